@@ -1,0 +1,1 @@
+"""Event temporal relation extraction: the library under the notebooks."""
