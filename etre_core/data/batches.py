@@ -1,0 +1,77 @@
+"""Deal rows into batches. A training batch is sized in pairs and holds rows of like length, to spare padding."""
+
+import math
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from etre_core.data.contexts import Row
+
+__all__ = ["Batch", "collate"]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """R rows of at most L tokens, with P pairs. It holds no label: a method looks its own up by `index`."""
+
+    tokens: Tensor  # (R, L)
+    lengths: Tensor  # (R,)
+    spans: Tensor  # (P, 2, 2): source and target, start and end, as places among the R * L tokens
+    index: Tensor  # (P,)
+
+
+def collate(rows: Sequence[Row], pad: int) -> Batch:
+    width = max(len(row.tokens) for row in rows)
+    return Batch(
+        tokens=torch.tensor([row.tokens + (pad,) * (width - len(row.tokens)) for row in rows]),
+        lengths=torch.tensor([len(row.tokens) for row in rows]),
+        spans=torch.cat([torch.tensor(row.spans).view(-1, 2, 2) + r * width for r, row in enumerate(rows)]).long(),
+        index=torch.tensor([index for row in rows for index in row.index]),
+    )
+
+
+def deal(rows: Sequence[Row], batch_size: int, rng: random.Random, steps: int | None = None) -> list[list[Row]]:
+    """One epoch in random order: every row once, or exactly `steps` batches, with rows left out or repeated to fit."""
+    if steps is None:
+        steps = min(len(rows), math.ceil(_pairs(rows) / batch_size))
+    else:
+        rows = _draw(rows, steps, batch_size, rng)
+    # The jitter gives a row new neighbours in each epoch. Long rows hold the most pairs, so they are placed first.
+    waiting = sorted(rows, key=lambda row: len(row.tokens) * rng.uniform(0.9, 1.1))
+    batches, pairs_left = [], _pairs(waiting)
+    for steps_left in range(steps, 0, -1):
+        batch = [waiting.pop()]
+        while len(waiting) >= steps_left and _pairs(batch) + len(waiting[-1].index) / 2 <= pairs_left / steps_left:
+            batch.append(waiting.pop())
+        batches.append(batch)
+        pairs_left -= _pairs(batch)
+    rng.shuffle(batches)
+    return batches
+
+
+def by_length(rows: Sequence[Row], max_tokens: int = 1024) -> Iterator[list[Row]]:
+    """Batches for prediction, longest first, of about `max_tokens` each, so that memory stays flat."""
+    ordered = sorted(rows, key=lambda row: -len(row.tokens))
+    start = 0
+    while start < len(ordered):
+        size = max(1, max_tokens // len(ordered[start].tokens))
+        yield ordered[start : start + size]
+        start += size
+
+
+def _pairs(rows: Sequence[Row]) -> int:
+    return sum(len(row.index) for row in rows)
+
+
+def _draw(rows: Sequence[Row], steps: int, batch_size: int, rng: random.Random) -> list[Row]:
+    drawn: list[Row] = []
+    pairs = 0
+    while True:
+        for row in rng.sample(rows, len(rows)):
+            if pairs >= steps * batch_size and len(drawn) >= steps:
+                return drawn
+            drawn.append(row)
+            pairs += len(row.index)

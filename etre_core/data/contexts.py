@@ -1,0 +1,98 @@
+"""What the encoder reads for a pair.
+
+Neither paper marks the events in the input, so all pairs with the same context can share one row, and one encoder
+pass, with the same logits. A pair's context follows from the sentences alone, never from which other pairs are there.
+
+pair:  a row per pair, with its one or two sentences. The usual way, and the reference.
+exact: the same sentences, one row for all their pairs.
+wide:  as exact, but a one-sentence pair reads the next sentence too (at the end, the one before).
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from transformers import PreTrainedTokenizerBase
+
+from etre_core.data.documents import Pair
+from etre_core.errors import InputError
+
+__all__ = ["Row", "context", "encode"]
+
+Span = tuple[int, int]  # the end is excluded
+
+
+@dataclass
+class Row:
+    """One sequence of tokens, and the pairs that are read from it."""
+
+    tokens: tuple[int, ...]
+    index: list[int] = field(default_factory=list)  # each pair's place in the list that was encoded
+    spans: list[tuple[Span, Span]] = field(default_factory=list)  # the tokens of each pair's source and target
+
+
+def context(pair: Pair, contexts: str = "exact") -> tuple[str, Span, Span]:
+    """The pair's text, with runs of white space collapsed, and the places of its source and target in that text."""
+    document, bounds = pair.document, pair.document.boundaries
+    numbers = sorted({document.sentence_of(pair.source), document.sentence_of(pair.target)})
+    if contexts == "wide" and len(numbers) == 1 and len(bounds) > 2:
+        first = min(numbers[0], len(bounds) - 3)
+        numbers = [first, first + 1]
+
+    def up_to(offset: int) -> str:
+        # Every sentence but a document's last ends in white space, so two far sentences join cleanly.
+        raw = "".join(document.text[bounds[n] : min(bounds[n + 1], offset)] for n in numbers)
+        return re.sub(r"\s+", " ", raw).lstrip()
+
+    source, target = ((len(up_to(event.start)), len(up_to(event.end))) for event in (pair.source, pair.target))
+    return up_to(len(document.text)).rstrip(), source, target
+
+
+def encode(
+    pairs: Sequence[Pair],
+    tokenizer: PreTrainedTokenizerBase,
+    contexts: str,
+    max_tokens: int,
+    suffixes: Sequence[str] | None = None,
+) -> list[Row]:
+    """Tokenize the pairs into rows. No pair is dropped. A pair's suffix follows its context, and is never cut."""
+    rows: dict[object, Row] = {}
+    tokenized: dict[str, tuple[list[int], list[Span]]] = {}
+    for index, pair in enumerate(pairs):
+        text, *events = context(pair, contexts)
+        whole = f"{text} {suffixes[index]}" if suffixes else text
+        if whole not in tokenized:
+            encoding = tokenizer(whole, return_offsets_mapping=True, verbose=False)
+            tokenized[whole] = encoding["input_ids"], encoding["offset_mapping"]
+        tokens, offsets = tokenized[whole]
+        try:
+            spans = [_token_span(offsets, event) for event in events]
+            if len(tokens) > max_tokens:
+                tokens, spans = _windows(tokens, _token_span(offsets, (0, len(text))), spans, max_tokens)
+        except InputError as error:
+            where = f"document {pair.document.id!r}, pair {pair.source.id!r} to {pair.target.id!r}"
+            raise InputError(f"{where}: {error}") from None
+        row = rows.setdefault(index if contexts == "pair" else tuple(tokens), Row(tuple(tokens)))
+        row.index.append(index)
+        row.spans.append((spans[0], spans[1]))
+    return list(rows.values())
+
+
+def _token_span(offsets: Sequence[Span], characters: Span) -> Span:
+    covering = [i for i, (start, end) in enumerate(offsets) if max(start, characters[0]) < min(end, characters[1])]
+    if not covering:
+        raise InputError("the tokenizer gives no token for one of the events")
+    return covering[0], covering[-1] + 1
+
+
+def _windows(tokens: list[int], body: Span, spans: list[Span], max_tokens: int) -> tuple[list[int], list[Span]]:
+    """Keep a window of the context around each event, and all that lies outside the context: specials and suffix."""
+    outside = {*range(body[0]), *range(body[1], len(tokens))}
+    width, kept = (max_tokens - len(outside)) // 2, set(outside)
+    for start, end in spans:
+        if end - start > width:
+            raise InputError(f"its events and template do not fit into max_tokens ({max_tokens})")
+        left = min(max((start + end - width) // 2, body[0]), body[1] - width)
+        kept.update(range(left, left + width))
+    places = {old: new for new, old in enumerate(sorted(kept))}
+    return [tokens[old] for old in places], [(places[start], places[end - 1] + 1) for start, end in spans]

@@ -1,0 +1,63 @@
+"""UAST's labelled sets and unlabelled pools (its Section 3.3)."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from etre_core.data.corpora import CORPORA, Corpus, load_corpus
+from etre_core.data.documents import Document, Pair, pairs_of
+from etre_core.errors import InputError
+from etre_core.settings import Settings
+
+__all__: list[str] = []
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """All the pairs that a pool may be taken from. Every pool is a prefix, so one set of MC passes serves them all."""
+
+    pairs: list[Pair]  # without their labels
+    hidden: list[str | None]  # for diagnostics alone
+    size: int  # of this run's pool
+
+    @property
+    def pool(self) -> list[Pair]:
+        return self.pairs[: self.size]
+
+
+def labelled_pairs(corpus: Corpus, settings: Settings) -> list[Pair]:
+    """The start of one seeded permutation, so that smaller shares nest in larger ones."""
+    units = _permuted(corpus.train, settings)
+    pairs = _flat(units[: round(settings.labelled * len(units))])
+    if not pairs:
+        raise InputError(f"labelled: a share of {settings.labelled} of {corpus.name}'s training set holds no pair")
+    return pairs
+
+
+def pool_candidates(corpus: Corpus, settings: Settings) -> Candidates:
+    """The end of the same permutation, or the other corpus's training set without our dev and test documents."""
+    if settings.pool == "same":
+        units = _permuted(corpus.train, settings)
+        free = units[round(settings.labelled * len(units)) :][::-1]
+    else:
+        held_out = set() if settings.keep_leak else {document.id for document in (*corpus.dev, *corpus.test)}
+        other = load_corpus(CORPORA[corpus.name].other, settings.matres_split)
+        units = free = _permuted([document for document in other.train if document.id not in held_out], settings)
+    size = len(_flat(free[: round(settings.unlabelled * len(units))]))
+    if size == 0:
+        raise InputError(f"unlabelled: a share of {settings.unlabelled} leaves the pool of {corpus.name} empty")
+    pairs = _flat(free)
+    return Candidates([replace(pair, label=None) for pair in pairs], [pair.label for pair in pairs], size)
+
+
+def _permuted(documents: Sequence[Document], settings: Settings) -> list[list[Pair]]:
+    if settings.split_by == "document":
+        units = [pairs_of([document]) for document in documents]
+    else:
+        units = [[pair] for pair in pairs_of(documents)]
+    random.Random(settings.split_seed).shuffle(units)
+    return units
+
+
+def _flat(units: Sequence[list[Pair]]) -> list[Pair]:
+    return [pair for unit in units for pair in unit]

@@ -1,0 +1,67 @@
+"""Load any Hugging Face encoder, by name or from a folder, and freeze parts of it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.utils import logging
+
+from etre_core.errors import InputError
+
+__all__: list[str] = []
+
+
+@contextmanager
+def loading(what: str) -> Iterator[None]:
+    """Load quietly (unused pre-training heads are no news), and turn a failure into one line."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # the hub, safetensors and tokenizers each have errors of their own
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        raise InputError(f"cannot load the {what}: {cause}") from None
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def load_encoder(name: str, max_layers: int | None = None) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    with loading(f"encoder {name!r}"):
+        config = AutoConfig.from_pretrained(name)
+        if max_layers and max_layers < config.num_hidden_layers:
+            config.num_hidden_layers = max_layers
+        encoder = AutoModel.from_pretrained(name, config=config, dtype=torch.float32)
+        tokenizer = AutoTokenizer.from_pretrained(name)
+    if config.is_encoder_decoder:
+        raise InputError(f"encoder: {name!r} is an encoder-decoder model, and an encoder alone is needed")
+    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise InputError(f"encoder: {name!r} has no fast tokenizer with a vocabulary, which locating events needs")
+    return encoder, tokenizer
+
+
+def token_limit(encoder: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> int:
+    # RoBERTa keeps its first two positions for padding.
+    return min(tokenizer.model_max_length, getattr(encoder.config, "max_position_embeddings", 10**9) - 2)
+
+
+def freeze(encoder: PreTrainedModel, layers: int, words: bool) -> None:
+    """Freeze the word embeddings, or the first `layers` layers with all that lies below them."""
+    if words:
+        encoder.get_input_embeddings().requires_grad_(False)
+    if layers == 0:
+        return
+    depth = encoder.config.num_hidden_layers
+    stack = next((m for m in encoder.modules() if isinstance(m, nn.ModuleList) and len(m) == depth), None)
+    if layers > depth or stack is None:
+        raise InputError(
+            f"frozen_layers: cannot freeze {layers} layers of an encoder with {len(stack or [])} separate ones"
+        )
+    encoder.requires_grad_(False)
+    stack[layers:].requires_grad_(True)

@@ -1,0 +1,50 @@
+"""Choose the device and the precision from the hardware."""
+
+import ctypes
+import platform
+from pathlib import Path
+
+import torch
+
+from etre_core.errors import InputError
+
+__all__: list[str] = []
+
+
+def choose_device(wish: str) -> torch.device:
+    if wish == "auto":
+        wish = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    device = torch.device(wish)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"device: {wish} was asked for, but torch sees {torch.cuda.device_count()} CUDA devices")
+    if device.type == "mps" and not torch.backends.mps.is_available():
+        raise InputError("device: mps was asked for, but torch sees no Apple GPU")
+    return device
+
+
+def choose_precision(wish: str, device: torch.device) -> str:
+    """`auto` is bf16 only where the hardware has instructions for it: emulated, it is 5 to 200 times slower."""
+    if wish != "auto":
+        return wish
+    if device.type == "cuda":
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
+    return "bf16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc handing each step's tensors back to the system, only to fault them in again on the next step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # the codes of malloc.h
+        for option in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(option, 2**30)
+
+
+def describe(device: torch.device) -> dict[str, str | int]:
+    cpuinfo = Path("/proc/cpuinfo")
+    names = [line for line in cpuinfo.read_text().splitlines() if "model name" in line] if cpuinfo.exists() else []
+    processor = names[0].partition(":")[2].strip() if names else platform.machine()
+    return {
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+        "processor": f"{processor} ({torch.backends.cpu.get_cpu_capability()})",
+        "threads": torch.get_num_threads(),
+    }

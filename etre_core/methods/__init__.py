@@ -1,0 +1,1 @@
+"""A short file a method. Each takes its teacher or its keys as arguments, and knows nothing of the run store."""

@@ -1,0 +1,81 @@
+"""TempACL's Encoder K (its Section 5.1): it reads each training pair's context followed by its label in words."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from torch import Tensor
+
+from etre_core.data.contexts import Row
+from etre_core.data.documents import Pair
+from etre_core.errors import InputError
+from etre_core.inference import representations
+from etre_core.methods.baseline import cross_entropy
+from etre_core.models import RelationModel
+from etre_core.settings import Settings
+from etre_core.training import Task, Trained, shuffled, train
+
+__all__ = ["TEMPLATES", "compute_keys", "encoder_k", "fill_template"]
+
+# Table 1 of Sun and Li (2022), word for word, with its missing "the" in the two long ones.
+TEMPLATES = {
+    "AFTER": "the beginning of the event of {e1} is after the end of the event of {e2}.",
+    "BEFORE": "the end of the event of {e1} is before the beginning of the event of {e2}.",
+    "INCLUDES": "the beginning of the event of {e1} is before the beginning of the event of {e2} "
+    "and the end of event of {e1} is after the end of the event of {e2}.",
+    "IS_INCLUDED": "the beginning of the event of {e1} is after the beginning of the event of {e2} "
+    "and the end of event of {e1} is before the end of the event of {e2}.",
+    "VAGUE": "the temporal relation between the event of {e1} and the event of {e2} is vague.",
+    "SIMULTANEOUS": "the event of {e1} and the event of {e2} have the same beginning and end time.",
+}
+
+
+def checked_templates(templates: Mapping[str, str] | None, labels: Sequence[str]) -> Mapping[str, str]:
+    templates = TEMPLATES if templates is None else templates
+    for label in labels:
+        if label not in templates:
+            raise InputError(f"templates: the label {label} has no template")
+        if "{e1}" not in templates[label] or "{e2}" not in templates[label]:
+            raise InputError(f"templates: the template of {label} must name both events, as {{e1}} and {{e2}}")
+    return templates
+
+
+def fill_template(pair: Pair, templates: Mapping[str, str] = TEMPLATES) -> str:
+    """The sentence s′ for a labelled pair. Braces in the events' own text stay text."""
+    return re.sub(r"\{e([12])\}", lambda slot: pair.mentions[int(slot[1]) - 1], templates[str(pair.label)])
+
+
+def augmented_rows(model: RelationModel, task: Task, settings: Settings) -> list[Row]:
+    """s_aug = s + s′ for each training pair. The events' places are still those in s."""
+    templates = checked_templates(settings.templates, task.labels)
+    return model.rows(task.train, [fill_template(pair, templates) for pair in task.train])
+
+
+def encoder_k(task: Task, settings: Settings) -> Trained:
+    """Train K with the baseline's classifier. The last epoch is kept: dev labels never enter a template."""
+    checked_templates(settings.templates, task.labels)
+    seed = settings.seed if settings.key_seed is None else settings.key_seed
+    own = settings.replace(seed=seed, lr=settings.key_lr, dropout=settings.key_dropout)
+    model = RelationModel(own, task.labels)
+    rows, targets = augmented_rows(model, task, settings), model.targets(task.train)
+    if settings.key_steps:
+        rows = _balanced(rows, targets)
+    batches = shuffled(model, rows, settings.key_batch_size, settings.key_steps)
+    objective = cross_entropy(model, targets, settings.key_batch_size)
+    return Trained(model, train(model, batches, objective, own, epochs=settings.key_epochs, dev_f1=None, stage="K"))
+
+
+def compute_keys(model: RelationModel, task: Task, settings: Settings) -> Tensor:
+    """The frozen keys of every layer, in half precision: (N, depth, 2H). Line i is the key of `task.train[i]`."""
+    return representations(model, augmented_rows(model, task, settings), range(1, model.depth + 1)).half()
+
+
+def _balanced(rows: Sequence[Row], targets: Tensor) -> list[Row]:
+    """Repeat the rarer labels' rows until all labels are equally common, so that a short training meets them all."""
+    by_label = defaultdict(list)
+    for row in rows:
+        for index, spans in zip(row.index, row.spans, strict=True):
+            by_label[int(targets[index])].append(replace(row, index=[index], spans=[spans]))
+    most = max(len(group) for group in by_label.values())
+    return [group[number % len(group)] for group in by_label.values() for number in range(most)]

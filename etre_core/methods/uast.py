@@ -1,0 +1,154 @@
+"""UAST (Cao et al., 2021), plain Self-Training, and the control that both need.
+
+All three continue the teacher in place, in rounds. They differ in what a round adds to the labelled pairs.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from etre_core.data.documents import Pair
+from etre_core.errors import InputError
+from etre_core.inference import over_rows, predict
+from etre_core.losses import self_training_weights
+from etre_core.methods.baseline import cross_entropy
+from etre_core.models import RelationModel
+from etre_core.progress import say
+from etre_core.samplers import SAMPLERS, Sampler, Weighting, weighting
+from etre_core.settings import Settings
+from etre_core.training import Curve, Task, Trained, shuffled, snapshot, train
+from etre_core.uncertainty import estimate
+
+__all__ = ["control", "mc_dropout", "self_training", "uast"]
+
+
+@dataclass(frozen=True)
+class PseudoLabelled:
+    """The S_u of Eq. 9."""
+
+    pairs: list[Pair]
+    targets: Tensor  # (S,)
+    weights: Tensor  # (S,)
+
+
+def mc_dropout(model: RelationModel, pairs: Sequence[Pair], passes: int, *, seed: int) -> Tensor:
+    """Section 2.2: class probabilities from T passes with dropout on and no gradients. Returns (T, N, C)."""
+    if passes < 2 or not pairs:
+        raise InputError(f"MC dropout needs at least two passes and one pair, got {passes} and {len(pairs)}")
+    rows, results = model.rows(pairs), []
+    torch.manual_seed(seed)
+    for number in range(passes):
+        results.append(over_rows(model.train(), rows, model).softmax(dim=1))
+        model.eval()
+        if number == 1 and torch.equal(*results):
+            raise InputError("the passes of MC dropout are all the same: neither the encoder nor the head has dropout")
+    return torch.stack(results)
+
+
+def uast(
+    teacher: RelationModel,
+    task: Task,
+    pool: Sequence[Pair],
+    settings: Settings,
+    *,
+    passes: Tensor | None = None,
+    select: Sampler | None = None,
+    weigh: Weighting | None = None,
+) -> Trained:
+    """Score the pool, select from it, weight the selection, learn; and again. `passes` are the teacher's, if known."""
+    select = select or SAMPLERS[settings.selection]
+    weigh = weigh or weighting(settings.weighting, floor=settings.variance_floor)
+    size, generator = selection_size(pool, settings), torch.Generator().manual_seed(settings.seed)
+
+    def pseudo_label(number: int) -> PseudoLabelled:
+        known = passes if number == 0 else None
+        if known is None:
+            say(f"  {settings.passes} passes with dropout over {len(pool)} pairs")
+            known = mc_dropout(teacher, pool, settings.passes, seed=settings.seed + number)
+        scored = estimate(known)  # Eq. 1 to 5
+        chosen = _checked_places(select(scored, size, generator), len(pool))  # Eq. 6 or 7
+        weights = _checked_weights(weigh(scored[chosen]), len(chosen))  # Eq. 9
+        return PseudoLabelled([pool[place] for place in chosen.tolist()], scored.label[chosen], weights)
+
+    return _rounds(teacher, task, settings, size, pseudo_label)
+
+
+def self_training(teacher: RelationModel, task: Task, pool: Sequence[Pair], settings: Settings) -> Trained:
+    """Eq. 8: the whole pool, labelled by one pass without dropout, with equal weights."""
+
+    def pseudo_label(_number: int) -> PseudoLabelled:
+        return PseudoLabelled(list(pool), predict(teacher, pool).argmax(dim=1), torch.ones(len(pool)))
+
+    return _rounds(teacher, task, settings, pool_size(pool), pseudo_label)
+
+
+def control(teacher: RelationModel, task: Task, pool: Sequence[Pair], settings: Settings) -> Trained:
+    """Not in the paper: the teacher trained on for as many steps as UAST's student, on the labelled pairs alone."""
+    return _rounds(teacher, task, settings, selection_size(pool, settings), None)
+
+
+def pool_size(pool: Sequence[Pair]) -> int:
+    if not pool:
+        raise InputError("the pool of unlabelled pairs is empty")
+    return len(pool)
+
+
+def selection_size(pool: Sequence[Pair], settings: Settings) -> int:
+    return max(1, round(settings.selected * pool_size(pool)))
+
+
+def _rounds(
+    model: RelationModel,
+    task: Task,
+    settings: Settings,
+    size: int,
+    pseudo_label: Callable[[int], PseudoLabelled] | None,
+) -> Trained:
+    """Each student becomes the next teacher, until dev stops improving. The best student is returned.
+
+    It is returned even if the first teacher was better, so that a failed round shows in the tables.
+    """
+    steps = math.ceil((len(task.train) + size) / settings.batch_size)  # an epoch, the same for UAST and its control
+    curve: Curve = []
+    to_beat, best_weights = task.dev_f1(model), None
+    for number in range(settings.rounds):
+        pairs, targets, weights = list(task.train), model.targets(task.train), None
+        if pseudo_label:
+            added = pseudo_label(number)
+            pairs, targets = pairs + added.pairs, torch.cat([targets, added.targets])
+            weights = self_training_weights(len(task.train), added.weights)
+        points = train(
+            model,
+            shuffled(model, model.rows(pairs), settings.batch_size, steps),  # both kinds of pair share their rows
+            cross_entropy(model, targets, settings.batch_size, weights),
+            settings,
+            epochs=settings.student_epochs,
+            dev_f1=lambda: task.dev_f1(model),
+            stage=f"round {number + 1}",
+        )
+        curve += [point | {"round": number + 1} for point in points]
+        reached = max(point["dev_f1"] for point in points)
+        if reached <= to_beat:
+            if best_weights is not None:
+                model.load_state_dict(best_weights)
+            break
+        to_beat, best_weights = reached, snapshot(model)
+    return Trained(model, curve)
+
+
+def _checked_places(places: Tensor, pool: int) -> Tensor:
+    places = torch.as_tensor(places).cpu()
+    whole = places.ndim == 1 and len(places) > 0 and places.dtype in (torch.int32, torch.int64)
+    if not whole or places.min() < 0 or places.max() >= pool:
+        raise InputError(f"select: a sampler must return a vector of places in the pool, from 0 to {pool - 1}")
+    return places
+
+
+def _checked_weights(weights: Tensor, selected: int) -> Tensor:
+    weights = torch.as_tensor(weights).cpu()
+    if weights.shape != (selected,) or not (weights.isfinite() & (weights >= 0)).all():
+        raise InputError(f"weigh: a weighting must return {selected} finite weights, none below 0")
+    return weights

@@ -1,0 +1,96 @@
+"""The base models of both papers. Each reads a pair from the hidden states of unmarked text."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from etre_core.data.batches import Batch, collate
+from etre_core.data.contexts import Row, encode
+from etre_core.data.documents import Pair
+from etre_core.encoders import freeze, load_encoder, token_limit
+from etre_core.hardware import choose_device, choose_precision
+from etre_core.settings import Settings
+
+__all__ = ["BiLSTMHead", "MeanHead", "RelationModel", "pair_states"]
+
+
+def pair_states(states: Tensor, batch: Batch) -> Tensor:
+    """e1 ⊕ e2, where an event is the mean of its subwords' states. states: (R, L, H). Returns (P, 2H)."""
+    spans, tokens = batch.spans.to(states.device), states.flatten(0, 1)  # (P, 2, 2), (R * L, H)
+    places = torch.arange(len(tokens), device=states.device)
+    inside = ((spans[..., :1] <= places) & (places < spans[..., 1:])).to(states.dtype)  # (P, 2, R * L)
+    return (inside @ tokens / inside.sum(dim=2, keepdim=True)).flatten(1)
+
+
+class MeanHead(nn.Module):
+    """TempACL's baseline (its Section 3): the pair's states, then two linear layers with tanh between them."""
+
+    def __init__(self, width: int, hidden: int, classes: int, dropout: float) -> None:
+        super().__init__()
+        self.classifier = nn.Sequential(
+            nn.Dropout(dropout), nn.Linear(2 * width, hidden), nn.Tanh(), nn.Linear(hidden, classes)
+        )
+
+    def forward(self, states: Tensor, batch: Batch) -> Tensor:
+        return self.classifier(pair_states(states, batch))  # (P, C)
+
+
+class BiLSTMHead(nn.Module):
+    """UAST's PLM+BiLSTM (its Section 2.1): a BiLSTM over the tokens, then a linear layer on the pair's states."""
+
+    def __init__(self, width: int, hidden: int, classes: int, dropout: float) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(width, hidden, batch_first=True, bidirectional=True)
+        self.classifier = nn.Sequential(nn.Dropout(dropout), nn.Linear(4 * hidden, classes))
+
+    def forward(self, states: Tensor, batch: Batch) -> Tensor:
+        # Packed, so that the backward direction starts at each row's last token and not in its padding.
+        packed = pack_padded_sequence(states, batch.lengths, batch_first=True, enforce_sorted=False)
+        states, _ = pad_packed_sequence(self.lstm(packed)[0], batch_first=True)  # (R, L, 2 * hidden)
+        return self.classifier(pair_states(states, batch))  # (P, C)
+
+
+class RelationModel(nn.Module):
+    """A pre-trained encoder, its tokenizer, and a head that is initialised from `settings.seed`."""
+
+    def __init__(self, settings: Settings, labels: Sequence[str]) -> None:
+        super().__init__()
+        self.labels, self.contexts = tuple(labels), settings.contexts
+        self.device = choose_device(settings.device)
+        self.precision = choose_precision(settings.precision, self.device)
+        torch.manual_seed(settings.seed)
+        self.encoder, self.tokenizer = load_encoder(settings.encoder, settings.max_layers)
+        freeze(self.encoder, settings.frozen_layers, settings.frozen_words)
+        self.depth: int = self.encoder.config.num_hidden_layers
+        self.max_tokens = min(settings.max_tokens, token_limit(self.encoder, self.tokenizer))
+        torch.manual_seed(settings.seed)  # again, so that the head does not depend on what loading has drawn
+        head = BiLSTMHead if settings.head == "bilstm" else MeanHead
+        self.head = head(self.encoder.config.hidden_size, settings.hidden, len(labels), settings.dropout)
+        self.to(self.device)
+
+    def rows(self, pairs: Sequence[Pair], suffixes: Sequence[str] | None = None) -> list[Row]:
+        return encode(pairs, self.tokenizer, self.contexts, self.max_tokens, suffixes)
+
+    def batch(self, rows: Sequence[Row]) -> Batch:
+        return collate(rows, self.tokenizer.pad_token_id or 0)
+
+    def targets(self, pairs: Sequence[Pair]) -> Tensor:
+        """The pairs' labels as class ids: (N,)."""
+        return torch.tensor([self.labels.index(pair.label) for pair in pairs], dtype=torch.long)
+
+    def states(self, batch: Batch) -> list[Tensor]:
+        """Item j is layer j's output, (R, L, H); item 0 is the embeddings. Only the encoder runs in bf16."""
+        mask = torch.arange(batch.tokens.shape[1]) < batch.lengths[:, None]
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
+            output = self.encoder(
+                input_ids=batch.tokens.to(self.device),
+                attention_mask=mask.long().to(self.device),
+                output_hidden_states=True,
+            )
+        return [states.float() for states in (*output.hidden_states[:-1], output.last_hidden_state)]
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Logits: (P, C)."""
+        return self.head(self.states(batch)[-1], batch)

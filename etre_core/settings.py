@@ -1,0 +1,196 @@
+"""Everything that decides one run, in groups. A method is affected by some groups only (see `GROUPS`).
+
+A run's name leaves out the settings that stand at their default. So a default never changes once it is released,
+and a new setting defaults to the behaviour that came before it. The profiles in `params/` hold the tuned values.
+"""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from etre_core.errors import InputError, explain
+
+__all__ = ["Settings"]
+
+
+def _no_boolean(value: object) -> object:
+    if isinstance(value, bool):  # YAML reads "yes" and "on" so, and Python would count it as 1
+        raise ValueError(f"should be a number, got {value}")
+    return value
+
+
+Whole = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_no_boolean)]
+Count = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_no_boolean)]
+Weight = Annotated[float, Field(ge=0), BeforeValidator(_no_boolean)]
+Positive = Annotated[float, Field(gt=0), BeforeValidator(_no_boolean)]
+Share = Annotated[float, Field(gt=0, le=1), BeforeValidator(_no_boolean)]
+Rate = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_no_boolean)]
+
+Method = Literal["baseline", "uast", "self-training", "control", "mean-teacher", "han", "encoder-k", "tempacl", "cert"]
+Strategy = Literal["last-one", "last-four", "skip", "every"]
+
+
+class Group(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Hardware(Group):
+    """Recorded with a run, but no part of its name."""
+
+    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+
+
+class Data(Group):
+    """These enter a run's name through the fingerprint of the data."""
+
+    corpus: Literal["tbdense", "matres", "demo", "demo4"] = "tbdense"
+    matres_split: Literal["tempacl", "timebank", "timebank-small"] = "tempacl"
+
+
+class Shared(Group):
+    seed: Whole = 1
+    labelled: Share = 1.0  # of the training pairs
+    split_by: Literal["pair", "document"] = "pair"
+    split_seed: Whole = 0  # apart from `seed`, so that all methods and seeds see the same data
+
+    encoder: str = Field("FacebookAI/roberta-base", min_length=1)  # a Hugging Face name, or a folder
+    max_layers: Count | None = None  # keep at most this many of the encoder's first layers
+    frozen_layers: Whole = 0  # freezes the embeddings too, if above 0
+    frozen_words: bool = False  # freezes the word embeddings alone
+    head: Literal["mean", "bilstm"] = "mean"
+    hidden: Count = 36
+    contexts: Literal["pair", "exact", "wide"] = "exact"
+    max_tokens: Annotated[Count, Field(ge=16)] = 512  # or the encoder's own limit, if lower
+
+    head_lr: Positive = 5e-4
+    warmup: Rate = 0.1  # share of the steps; a linear decay to zero follows
+    weight_decay: Weight = 0.0  # at 0, AdamW is Adam
+    clip: Weight = 1.0  # on the gradient's norm; 0 turns it off
+
+
+class Supervised(Group):
+    """What Encoder K has its own version of."""
+
+    epochs: Count = 4
+    batch_size: Count = 48  # in pairs
+    lr: Positive = 3e-5  # the encoder's
+    dropout: Rate = 0.1  # before the classifier
+
+
+class Student(Group):
+    student_epochs: Count = 3  # a round
+
+
+class Pool(Group):
+    pool: Literal["same", "other"] = "same"  # the rest of this corpus's training set, or the other corpus's
+    unlabelled: Share = 0.5  # of that training set's pairs
+    keep_leak: bool = False  # leave the dev and test documents in the other corpus's pool, as the paper does
+
+
+class Rounds(Group):
+    rounds: Count = 1  # at most
+
+
+class Sample(Group):
+    selected: Share = 0.5  # of the pool
+
+
+class Uast(Group):
+    passes: Annotated[Count, Field(ge=2)] = 10  # T
+    selection: Literal["easy", "hard", "random", "probability"] = "easy"
+    weighting: Literal["uncertainty", "scaled", "mean", "probability"] = "uncertainty"
+    variance_floor: Annotated[Positive, Field(lt=1)] = 1e-8
+
+
+class MeanTeacher(Group):
+    average_decay: Rate = 0.97  # remembers about 33 steps
+    consistency: Weight = 1.0
+    rampup: Share = 0.3  # share of the steps
+
+
+class Han(Group):
+    solver_nodes: Count = 200
+
+
+class EncoderK(Group):
+    key_seed: Whole | None = None  # None: the run's own seed
+    key_epochs: Count = 10
+    key_steps: Count | None = None  # an epoch is this many steps on pairs balanced by label; None: one pass
+    key_batch_size: Count = 24
+    key_lr: Positive = 3e-5
+    key_dropout: Rate = 0.5
+    templates: dict[str, str] | None = None  # by label, with {e1} and {e2}; None: the paper's Table 1
+
+
+class TempAcl(Group):
+    layers: Strategy | Annotated[tuple[Count, ...], Field(min_length=1)] = "last-four"
+    label_aware: bool = True
+    alpha: Positive = 1.0
+    beta: Weight = 0.005
+    tau: Positive = 0.1
+    queue: Count = 3840
+
+
+class Cert(Group):
+    cert_epochs: Count = 2
+    cert_batch_size: Count = 16  # in sentences
+    cert_queue: Count = 96
+    cert_tau: Positive = 0.07
+    cert_momentum: Rate = 0.99
+    cert_noise: Rate = 0.1  # share of the words to swap, and to delete
+    back_translation: Annotated[tuple[tuple[str, str], ...], Field(max_length=2)] = ()  # (out, back) models, a view
+
+
+GROUPS: dict[str, tuple[type[Group], ...]] = {
+    "baseline": (Shared, Supervised),
+    "uast": (Shared, Supervised, Student, Pool, Rounds, Sample, Uast),
+    "self-training": (Shared, Supervised, Student, Pool, Rounds),
+    "control": (Shared, Supervised, Student, Pool, Rounds, Sample),  # the pool's size sets its number of steps
+    "mean-teacher": (Shared, Supervised, Student, Pool, MeanTeacher),
+    "han": (Shared, Supervised, Student, Han),
+    "encoder-k": (Shared, EncoderK),
+    "tempacl": (Shared, Supervised, EncoderK, TempAcl),
+    "cert": (Shared, Supervised, Cert),
+}
+
+
+class Settings(
+    Cert, TempAcl, EncoderK, Han, MeanTeacher, Uast, Sample, Rounds, Pool, Student, Supervised, Shared, Data, Hardware
+):
+    """The settings of one run. `docs/settings.md` describes each."""
+
+    method: Method = "baseline"
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if self.uses(Pool) and self.pool == "same" and self.labelled + self.unlabelled > 1 + 1e-9:
+            raise ValueError(
+                f"the shares labelled ({self.labelled}) and unlabelled ({self.unlabelled}) add up to more than 1; "
+                "lower one, or set pool to 'other'"
+            )
+        return self
+
+    def uses(self, group: type[Group]) -> bool:
+        return group in GROUPS[self.method]
+
+    def relevant(self, *, exclude_defaults: bool = False) -> dict[str, Any]:
+        """The settings that affect this run's method, as JSON values."""
+        names = {name for group in GROUPS[self.method] for name in group.model_fields}
+        return self.model_dump(mode="json", include=names, exclude_defaults=exclude_defaults)
+
+    def replace(self, **changes: Any) -> "Settings":
+        """A copy with these changes, validated."""
+        return validated(self.model_dump() | changes, "settings")
+
+
+def validated(values: dict[str, Any], place: str) -> Settings:
+    for key in values:
+        if key not in Settings.model_fields:
+            near = get_close_matches(str(key), Settings.model_fields, n=1)
+            raise InputError(f"{place}: unknown setting {key!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}") from None

@@ -1,0 +1,147 @@
+"""The one training loop. A method supplies its batches and its loss; the rest is the same for all."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from etre_core.data.batches import Batch, deal
+from etre_core.data.contexts import Row
+from etre_core.data.documents import Pair
+from etre_core.hardware import keep_freed_memory
+from etre_core.inference import predict
+from etre_core.metrics import confusion_matrix, score
+from etre_core.models import RelationModel
+from etre_core.progress import bar, say
+from etre_core.settings import Settings
+
+__all__ = ["Task", "Trained", "train"]
+
+VERSION = 1  # of the code that all methods share; part of every run's name
+
+B = TypeVar("B")  # a Batch, or CERT's two
+
+Curve = list[dict[str, float]]  # a point per epoch
+Batches = Callable[[random.Random], Sequence[B]]  # deals one epoch; each call gives equally many batches
+Objective = Callable[[B, float], dict[str, Tensor]]  # (batch, share of training done) -> "loss", and parts to log
+
+
+@dataclass(frozen=True)
+class Task:
+    """All the labelled data that a method is given. The test set is not among it."""
+
+    labels: tuple[str, ...]
+    rule: str
+    train: Sequence[Pair]
+    dev: Sequence[Pair]
+
+    def dev_f1(self, model: RelationModel, predicted: Tensor | None = None) -> float:
+        if predicted is None:
+            predicted = predict(model, self.dev).argmax(dim=1)
+        return score(confusion_matrix(model.targets(self.dev), predicted, len(self.labels)), self.labels, self.rule)[
+            "f1"
+        ]
+
+
+@dataclass
+class Trained:
+    """What a method returns."""
+
+    model: RelationModel
+    curve: Curve
+    details: dict[str, Any] = field(default_factory=dict)  # goes into the run's record
+    decode: Callable[[Sequence[Pair], Tensor], Tensor] = lambda pairs, probabilities: probabilities.argmax(dim=1)
+
+
+def train(
+    model: nn.Module,
+    batches: Batches[B],
+    objective: Objective[B],
+    settings: Settings,
+    *,
+    epochs: int,
+    dev_f1: Callable[[], float] | None,
+    after_step: Callable[[B], None] | None = None,
+    evaluated: nn.Module | None = None,
+    stage: str = "",
+) -> Curve:
+    """Train `model` in place, and leave `evaluated` (by default the model) at its best epoch by `dev_f1`.
+
+    Without `dev_f1` the last epoch stays. `stage` tells apart the random streams of one run's several trainings.
+    """
+    keep_freed_memory()
+    evaluated = model if evaluated is None else evaluated
+    trainable = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+    rates = (settings.lr, settings.head_lr)
+    groups = [
+        {"params": [w for name, w in trainable.items() if ("encoder." in name) == inner]} for inner in (True, False)
+    ]
+    optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
+    curve: Curve = []
+    best_f1, best_weights = -1.0, None
+
+    for epoch in range(epochs):
+        started, totals = time.perf_counter(), Counter[str]()
+        # Each epoch has its own seed, so it does not depend on what evaluation or loading has drawn before it.
+        rng = random.Random(f"{settings.seed}/{stage}/{epoch}")
+        torch.manual_seed(rng.getrandbits(63))
+        dealt = batches(rng)
+        model.train()
+        for step, batch in enumerate(bar(dealt, f"epoch {epoch + 1}")):
+            progress = (epoch + (step + 0.5) / len(dealt)) / epochs
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * schedule(progress, settings.warmup)
+            losses = objective(batch, progress)
+            if not losses["loss"].isfinite():
+                raise FloatingPointError(
+                    f"the loss is not finite at epoch {epoch + 1}, step {step + 1}; try a lower lr"
+                )
+            losses["loss"].backward()
+            if settings.clip:
+                nn.utils.clip_grad_norm_(trainable.values(), settings.clip, foreach=True)
+            optimizer.step()
+            optimizer.zero_grad()
+            if after_step:
+                after_step(batch)
+            totals.update({name: loss.item() / len(dealt) for name, loss in losses.items()})
+
+        point = {"epoch": epoch + 1, "steps": len(dealt), "seconds": time.perf_counter() - started, **totals}
+        if dev_f1:
+            point["dev_f1"] = dev_f1()
+            if point["dev_f1"] > best_f1:
+                best_f1, best_weights = point["dev_f1"], snapshot(evaluated)
+        curve.append(point)
+        scored = f", dev F1 {point['dev_f1']:.2f}" if dev_f1 else ""
+        name = f"{stage} epoch {epoch + 1} of {epochs}".strip()
+        say(f"  {name}: loss {point['loss']:.3f}{scored}, {point['seconds']:.0f} s")
+
+    if best_weights is not None:
+        evaluated.load_state_dict(best_weights)
+    return curve
+
+
+def schedule(progress: float, warmup: float) -> float:
+    """The learning rate's factor: linearly up over the share `warmup` of training, then linearly down to 0."""
+    return progress / warmup if progress < warmup else (1 - progress) / (1 - warmup)
+
+
+def shuffled(model: RelationModel, rows: Sequence[Row], batch_size: int, steps: int | None = None) -> Batches[Batch]:
+    """The usual batches: see `deal`."""
+    return lambda rng: [model.batch(group) for group in deal(rows, batch_size, rng, steps)]
+
+
+def snapshot(model: nn.Module) -> dict[str, Tensor]:
+    return {name: weight.detach().to("cpu", copy=True) for name, weight in model.state_dict().items()}
+
+
+@torch.no_grad()
+def move_average(average: nn.Module, model: nn.Module, decay: float) -> None:
+    """average ← decay · average + (1 - decay) · model, for Mean Teacher and for MoCo's key encoder."""
+    for old, new in zip(average.parameters(), model.parameters(), strict=True):
+        if new.requires_grad:
+            old.lerp_(new, 1 - decay)
