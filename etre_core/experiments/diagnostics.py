@@ -1,0 +1,82 @@
+"""How good a teacher's pseudo-labels are. This is the one place that the pool's hidden labels reach."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from etre_core.data.contexts import context
+from etre_core.data.documents import Pair
+from etre_core.samplers import SAMPLERS, easy_probabilities, weighting
+from etre_core.settings import Settings
+from etre_core.uncertainty import estimate, expectation
+
+__all__: list[str] = []
+
+
+def shares_context(pool: Sequence[Pair], labelled: Sequence[Pair]) -> Tensor:
+    """(N,): whether a labelled pair lies in the very same sentences, which the teacher has therefore trained on."""
+    seen = {context(pair)[0] for pair in labelled}
+    return torch.tensor([context(pair)[0] in seen for pair in pool])
+
+
+def diagnose(
+    passes: Tensor, plain: Tensor, gold: Tensor, seen: Tensor, size: int, settings: Settings
+) -> dict[str, Any]:
+    """passes: (T, N, C). plain: (N, C), without dropout. gold, seen: (N,). `size` is the number of pairs to select."""
+    pool, classes = estimate(passes), plain.shape[1]
+    right, by_bald = pool.label == gold, pool.bald.argsort(stable=True)
+    picks = {name: pick(pool, size, torch.Generator().manual_seed(settings.seed)) for name, pick in SAMPLERS.items()}
+    picks |= {"lowest BALD": by_bald[:size], "whole pool": by_bald}
+    contexts = {"all": by_bald, "seen": by_bald[seen[by_bald]], "unseen": by_bald[~seen[by_bald]]}
+    return {
+        "gold_counts": torch.bincount(gold, minlength=classes).tolist(),
+        "bald_percentiles": _percentiles(pool.bald),
+        "easy_percentiles": _percentiles(easy_probabilities(pool.bald) * len(gold)),  # 1 is uniform
+        "accuracy_by_bald": [
+            {"contexts": name, "pairs": len(part), "bald": _mean(pool.bald[part]), "accuracy": 100 * _mean(right[part])}
+            for name, places in contexts.items()
+            for part in places.tensor_split(10 if name == "all" else 5)
+            if len(part)
+        ],
+        "samplers": [
+            {
+                "sampler": name,
+                "pairs": len(places),
+                "accuracy": 100 * _mean(right[places]),
+                "label_counts": torch.bincount(pool.label[places], minlength=classes).tolist(),
+            }
+            for name, places in picks.items()
+        ],
+        "weight_percentiles": {
+            outcome: _percentiles(weighting("uncertainty", floor=settings.variance_floor)(pool)[part])
+            for outcome, part in (("right", right), ("wrong", ~right))
+            if part.any()
+        },
+        "calibration": {"one pass": calibration(plain, gold), "MC dropout": calibration(expectation(passes), gold)},
+    }
+
+
+def calibration(probabilities: Tensor, gold: Tensor, bins: int = 10) -> dict[str, Any]:
+    """Accuracy against confidence in bins of equal width, and the expected calibration error, all in percent."""
+    confidence, predicted = probabilities.max(dim=1)
+    number = (confidence * bins).long().clamp_max(bins - 1)
+    filled = [
+        {
+            "pairs": int(part.sum()),
+            "confidence": 100 * _mean(confidence[part]),
+            "accuracy": 100 * _mean((predicted == gold)[part]),
+        }
+        for part in (number == n for n in number.unique())
+    ]
+    return {"bins": filled, "error": sum(b["pairs"] * abs(b["accuracy"] - b["confidence"]) for b in filled) / len(gold)}
+
+
+def _mean(values: Tensor) -> float:
+    return values.double().mean().item()
+
+
+def _percentiles(values: Tensor) -> list[float]:
+    """The 0th, 5th … 100th."""
+    return [float(f"{value:.4g}") for value in values.double().quantile(torch.linspace(0, 1, 21).double()).tolist()]

@@ -1,0 +1,132 @@
+"""Train one run: fetch its teacher or its keys, call its method, and store its record."""
+
+import time
+
+import torch
+
+from etre_core.data.corpora import Corpus, load_corpus
+from etre_core.data.documents import pairs_of
+from etre_core.data.shares import Candidates, labelled_pairs, pool_candidates
+from etre_core.experiments import cache
+from etre_core.experiments.diagnostics import diagnose, shares_context
+from etre_core.experiments.records import make_record
+from etre_core.experiments.runs import Run
+from etre_core.experiments.store import Record, Store
+from etre_core.files import digest
+from etre_core.geometry import summarise
+from etre_core.inference import predict
+from etre_core.methods.baseline import baseline
+from etre_core.methods.cert import cert
+from etre_core.methods.encoder_k import compute_keys, encoder_k
+from etre_core.methods.han import count_triangles, han
+from etre_core.methods.mean_teacher import mean_teacher
+from etre_core.methods.tempacl import tempacl
+from etre_core.methods.uast import control, mc_dropout, selection_size, self_training, uast
+from etre_core.models import RelationModel
+from etre_core.progress import say
+from etre_core.settings import Settings
+from etre_core.training import Task, Trained
+
+__all__: list[str] = []
+
+
+def load_task(settings: Settings) -> tuple[Corpus, Task]:
+    corpus = load_corpus(settings.corpus, settings.matres_split)
+    return corpus, Task(corpus.labels, corpus.rule, labelled_pairs(corpus, settings), pairs_of(corpus.dev))
+
+
+def ensure(run: Run, store: Store) -> Record:
+    """The run's record, from the store or by training."""
+    if run.parent:
+        ensure(run.parent, store)
+    with store.lock(run.name):
+        if record := store.read(run.name):
+            return record
+        record, product = execute(run)
+        # Keys and teachers are needed again. Other weights are kept only when they are asked for.
+        if run.settings.method == "encoder-k" or (run.settings.method, run.settings.head) == ("baseline", "bilstm"):
+            cache.save(run.name, product)
+        store.write(record)
+        return record
+
+
+def product_of(run: Run) -> cache.Entry:
+    """A run's weights, or Encoder K's keys. If the cache lacks them the run is trained again, and its record stays."""
+
+    def rebuild() -> cache.Entry:
+        say(f"The cache lacks {run.name}, so it is trained again.")
+        return execute(run)[1]
+
+    return cache.load_or_build(run.name, rebuild)
+
+
+def restore(settings: Settings, labels: tuple[str, ...], weights: cache.Entry) -> RelationModel:
+    model = RelationModel(settings, labels)
+    model.load_state_dict(weights.tensors)
+    return model.eval()
+
+
+def execute(run: Run) -> tuple[Record, cache.Entry]:
+    settings, (corpus, task) = run.settings, load_task(run.settings)
+    parent = product_of(run.parent) if run.parent else None
+    started, tensors = time.perf_counter(), None
+    if settings.method == "baseline":
+        trained = baseline(task, settings)
+    elif settings.method == "cert":
+        trained = cert(task, settings)
+    elif settings.method == "encoder-k":
+        trained = encoder_k(task, settings)
+        say(f"  the keys of {len(task.train)} pairs")
+        tensors = {"keys": compute_keys(trained.model, task, settings)}
+        trained.details["key_geometry"] = summarise(tensors["keys"], trained.model.targets(task.train))
+    else:
+        assert parent
+        trained = (
+            tempacl(parent.tensors["keys"], task, settings) if settings.method == "tempacl" else _student(run, parent)
+        )
+    seconds = time.perf_counter() - started - trained.details.get("waited_for_passes", 0)
+    # A parent that was rebuilt on another processor is not quite the recorded one, so name the one that was used.
+    record = make_record(run, corpus, task, trained, seconds, parent and parent.facts | {"checksum": parent.checksum})
+    say(f"  dev F1 {record['scores']['dev']['f1']:.2f}, {seconds:.0f} s")
+    return record, cache.entry(tensors or trained.model.state_dict(), run=run.name, scores=record["scores"])
+
+
+def _student(run: Run, weights: cache.Entry) -> Trained:
+    settings, (corpus, task) = run.settings, load_task(run.settings)
+    teacher = restore(settings, corpus.labels, weights)
+    if settings.method == "han":
+        trained = han(teacher, task, settings)
+        trained.details["triangles_with_all_labels"] = count_triangles(pairs_of(corpus.train))
+        return trained
+    candidates = pool_candidates(corpus, settings)
+    pool = candidates.pool
+    if settings.method != "uast":
+        methods = {"self-training": self_training, "control": control, "mean-teacher": mean_teacher}
+        return methods[settings.method](teacher, task, pool, settings)
+
+    started = time.perf_counter()
+    known = _teacher_passes(run, teacher, weights.checksum, candidates)
+    waited = time.perf_counter() - started
+    passes, plain = known.tensors["passes"][:, : len(pool)], known.tensors["plain"][: len(pool)]
+    select, weigh = (run.custom.select, run.custom.weigh) if run.custom else (None, None)
+    trained = uast(teacher, task, pool, settings, passes=passes, select=select, weigh=weigh)
+    trained.details |= {"pool_pairs": len(pool), "waited_for_passes": round(waited, 1)}
+    if settings.pool == "same":  # the other corpus's labels mean something else
+        gold = torch.tensor([corpus.labels.index(label) for label in candidates.hidden[: len(pool)]])
+        seen, size = shares_context(pool, task.train), selection_size(pool, settings)
+        trained.details["diagnostics"] = diagnose(passes, plain, gold, seen, size, settings)
+    return trained
+
+
+def _teacher_passes(run: Run, teacher: RelationModel, checksum: str, candidates: Candidates) -> cache.Entry:
+    """Computed once for all the students of one teacher, whatever their pool's size, sampler or weights."""
+    settings = run.settings
+
+    def build() -> cache.Entry:
+        say(f"  {settings.passes} passes with dropout over {len(candidates.pairs)} pairs")
+        passes = mc_dropout(teacher, candidates.pairs, settings.passes, seed=settings.seed)
+        return cache.entry({"passes": passes, "plain": predict(teacher, candidates.pairs)})
+
+    assert run.parent
+    key = digest([checksum, run.data, settings.pool, settings.keep_leak, settings.passes])
+    return cache.load_or_build(f"{run.parent.name}-passes-{key}", build)

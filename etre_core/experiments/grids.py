@@ -1,0 +1,155 @@
+"""Which runs fill which cell of which table. The grids are data, so the runner lists them without a notebook."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from statistics import fmean
+from typing import Any
+
+from etre_core.experiments.profiles import Profile
+from etre_core.experiments.runs import Run
+from etre_core.experiments.store import Store
+
+__all__: list[str] = []
+
+Changes = dict[str, Any]
+
+UAST_METHODS = {
+    "PLM+BiLSTM": "baseline",
+    "Han et al.": "han",
+    "Mean-Teacher": "mean-teacher",
+    "Self-Training": "self-training",
+    "UAST": "uast",
+    "Control": "control",
+}
+SELECTIONS = {"Random": "random", "Probability": "probability", "Hard": "hard", "Easy": "easy"}
+WEIGHTINGS = {
+    "Mean": "mean",
+    "Probability": "probability",
+    "Uncertainty": "uncertainty",
+    "Uncertainty, scaled": "scaled",
+}
+STRATEGIES = {"Last one": "last-one", "Last four": "last-four", "Skip": "skip", "Every": "every"}
+VARIANTS: dict[str, Changes] = {
+    "TempACL": {},
+    **{row: {"layers": layers} for row, layers in STRATEGIES.items()},
+    "TCL": {"label_aware": False},
+}
+
+# The cells that each notebook needs, in the order of training. A search for beta comes before what depends on it.
+NOTEBOOKS = {
+    "02_baselines": ["baselines"],
+    "03_uast": ["uast_1", "uast_2", "uast_3"],
+    "04_tempacl": ["tempacl_beta/*/TempACL", "tempacl_3"],
+    "05_uast_ablations": ["uast_4", "uast_5", "uast_6"],
+    "06_tempacl_ablations": ["tempacl_beta", "tempacl_4", "tempacl_5"],
+    "07_key_samples": ["encoder_k", "tempacl_beta/*/TempACL", "tempacl_3/*/Baseline"],
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    table: str
+    corpus: str
+    row: str
+    column: str
+    runs: tuple[Run, ...]  # one a seed
+
+    def matches(self, patterns: Sequence[str]) -> bool:
+        """A pattern is table/corpus/row/column with shell wildcards, and may stop after any part."""
+        address = (self.table, self.corpus, self.row, self.column)
+        return any(
+            len(parts) <= len(address) and all(map(fnmatchcase, address, parts))
+            for parts in (pattern.split("/") for pattern in patterns)
+        )
+
+
+@dataclass(frozen=True)
+class Grids:
+    profile: Profile
+    store: Store
+
+    def cells(self) -> list[Cell]:
+        """Every cell. On real data that is both corpora's, so that a table can say which cells were not run."""
+        plan, synthetic = self.profile.plan, self.profile.synthetic
+        corpora = plan.corpus if synthetic else ["tbdense", "matres"]
+        cells = [cell for corpus in corpora for grid in (self._uast, self._tempacl) for cell in grid(corpus)]
+        for table, corpus in zip(("uast_2", "uast_3"), ("demo", "demo4") if synthetic else corpora, strict=True):
+            cells.append(self._cell("uast", table, corpus, "PLM+BiLSTM", ""))
+            for row in ("UAST", "Control"):
+                cells.append(
+                    self._cell("uast", table, corpus, row, "", method=UAST_METHODS[row], pool="other", unlabelled=1)
+                )
+        return cells
+
+    def planned(self, cell: Cell) -> bool:
+        """Whether this profile trains the cell."""
+        plan = self.profile.plan
+        return cell.matches(plan.cells) and (self.profile.synthetic or cell.corpus in plan.corpus)
+
+    def _uast(self, corpus: str) -> Iterator[Cell]:
+        plan = self.profile.plan
+        yield self._cell("uast", "baselines", corpus, "PLM+BiLSTM", "")
+        for share in plan.labelled:
+            column, student = percent(share), {"method": "uast", "labelled": share}
+            for row, method in UAST_METHODS.items():
+                yield self._cell("uast", "uast_1", corpus, row, column, method=method, labelled=share)
+            for row, selection in SELECTIONS.items():
+                yield self._cell(
+                    "uast", "uast_4", corpus, row, column, **student, selection=selection, weighting="mean"
+                )
+            for row, weighting in WEIGHTINGS.items():
+                yield self._cell("uast", "uast_5", corpus, row, column, **student, weighting=weighting)
+        share = max(plan.labelled)
+        for size in (size for size in plan.pool_sizes if share + size <= 1 + 1e-9):
+            for column in ("UAST", "Self-Training"):
+                changes = {"method": UAST_METHODS[column], "labelled": share, "unlabelled": size}
+                yield self._cell("uast", "uast_6", corpus, percent(size), column, **changes)
+
+    def _tempacl(self, corpus: str) -> Iterator[Cell]:
+        plan = self.profile.plan
+
+        def cell(table: str, row: str, column: str = "", **changes: Any) -> Cell:
+            return self._cell("tempacl", table, corpus, row, column, **changes)
+
+        def search(variant: str) -> dict[float, Cell]:
+            changes = {"method": "tempacl"} | VARIANTS[variant]
+            return {beta: cell("tempacl_beta", variant, f"{beta:g}", **changes, beta=beta) for beta in plan.beta}
+
+        searches = {variant: search(variant) for variant in (VARIANTS if plan.beta_search == "each" else ["TempACL"])}
+        chosen = {variant: self._best_on_dev(cells) for variant, cells in searches.items()}
+
+        def tuned(table: str, row: str, variant: str) -> Cell:
+            return cell(table, row, method="tempacl", **VARIANTS[variant], beta=chosen.get(variant, chosen["TempACL"]))
+
+        yield cell("baselines", "Baseline")
+        keys = {run.parent.name: run.parent for run in searches["TempACL"][plan.beta[0]].runs if run.parent}
+        yield Cell("encoder_k", corpus, "Encoder K", "", tuple(keys.values()))
+        yield from (found for cells in searches.values() for found in cells.values())
+        yield from (cell("tempacl_3", "CERT", method="cert"), cell("tempacl_3", "Baseline"))
+        yield tuned("tempacl_3", "TempACL", "TempACL")
+        yield from (tuned("tempacl_4", row, row) for row in STRATEGIES)
+        yield from (
+            tuned("tempacl_5", "LACL", "TempACL"),
+            tuned("tempacl_5", "TCL", "TCL"),
+            cell("tempacl_5", "Baseline"),
+        )
+
+    def _best_on_dev(self, cells: dict[float, Cell]) -> float:
+        """Of the values whose seeds have all run, the one with the best mean dev F1."""
+
+        def dev_f1(value: float) -> float:
+            records = [self.store.read(run.name) for run in cells[value].runs]
+            return fmean(record["scores"]["dev"]["f1"] for record in records if record) if all(records) else -1
+
+        return max(cells, key=dev_f1)
+
+    def _cell(self, paper: str, table: str, corpus: str, row: str, column: str, /, **changes: Any) -> Cell:
+        settings = (
+            self.profile.resolve(paper, corpus=corpus, seed=seed, **changes) for seed in self.profile.plan.seeds
+        )
+        return Cell(table, corpus, row, column, tuple(map(Run, settings)))
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"

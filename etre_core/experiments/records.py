@@ -1,0 +1,95 @@
+"""What a run leaves behind: enough to redraw its tables and figures without the corpus or the encoder."""
+
+import resource
+import subprocess
+import sys
+from collections import Counter
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from etre_core import training
+from etre_core.data.corpora import Corpus
+from etre_core.data.documents import pairs_of
+from etre_core.experiments.runs import VERSIONS, Run
+from etre_core.experiments.store import FORMAT, Record
+from etre_core.geometry import summarise
+from etre_core.hardware import describe
+from etre_core.inference import predict, representations
+from etre_core.metrics import confusion_matrix, score
+from etre_core.training import Task, Trained
+
+__all__: list[str] = []
+
+
+def make_record(
+    run: Run, corpus: Corpus, task: Task, trained: Trained, seconds: float, parent: Record | None
+) -> Record:
+    """Score a trained model. The test set is first looked at here, when every choice has been made."""
+    settings, model, details = run.settings, trained.model, dict(trained.details)
+    if settings.method in ("baseline", "tempacl") and settings.head == "mean":
+        test = pairs_of(corpus.test)
+        details["test_geometry"] = summarise(
+            representations(model, model.rows(test), [model.depth]), model.targets(test)
+        )
+    counts = Counter(pair.label for pair in task.train)
+    return {
+        "format": FORMAT,
+        "run": run.name,
+        "settings": {"method": settings.method, "corpus": settings.corpus, "matres_split": settings.matres_split}
+        | settings.relevant(),
+        "custom": run.custom and run.custom.identity(),
+        "parent": parent,
+        "data": {"fingerprints": run.data, "label_counts": [counts[label] for label in corpus.labels]},
+        "labels": list(corpus.labels),
+        "rule": corpus.rule,
+        **_evaluate(trained, corpus),
+        "curve": trained.curve,
+        "details": details,
+        "seconds": round(seconds, 1),
+        "versions": {
+            "method": VERSIONS[settings.method],
+            "training": training.VERSION,
+            "python": sys.version.split()[0],
+            "encoder_revision": getattr(model.encoder.config, "_commit_hash", None),
+            **{package: version(package) for package in ("etre", "torch", "transformers")},
+        },
+        "commit": _commit(),
+        "hardware": describe(model.device) | {"precision": model.precision, "process_peak_mb": _peak_mb()},
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+
+
+def _evaluate(trained: Trained, corpus: Corpus) -> dict[str, Any]:
+    model, classes = trained.model, len(corpus.labels)
+    scores, confusions, predictions = {}, {}, {}
+    for split in ("dev", "test"):
+        documents = corpus.splits[split]
+        pairs, sizes = pairs_of(documents), [len(document.relations) for document in documents]
+        gold, predicted = model.targets(pairs), trained.decode(pairs, predict(model, pairs))
+        matrices = [
+            confusion_matrix(g, p, classes) for g, p in zip(gold.split(sizes), predicted.split(sizes), strict=True)
+        ]
+        scores[split] = score(torch.stack(matrices).sum(dim=0), corpus.labels, corpus.rule)
+        confusions[split] = {document.id: matrix.tolist() for document, matrix in zip(documents, matrices, strict=True)}
+        predictions[split] = [corpus.labels[label] for label in predicted.tolist()]
+    return {"scores": scores, "confusions": confusions, "test_predictions": predictions["test"]}
+
+
+def _commit() -> str | None:
+    """The commit of the checkout that this package runs from, if it runs from one."""
+    checkout = Path(__file__).parents[2]
+    if not (checkout / ".git").exists():
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=12"]
+    try:
+        return subprocess.run(command, cwd=checkout, capture_output=True, text=True).stdout.strip() or None
+    except OSError:  # no git on this machine
+        return None
+
+
+def _peak_mb() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)

@@ -1,0 +1,29 @@
+# Every cell of every table on both corpora, within reach of two cores. It takes many hours, and can be resumed.
+profile: cpu
+notebooks: [01_data, 02_baselines, 03_uast, 04_tempacl, 05_uast_ablations, 06_tempacl_ablations, 07_key_samples]
+train: true
+settings:
+  corpus: [tbdense, matres]
+  seeds: [1]
+  encoder: FacebookAI/roberta-base
+  frozen_words: true
+  contexts: wide
+  epochs: 4
+  beta: [0.005, 0.001, 0.01]
+  matres: {epochs: 1, student_epochs: 1}
+  uast:
+    matres_split: timebank-small
+    frozen_layers: 6
+    lr: 1.0e-4
+    head_lr: 1.0e-3
+    batch_size: 24
+    tbdense: {hidden: 60}
+    matres: {hidden: 40}
+  tempacl:  # no layer is frozen: a contrastive loss on a frozen layer does nothing
+    key_seed: 1  # one K serves all seeds
+    key_epochs: 4
+    key_steps: 40
+    key_batch_size: 12
+    key_lr: 5.0e-5
+    tbdense: {queue: 3840}
+    matres: {queue: 9600}

@@ -1,0 +1,29 @@
+# Every notebook, table and figure in minutes, on seeded synthetic stories. Its scores say nothing about the papers.
+profile: demo
+notebooks: [01_data, 02_baselines, 03_uast, 04_tempacl, 05_uast_ablations, 06_tempacl_ablations, 07_key_samples]
+train: true
+settings:
+  corpus: demo
+  seeds: [1]
+  encoder: sentence-transformers/all-MiniLM-L6-v2
+  frozen_words: true
+  contexts: wide
+  epochs: 3
+  lr: 5.0e-4
+  head_lr: 3.0e-3
+  beta: [0.005, 0.001, 0.01]
+  uast:
+    max_layers: 2
+    student_epochs: 1
+    passes: 5
+    average_decay: 0.8
+  tempacl:
+    max_layers: 5  # the fewest at which the four strategies differ
+    epochs: 2
+    lr: 3.0e-4
+    key_epochs: 3
+    key_steps: 20
+    key_batch_size: 12
+    key_lr: 3.0e-4
+    queue: 1024
+    cert_epochs: 1

@@ -1,0 +1,35 @@
+# The papers' own settings, with five seeds, for GPU boxes. "ours" marks a value that the paper does not state.
+profile: paper
+notebooks: [01_data, 02_baselines, 03_uast, 04_tempacl, 05_uast_ablations, 06_tempacl_ablations, 07_key_samples]
+train: true
+settings:
+  corpus: [tbdense, matres]
+  seeds: [1, 2, 3, 4, 5]
+  encoder: FacebookAI/roberta-base  # UAST says only "RoBERTa"
+  contexts: pair
+  epochs: 10  # ours
+  batch_size: 24  # ours for UAST
+  beta: [0.005, 0.001, 0.002, 0.01]
+  beta_search: each
+  uast:
+    matres_split: timebank
+    lr: 2.0e-5
+    head_lr: 2.0e-5
+    warmup: 0
+    passes: 30  # ours
+    rounds: 5  # ours
+    student_epochs: 3  # ours
+    average_decay: 0.98  # ours
+    tbdense: {hidden: 60}
+    matres: {hidden: 40}
+  tempacl:
+    lr: 5.0e-6
+    head_lr: 5.0e-4
+    hidden: 36
+    tau: 0.1
+    key_lr: 5.0e-6
+    key_dropout: 0.5
+    key_batch_size: 24
+    cert_epochs: 10  # ours
+    tbdense: {queue: 3840, key_epochs: 10}
+    matres: {queue: 9600, key_epochs: 20}
