@@ -148,7 +148,7 @@ GROUPS: dict[str, tuple[type[Group], ...]] = {
     "uast": (Shared, Supervised, Student, Pool, Rounds, Sample, Uast),
     "self-training": (Shared, Supervised, Student, Pool, Rounds),
     "control": (Shared, Supervised, Student, Pool, Rounds, Sample),  # the pool's size sets its number of steps
-    "mean-teacher": (Shared, Supervised, Student, Pool, MeanTeacher),
+    "mean-teacher": (Shared, Supervised, Student, Pool, Rounds, MeanTeacher),
     "han": (Shared, Supervised, Student, Han),
     "encoder-k": (Shared, EncoderK),
     "tempacl": (Shared, Supervised, EncoderK, TempAcl),

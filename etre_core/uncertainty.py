@@ -16,7 +16,7 @@ __all__ = ["Estimate", "bald", "entropy", "estimate", "expectation", "variance",
 
 
 def vote(passes: Tensor) -> Tensor:
-    """Eq. 1: the class that most passes predict. Our choice: a tie goes to the higher mean probability. Returns (N,)."""
+    """Eq. 1: the class that most passes give. Our choice: a tie goes to the higher mean probability. Returns (N,)."""
     votes = F.one_hot(_precise(passes).argmax(dim=2), passes.shape[2]).sum(dim=0)  # (N, C)
     return (votes + expectation(passes) / 2).argmax(dim=1)  # half a probability never outweighs a vote
 

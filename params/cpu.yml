@@ -18,7 +18,7 @@ settings:
     head_lr: 1.0e-3
     batch_size: 24
     tbdense: {hidden: 60}
-    matres: {hidden: 40}
+    matres: {hidden: 40, epochs: 3}
   tempacl:  # no layer is frozen: a contrastive loss on a frozen layer does nothing
     key_seed: 1  # one K serves all seeds
     key_epochs: 4

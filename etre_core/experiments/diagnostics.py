@@ -15,10 +15,10 @@ from etre_core.uncertainty import estimate, expectation
 __all__: list[str] = []
 
 
-def shares_context(pool: Sequence[Pair], labelled: Sequence[Pair]) -> Tensor:
-    """(N,): whether a labelled pair lies in the very same sentences, which the teacher has therefore trained on."""
-    seen = {context(pair)[0] for pair in labelled}
-    return torch.tensor([context(pair)[0] in seen for pair in pool])
+def shares_context(pool: Sequence[Pair], labelled: Sequence[Pair], contexts: str) -> Tensor:
+    """(N,): whether a labelled pair has the very same context, which the teacher has therefore trained on."""
+    seen = {context(pair, contexts)[0] for pair in labelled}
+    return torch.tensor([context(pair, contexts)[0] in seen for pair in pool])
 
 
 def diagnose(

@@ -10,7 +10,7 @@ from etre_core.data.shares import Candidates, labelled_pairs, pool_candidates
 from etre_core.experiments import cache
 from etre_core.experiments.diagnostics import diagnose, shares_context
 from etre_core.experiments.records import make_record
-from etre_core.experiments.runs import Run
+from etre_core.experiments.runs import VERSIONS, Run
 from etre_core.experiments.store import Record, Store
 from etre_core.files import digest
 from etre_core.geometry import summarise
@@ -84,7 +84,7 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
         trained = (
             tempacl(parent.tensors["keys"], task, settings) if settings.method == "tempacl" else _student(run, parent)
         )
-    seconds = time.perf_counter() - started - trained.details.get("waited_for_passes", 0)
+    seconds = time.perf_counter() - started - trained.details.pop("waited", 0)  # for passes, which are shared
     # A parent that was rebuilt on another processor is not quite the recorded one, so name the one that was used.
     record = make_record(run, corpus, task, trained, seconds, parent and parent.facts | {"checksum": parent.checksum})
     say(f"  dev F1 {record['scores']['dev']['f1']:.2f}, {seconds:.0f} s")
@@ -110,10 +110,10 @@ def _student(run: Run, weights: cache.Entry) -> Trained:
     passes, plain = known.tensors["passes"][:, : len(pool)], known.tensors["plain"][: len(pool)]
     select, weigh = (run.custom.select, run.custom.weigh) if run.custom else (None, None)
     trained = uast(teacher, task, pool, settings, passes=passes, select=select, weigh=weigh)
-    trained.details |= {"pool_pairs": len(pool), "waited_for_passes": round(waited, 1)}
+    trained.details |= {"pool_pairs": len(pool), "passes_seconds": known.facts["seconds"], "waited": waited}
     if settings.pool == "same":  # the other corpus's labels mean something else
         gold = torch.tensor([corpus.labels.index(label) for label in candidates.hidden[: len(pool)]])
-        seen, size = shares_context(pool, task.train), selection_size(pool, settings)
+        seen, size = shares_context(pool, task.train, settings.contexts), selection_size(pool, settings)
         trained.details["diagnostics"] = diagnose(passes, plain, gold, seen, size, settings)
     return trained
 
@@ -124,9 +124,11 @@ def _teacher_passes(run: Run, teacher: RelationModel, checksum: str, candidates:
 
     def build() -> cache.Entry:
         say(f"  {settings.passes} passes with dropout over {len(candidates.pairs)} pairs")
+        started = time.perf_counter()
         passes = mc_dropout(teacher, candidates.pairs, settings.passes, seed=settings.seed)
-        return cache.entry({"passes": passes, "plain": predict(teacher, candidates.pairs)})
+        seconds = round(time.perf_counter() - started, 1)
+        return cache.entry({"passes": passes, "plain": predict(teacher, candidates.pairs)}, seconds=seconds)
 
     assert run.parent
-    key = digest([checksum, run.data, settings.pool, settings.keep_leak, settings.passes])
+    key = digest([checksum, VERSIONS["uast"], run.data, settings.pool, settings.keep_leak, settings.passes])
     return cache.load_or_build(f"{run.parent.name}-passes-{key}", build)

@@ -36,7 +36,7 @@ VARIANTS: dict[str, Changes] = {
     "TCL": {"label_aware": False},
 }
 
-# The cells that each notebook needs, in the order of training. A search for beta comes before what depends on it.
+# The cells that each notebook needs.
 NOTEBOOKS = {
     "02_baselines": ["baselines"],
     "03_uast": ["uast_1", "uast_2", "uast_3"],
@@ -54,6 +54,10 @@ class Cell:
     row: str
     column: str
     runs: tuple[Run, ...]  # one a seed
+
+    @property
+    def address(self) -> str:
+        return "/".join((self.table, self.corpus, self.row, self.column)).rstrip("/")
 
     def matches(self, patterns: Sequence[str]) -> bool:
         """A pattern is table/corpus/row/column with shell wildcards, and may stop after any part."""
@@ -101,7 +105,7 @@ class Grids:
             for row, weighting in WEIGHTINGS.items():
                 yield self._cell("uast", "uast_5", corpus, row, column, **student, weighting=weighting)
         share = max(plan.labelled)
-        for size in (size for size in plan.pool_sizes if share + size <= 1 + 1e-9):
+        for size in [size for size in plan.pool_sizes if share + size <= 1 + 1e-9] or plan.pool_sizes:
             for column in ("UAST", "Self-Training"):
                 changes = {"method": UAST_METHODS[column], "labelled": share, "unlabelled": size}
                 yield self._cell("uast", "uast_6", corpus, percent(size), column, **changes)

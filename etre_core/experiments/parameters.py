@@ -75,12 +75,12 @@ def from_assignments(assignments: Sequence[str]) -> Parameters:
     return checked(values, "--set")
 
 
-def from_namespace(namespace: Mapping[str, Any]) -> Parameters:
+def from_namespace(namespace: Mapping[str, Any]) -> dict[str, Any]:
     """A notebook's variables. Papermill only warns of a name that it should not inject, so look at what it did."""
     injected = [cell for cell in namespace.get("In", ()) if cell.startswith("# Parameters\n")]
     statements = [statement for cell in injected for statement in ast.parse(cell).body]
     names = [ast.unparse(statement.targets[0]) for statement in statements if isinstance(statement, ast.Assign)]
-    return checked({name: namespace.get(name) for name in (*Parameters.model_fields, *names)}, "notebook parameters")
+    return {name: namespace.get(name) for name in (*Parameters.model_fields, *names)}
 
 
 def find_root(*starts: Path) -> Path:

@@ -24,7 +24,7 @@ def ramp(progress: float, length: float) -> float:
 
 
 def mean_teacher(model: RelationModel, task: Task, pool: Sequence[Pair], settings: Settings) -> Trained:
-    """Our choice: it continues the base model, like UAST's student, and for as many epochs. The average is returned."""
+    """Our choice: it continues the base model, for the epochs of all of UAST's rounds. The average is returned."""
     average = copy.deepcopy(model).requires_grad_(False)
     labelled, unlabelled, size = len(task.train), pool_size(pool), settings.batch_size
     # The cross-entropy is a mean over the labelled pairs: a pool pair's stand-in target has weight 0.
@@ -45,7 +45,7 @@ def mean_teacher(model: RelationModel, task: Task, pool: Sequence[Pair], setting
         shuffled(model, model.rows([*task.train, *pool]), size),
         objective,
         settings,
-        epochs=settings.student_epochs,
+        epochs=settings.rounds * settings.student_epochs,
         dev_f1=lambda: task.dev_f1(average),
         after_step=lambda _: move_average(average, model, settings.average_decay),
         evaluated=average,

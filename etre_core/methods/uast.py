@@ -110,10 +110,11 @@ def _rounds(
     """Each student becomes the next teacher, until dev stops improving. The best student is returned.
 
     It is returned even if the first teacher was better, so that a failed round shows in the tables.
+    The control never stops early, so that it has no fewer steps than any student.
     """
     steps = math.ceil((len(task.train) + size) / settings.batch_size)  # an epoch, the same for UAST and its control
     curve: Curve = []
-    to_beat, best_weights = task.dev_f1(model), None
+    to_beat, best_f1, best_weights = task.dev_f1(model), -1.0, {}
     for number in range(settings.rounds):
         pairs, targets, weights = list(task.train), model.targets(task.train), None
         if pseudo_label:
@@ -131,11 +132,12 @@ def _rounds(
         )
         curve += [point | {"round": number + 1} for point in points]
         reached = max(point["dev_f1"] for point in points)
-        if reached <= to_beat:
-            if best_weights is not None:
-                model.load_state_dict(best_weights)
+        if reached > best_f1:
+            best_f1, best_weights = reached, snapshot(model)
+        if pseudo_label and reached <= to_beat:
             break
-        to_beat, best_weights = reached, snapshot(model)
+        to_beat = reached
+    model.load_state_dict(best_weights)
     return Trained(model, curve)
 
 

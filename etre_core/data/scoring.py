@@ -1,0 +1,34 @@
+"""Score one file of documents against another."""
+
+from pathlib import Path
+
+import torch
+
+from etre_core.data.documents import read_documents
+from etre_core.errors import InputError
+from etre_core.metrics import confusion_matrix, score
+from etre_core.relations import INTERVAL_LABELS
+
+__all__: list[str] = []
+
+
+def score_files(gold: Path, predicted: Path, rule: str) -> dict[str, str | float]:
+    """Pairs match by document and event ids. Every gold pair needs a prediction; further predictions are ignored."""
+    truth, guesses = _labels(gold), _labels(predicted)
+    if not truth:
+        raise InputError(f"{gold}: there is no relation to score")
+    for key in truth:
+        where = "document {!r}, pair {!r} to {!r}".format(*key)
+        if truth[key] is None:
+            raise InputError(f"{gold}: {where} has no label")
+        if guesses.get(key) is None:
+            missing = sum(guesses.get(other) is None for other in truth)
+            raise InputError(f"{predicted}: no prediction for {where} ({missing} of {len(truth)} gold pairs have none)")
+    ids = [torch.tensor([INTERVAL_LABELS.index(labels[key]) for key in truth]) for labels in (truth, guesses)]
+    confusion = confusion_matrix(ids[0], ids[1], len(INTERVAL_LABELS))
+    pairs = sum(rule != "drop-vague" or label != "VAGUE" for label in truth.values())
+    return {"rule": rule, "pairs": pairs, **score(confusion, INTERVAL_LABELS, rule)}
+
+
+def _labels(path: Path) -> dict[tuple[str, str, str], str | None]:
+    return {(d.id, link.source, link.target): link.label for d in read_documents(path) for link in d.relations}

@@ -1,0 +1,136 @@
+"""What a notebook holds in its hand: it asks for runs, and saves tables and figures."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from IPython.display import Markdown
+from matplotlib.figure import Figure
+
+from etre_core.data.corpora import CORPORA
+from etre_core.errors import InputError
+from etre_core.experiments import output
+from etre_core.experiments.execution import execute, product_of, restore
+from etre_core.experiments.notes import table_note
+from etre_core.experiments.parameters import checked, find_root, from_namespace, profile_path, read_parameters
+from etre_core.experiments.profiles import Profile
+from etre_core.experiments.results import Result
+from etre_core.experiments.runs import Custom, Run
+from etre_core.experiments.tables import TITLES, ScoreTable, paper_shape, score_cells
+from etre_core.experiments.workspace import Workspace
+from etre_core.models import RelationModel
+from etre_core.samplers import Sampler, Weighting
+from etre_core.settings import Settings
+
+__all__ = ["Experiment"]
+
+
+class Experiment:
+    """`Experiment(profile="cpu", epochs=2)` takes the same parameters as a notebook."""
+
+    def __init__(self, **parameters: Any) -> None:
+        self._space = Workspace(find_root(), [("parameters", checked(parameters, "parameters"))])
+        self.folder: Path = self._space.folder  # where tables and figures go
+        self.corpora: list[str] = list(self._space.profile.plan.corpus)
+        self.synthetic: bool = self._space.profile.synthetic
+
+    @classmethod
+    def from_notebook(cls, namespace: Mapping[str, Any]) -> "Experiment":
+        """Read a notebook's parameters from its `globals()`, and move to the project's root, where paths start."""
+        os.chdir(find_root())
+        output.use_house_style()
+        return cls(**from_namespace(namespace))
+
+    def settings(self, **changes: Any) -> Settings:
+        """The profile's settings for one run, with these changes."""
+        return self._space.profile.settings(**changes)
+
+    def run(
+        self,
+        *,
+        select: Sampler | None = None,
+        weigh: Weighting | None = None,
+        name: str | None = None,
+        version: int | None = None,
+        **changes: Any,
+    ) -> Result | None:
+        """One run, from the store or by training. None if the store lacks it and `train` is false.
+
+        `select` and `weigh` put functions of one's own into UAST. Such a run is stored only with a `name` and a
+        `version`; raise the version whenever the functions change.
+        """
+        custom = Custom(select, weigh, name, version) if select or weigh else None
+        run = Run(self.settings(**({"method": "uast"} if custom else {}) | changes), custom)
+        if custom and run.settings.method != "uast":
+            raise InputError(f"select and weigh belong to the method uast, not to {run.settings.method}")
+        if (name is None) != (version is None) or (name is not None and not custom):
+            raise InputError("name and version go together, and label a run that has its own select or weigh")
+        self._space.check([run])
+        if run.storable or not self._space.trains:
+            self._space.train([run])
+            return self._stored(run)
+        assert run.parent
+        self._space.train([run.parent])
+        record, weights = execute(run)
+        return Result(record, lambda: restore(run.settings, tuple(record["labels"]), weights))
+
+    def train(self, *patterns: str) -> None:
+        """Train what the store lacks of the cells that match table/corpus/row/column, unless `train` is false."""
+        self._space.check(self._space.planned(patterns))
+        self._space.train_cells(patterns)
+
+    def grid(self, *patterns: str) -> pd.DataFrame:
+        """A line for each run of the matching cells. Its `result` is None if the store lacks it."""
+        lines = [
+            (cell.table, cell.corpus, cell.row, cell.column, run.settings.seed, run.name, self._stored(run))
+            for cell in self._space.cells(patterns)
+            for run in cell.runs
+        ]
+        frame = pd.DataFrame(lines, columns=["table", "corpus", "row", "column", "seed", "run", "result"])
+        return frame.assign(status=["done" if result else "not run" for result in frame["result"]])
+
+    def results(self, *patterns: str) -> list[Result]:
+        """The finished runs of the matching cells."""
+        return list(self.grid(*patterns).drop_duplicates("run")["result"].dropna())
+
+    def table(self, name: str) -> ScoreTable:
+        """Build a score table from the store, and save it."""
+        space = self._space
+        if name not in TITLES:
+            raise InputError(f"unknown table {name!r}; choose from {', '.join(TITLES)}")
+        cells, published = space.cells([name]), pd.read_csv(space.root / "params/published.csv", keep_default_na=False)
+        data = score_cells(name, cells, space.store, published)
+        paper = Profile(read_parameters(profile_path(space.root, "paper")).layers("params/paper.yml"))
+        shown, note = paper_shape(name, data, len(space.profile.plan.seeds)), table_note(cells, space.profile, paper)
+        return ScoreTable(data, output.save_table(data, shown, TITLES[name], note, self.folder / "tables" / name))
+
+    def save_table(self, name: str, frame: pd.DataFrame, title: str, note: str = "") -> Markdown:
+        """Save a notebook's own table, and show it."""
+        note = f"SYNTHETIC DATA. {note}" if self.synthetic else note
+        return Markdown(output.save_table(frame, frame, title, note, self.folder / "tables" / name))
+
+    def save_figure(self, name: str, figure: Figure, title: str, results: Sequence[Result] = ()) -> None:
+        """Save a figure. Its title gets a second line that names the data, encoder and seeds of `results`."""
+        settings = [result.record["settings"] for result in results]
+        facts = [CORPORA[s["corpus"]].title for s in settings] + [s["encoder"] for s in settings]
+        if seeds := len({s["seed"] for s in settings}):
+            facts.append(f"{seeds} seed" + "s" * (seeds > 1))
+        figure.suptitle(f"{title}\n{', '.join(dict.fromkeys(facts))}".strip())
+        output.save_figure(figure, self.folder / "figures" / name)
+
+    def __repr__(self) -> str:
+        space, data = self._space, ", ".join(CORPORA[corpus].title for corpus in self.corpora)
+        trial = f" (a trial, rendered into trials/{self.folder.name})" if space.is_trial else ""
+        training = "trains what the store lacks" if space.trains else "shows stored runs only"
+        return f"Profile {space.name}{trial}: {data}; seeds {space.profile.plan.seeds}; {training}"
+
+    def _stored(self, run: Run) -> Result | None:
+        def load_model() -> RelationModel:
+            if run.settings.method == "encoder-k":
+                raise InputError("Encoder K's weights are not kept, only its keys; call methods.encoder_k for a model")
+            return restore(run.settings, CORPORA[run.settings.corpus].labels, product_of(run))
+
+        record = self._space.store.read(run.name)
+        return Result(record, load_model) if record else None

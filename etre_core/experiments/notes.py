@@ -1,0 +1,55 @@
+"""The note under a score table: scoring rule, encoder, seeds, and how its settings depart from the paper's."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from etre_core.data.corpora import CORPORA
+from etre_core.experiments.grids import Cell
+from etre_core.experiments.profiles import Profile, paper_of
+from etre_core.settings import Pool
+
+__all__: list[str] = []
+
+# What tells a table's cells apart, and so is no departure.
+GRID_KEYS = {"seed", "labelled", "unlabelled", "pool", "selection", "weighting", "layers", "label_aware", "beta"}
+
+
+def table_note(cells: Sequence[Cell], profile: Profile, paper: Profile) -> str:
+    runs = [run.settings for cell in cells for run in cell.runs]
+    corpora = dict.fromkeys(settings.corpus for settings in runs)
+    sentences = [
+        "SYNTHETIC DATA: these scores say nothing about the papers" if profile.synthetic else "",
+        "Dev F1 in percent" if cells[0].table == "tempacl_beta" else "Test scores in percent, at the best epoch on dev",
+        "Scoring rule: " + ", ".join(f"{CORPORA[corpus].rule} on {CORPORA[corpus].title}" for corpus in corpora),
+        "Encoder: " + ", ".join(dict.fromkeys(settings.encoder for settings in runs)),
+        "Seeds: " + ", ".join(map(str, profile.plan.seeds)) + (" (mean ± sd)" if len(profile.plan.seeds) > 1 else ""),
+        "" if profile.synthetic else "A column headed 'paper' is F1 quoted from the paper",
+        _departures(cells, profile, paper),
+    ]
+    if any(settings.method == "control" for settings in runs):
+        sentences.append("Control is ours: the teacher trained on for as many steps as UAST, without pseudo-labels")
+    if any(settings.uses(Pool) and settings.pool == "other" and not settings.keep_leak for settings in runs):
+        sentences.append("Unlike in the paper, the pool leaves out the dev and test documents")
+    if any(settings.method == "cert" and not settings.back_translation for settings in runs):
+        sentences.append("CERT's views swap and delete words, where the original back-translates")
+    return ". ".join(filter(None, sentences)) + "."
+
+
+def _departures(cells: Sequence[Cell], profile: Profile, paper: Profile) -> str:
+    changes: dict[str, dict[str, None]] = defaultdict(dict)  # ordered sets, by corpus
+    for settings in (cell.runs[0].settings for cell in cells):
+        real = {"demo": "tbdense", "demo4": "matres"}.get(settings.corpus, settings.corpus)
+        theirs = paper.resolve(paper_of(settings.method, settings.head), corpus=real).model_dump(mode="json")
+        ours = settings.relevant() | ({"matres_split": settings.matres_split} if settings.corpus == "matres" else {})
+        for key, value in ours.items():
+            if key not in GRID_KEYS | {"encoder"} and value != theirs[key]:
+                shown = "own templates" if key == "templates" else f"{key} {value} ({theirs[key]})"
+                changes[CORPORA[settings.corpus].title][shown] = None
+    shared = [change for change in next(iter(changes.values()), {}) if all(change in own for own in changes.values())]
+    parts = [", ".join(shared)] if shared else []
+    for title, own in changes.items():
+        if rest := [change for change in own if change not in shared]:
+            parts.append(f"on {title}, {', '.join(rest)}")
+    if not parts:
+        return "The settings are the paper's, and ours where it states none"
+    return "Departures from the 'paper' profile, with its values in brackets: " + "; ".join(parts)

@@ -1,0 +1,76 @@
+"""A profile with its overrides, its store and its grids: what the notebooks and the runner both start from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from etre_core.errors import InputError
+from etre_core.experiments.checks import check_runs
+from etre_core.experiments.execution import ensure
+from etre_core.experiments.grids import Cell, Grids
+from etre_core.experiments.parameters import Parameters, profile_path, read_parameters
+from etre_core.experiments.profiles import Profile
+from etre_core.experiments.runs import Run
+from etre_core.experiments.store import Store
+from etre_core.files import digest
+from etre_core.progress import say
+
+__all__: list[str] = []
+
+
+class Workspace:
+    def __init__(self, root: Path, sources: Sequence[tuple[str, Parameters]]) -> None:
+        """`sources` are parameters, each with the name of its place. They go over the profile, the last on top."""
+
+        def latest(key: str, default: Any) -> Any:
+            return next((getattr(p, key) for _, p in reversed(sources) if getattr(p, key) is not None), default)
+
+        self.root = root
+        self.name: str = latest("profile", "demo")
+        base = read_parameters(profile_path(root, self.name))
+        base_layers = base.layers(f"params/{self.name}.yml")
+        self.overrides = [layer for place, parameters in sources for layer in parameters.layers(place)]
+        self.profile = Profile([*base_layers, *self.overrides])
+        self.trains: bool = latest("train", base.train is not False)
+        self.notebooks: list[str] | None = latest("notebooks", base.notebooks)
+        self.store = Store(root / Path(latest("results", base.results or f"results/{self.name}")).expanduser())
+        self.grids = Grids(self.profile, self.store)
+
+        # A departure from the profile shares its runs, but leaves its tables alone.
+        identity = self.profile.identity()
+        self.is_trial = identity != Profile(base_layers).identity()
+        self.folder = self.store.folder / "trials" / digest(identity)[:8] if self.is_trial else self.store.folder
+
+        cells = self.grids.cells()
+        for pattern in self.profile.plan.cells:
+            if not any(cell.matches([pattern]) for cell in cells):
+                raise InputError(f"cells: {pattern!r} matches no cell; a pattern is table/corpus/row/column")
+
+    def cells(self, patterns: Sequence[str]) -> list[Cell]:
+        return [cell for cell in self.grids.cells() if cell.matches(patterns)]
+
+    def planned(self, patterns: Sequence[str]) -> list[Run]:
+        """The runs that this profile trains for these cells, each once, and each after its parent."""
+        return _with_parents([run for cell in self.cells(patterns) if self.grids.planned(cell) for run in cell.runs])
+
+    def missing(self, runs: Sequence[Run]) -> list[Run]:
+        return [run for run in _with_parents(runs) if not self.store.read(run.name)]
+
+    def check(self, runs: Sequence[Run]) -> None:
+        if self.trains:
+            check_runs(self.missing(runs))
+
+    def train(self, runs: Sequence[Run]) -> None:
+        missing = self.missing(runs) if self.trains else []
+        for number, run in enumerate(missing, start=1):
+            say(f"run {number} of {len(missing)}: {run.name}")
+            ensure(run, self.store)
+
+    def train_cells(self, patterns: Sequence[str]) -> None:
+        """Searches go first, because their outcome decides which runs the other cells hold."""
+        self.train(self.planned([pattern for pattern in patterns if pattern.startswith("tempacl_beta")]))
+        self.train(self.planned(patterns))
+
+
+def _with_parents(runs: Sequence[Run]) -> list[Run]:
+    return list({needed.name: needed for run in runs for needed in (run.parent, run) if needed}.values())
