@@ -58,7 +58,7 @@ SAMPLERS: dict[str, Sampler] = {
 
 
 def weighting(name: str, *, floor: float = 1e-8) -> Weighting:
-    """The rows of the paper's Table 5, and our `scaled`: Eq. 9's weights with mean 1, which keeps the terms' balance."""
+    """The rows of the paper's Table 5, and our `scaled`: Eq. 9's weights with mean 1, to keep the terms' balance."""
 
     def uncertainty(selected: Estimate) -> Tensor:
         return uncertainty_weights(selected.variance, floor=floor)

@@ -131,8 +131,9 @@ def schedule(progress: float, warmup: float) -> float:
 
 
 def shuffled(model: RelationModel, rows: Sequence[Row], batch_size: int, steps: int | None = None) -> Batches[Batch]:
-    """The usual batches: see `deal`."""
-    return lambda rng: [model.batch(group) for group in deal(rows, batch_size, rng, steps)]
+    """The usual batches: see `deal`. Rows are grouped by length, except in `pair`, which is the plain reference."""
+    grouped = model.contexts != "pair"
+    return lambda rng: [model.batch(group) for group in deal(rows, batch_size, rng, steps, grouped=grouped)]
 
 
 def snapshot(model: nn.Module) -> dict[str, Tensor]:

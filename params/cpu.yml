@@ -20,6 +20,8 @@ settings:
     tbdense: {hidden: 60}
     matres: {hidden: 40, epochs: 3}
   tempacl:  # no layer is frozen: a contrastive loss on a frozen layer does nothing
+    lr: 5.0e-5
+    dropout: 0
     key_seed: 1  # one K serves all seeds
     key_epochs: 4
     key_steps: 40

@@ -21,6 +21,7 @@ settings:
     max_layers: 5  # the fewest at which the four strategies differ
     epochs: 2
     lr: 3.0e-4
+    dropout: 0
     key_epochs: 3
     key_steps: 20
     key_batch_size: 12

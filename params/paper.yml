@@ -1,4 +1,5 @@
 # The papers' own settings, with five seeds, for GPU boxes. "ours" marks a value that the paper does not state.
+# So is every setting that is left at its default here, such as warmup and clip.
 profile: paper
 notebooks: [01_data, 02_baselines, 03_uast, 04_tempacl, 05_uast_ablations, 06_tempacl_ablations, 07_key_samples]
 train: true
@@ -26,6 +27,7 @@ settings:
     lr: 5.0e-6
     head_lr: 5.0e-4
     hidden: 36
+    dropout: 0
     tau: 0.1
     key_lr: 5.0e-6
     key_dropout: 0.5

@@ -33,14 +33,16 @@ def collate(rows: Sequence[Row], pad: int) -> Batch:
     )
 
 
-def deal(rows: Sequence[Row], batch_size: int, rng: random.Random, steps: int | None = None) -> list[list[Row]]:
+def deal(
+    rows: Sequence[Row], batch_size: int, rng: random.Random, steps: int | None = None, *, grouped: bool = True
+) -> list[list[Row]]:
     """One epoch in random order: every row once, or exactly `steps` batches, with rows left out or repeated to fit."""
     if steps is None:
         steps = min(len(rows), math.ceil(_pairs(rows) / batch_size))
     else:
         rows = _draw(rows, steps, batch_size, rng)
     # The jitter gives a row new neighbours in each epoch. Long rows hold the most pairs, so they are placed first.
-    waiting = sorted(rows, key=lambda row: len(row.tokens) * rng.uniform(0.9, 1.1))
+    waiting = sorted(rows, key=lambda row: (len(row.tokens) if grouped else 1) * rng.uniform(0.9, 1.1))
     batches, pairs_left = [], _pairs(waiting)
     for steps_left in range(steps, 0, -1):
         batch = [waiting.pop()]
