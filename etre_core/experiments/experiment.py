@@ -1,7 +1,7 @@
 """What a notebook holds in its hand: it asks for runs, and saves tables and figures."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from etre_core.data.corpora import CORPORA
 from etre_core.errors import InputError
 from etre_core.experiments import output
+from etre_core.experiments.display import use_house_style
 from etre_core.experiments.execution import execute, product_of, restore
 from etre_core.experiments.notes import table_note
 from etre_core.experiments.parameters import checked, find_root, from_namespace, profile_path, read_parameters
@@ -21,6 +22,7 @@ from etre_core.experiments.runs import Custom, Run
 from etre_core.experiments.tables import TITLES, ScoreTable, paper_shape, score_cells
 from etre_core.experiments.workspace import Workspace
 from etre_core.models import RelationModel
+from etre_core.progress import say
 from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Settings
 
@@ -40,7 +42,7 @@ class Experiment:
     def from_notebook(cls, namespace: Mapping[str, Any]) -> "Experiment":
         """Read a notebook's parameters from its `globals()`, and move to the project's root, where paths start."""
         os.chdir(find_root())
-        output.use_house_style()
+        use_house_style()
         return cls(**from_namespace(namespace))
 
     def settings(self, **changes: Any) -> Settings:
@@ -91,9 +93,15 @@ class Experiment:
         frame = pd.DataFrame(lines, columns=["table", "corpus", "row", "column", "seed", "run", "result"])
         return frame.assign(status=["done" if result else "not run" for result in frame["result"]])
 
-    def results(self, *patterns: str) -> list[Result]:
-        """The finished runs of the matching cells."""
-        return list(self.grid(*patterns).drop_duplicates("run")["result"].dropna())
+    def finished(self, *patterns: str) -> Iterator[tuple[str, pd.DataFrame]]:
+        """Each corpus with the finished lines of its `grid`. A corpus that has none is reported as not run."""
+        grid = self.grid(*patterns)
+        for corpus in self.corpora:
+            done = grid[(grid["corpus"] == corpus) & (grid["status"] == "done")]
+            if done.empty:
+                say(f"{CORPORA[corpus].title}: not run")
+            else:
+                yield corpus, done
 
     def table(self, name: str) -> ScoreTable:
         """Build a score table from the store, and save it."""
@@ -111,7 +119,7 @@ class Experiment:
         note = f"SYNTHETIC DATA. {note}" if self.synthetic else note
         return Markdown(output.save_table(frame, frame, title, note, self.folder / "tables" / name))
 
-    def save_figure(self, name: str, figure: Figure, title: str, results: Sequence[Result] = ()) -> None:
+    def save_figure(self, name: str, figure: Figure, title: str, results: Iterable[Result] = ()) -> None:
         """Save a figure. Its title gets a second line that names the data, encoder and seeds of `results`."""
         settings = [result.record["settings"] for result in results]
         facts = [CORPORA[s["corpus"]].title for s in settings] + [s["encoder"] for s in settings]

@@ -1,62 +1,15 @@
-"""Save tables as CSV, Markdown and LaTeX, and figures as PNG and PDF, in one house style."""
+"""Save tables as CSV, Markdown and LaTeX, and figures as PNG and PDF."""
 
 import re
 from pathlib import Path
-from typing import Any
 
-import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.figure import Figure
 from nbconvert.filters.latex import escape_latex
 
 from etre_core.files import replacing, write_text
 
-__all__ = ["LABEL_COLOURS", "style"]
-
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-ORANGE, SKY, GREEN, BLUE, RED, PINK, GREY = "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7", "#888888"
-LABEL_COLOURS = {
-    "BEFORE": BLUE,
-    "AFTER": RED,
-    "INCLUDES": GREEN,
-    "IS_INCLUDED": PINK,
-    "SIMULTANEOUS": ORANGE,
-    "VAGUE": GREY,
-}
-_STYLES = {
-    "PLM+BiLSTM": (SKY, "s"),
-    "Han et al.": (PINK, "P"),
-    "Mean-Teacher": (ORANGE, "v"),
-    "Self-Training": (GREEN, "^"),
-    "UAST": (BLUE, "o"),
-    "Control": (GREY, "X"),
-    "Baseline": ("#222222", "s"),
-    "CERT": ("#8C6D31", "<"),
-    "TempACL": (RED, "D"),
-}
-
-
-def style(method: str) -> dict[str, Any]:
-    """A method's colour and marker, the same in every notebook, as arguments for `ax.plot`."""
-    colour, marker = _STYLES.get(method, (GREY, "o"))
-    return {"color": colour, "marker": marker}
-
-
-def use_house_style() -> None:
-    plt.rcParams.update(
-        {
-            "figure.constrained_layout.use": True,
-            "figure.dpi": 90,
-            "figure.titlesize": 11,
-            "axes.titlesize": 10,
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "legend.frameon": False,
-            "legend.fontsize": 9,
-            "text.parse_math": False,  # a $ in an encoder's name is a $
-            "pdf.fonttype": 42,  # journals refuse the default Type 3 fonts
-        }
-    )
+__all__: list[str] = []
 
 
 def save_figure(figure: Figure, stem: Path) -> None:

@@ -30,7 +30,7 @@ def make_record(
 ) -> Record:
     """Score a trained model. The test set is first looked at here, when every choice has been made."""
     settings, model, details = run.settings, trained.model, dict(trained.details)
-    if settings.method in ("baseline", "tempacl") and settings.head == "mean":
+    if settings.method == "tempacl" or (settings.method, settings.head) == ("baseline", "mean"):
         test = pairs_of(corpus.test)
         details["test_geometry"] = summarise(
             representations(model, model.rows(test), [model.depth]), model.targets(test)

@@ -1,0 +1,73 @@
+"""What the notebooks share in how they look: colours, markers, diagrams and source listings."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+from IPython.display import Markdown
+from matplotlib.axes import Axes
+
+__all__ = ["LABEL_COLOURS", "flow", "source", "style"]
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+ORANGE, SKY, GREEN, BLUE, RED, PINK, GREY = "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7", "#888888"
+LABEL_COLOURS = {
+    "BEFORE": BLUE,
+    "AFTER": RED,
+    "INCLUDES": GREEN,
+    "IS_INCLUDED": PINK,
+    "SIMULTANEOUS": ORANGE,
+    "VAGUE": GREY,
+}
+_STYLES = {
+    "PLM+BiLSTM": (SKY, "s"),
+    "Han et al.": (PINK, "P"),
+    "Mean-Teacher": (ORANGE, "v"),
+    "Self-Training": (GREEN, "^"),
+    "UAST": (BLUE, "o"),
+    "Control": (GREY, "X"),
+    "Baseline": ("#222222", "s"),
+    "CERT": ("#8C6D31", "<"),
+    "TempACL": (RED, "D"),
+}
+
+
+def style(method: str) -> dict[str, Any]:
+    """A method's colour and marker, the same in every notebook, as arguments for `ax.plot`."""
+    colour, marker = _STYLES.get(method, (GREY, "o"))
+    return {"color": colour, "marker": marker}
+
+
+def use_house_style() -> None:
+    plt.rcParams.update(
+        {
+            "figure.constrained_layout.use": True,
+            "figure.dpi": 90,
+            "figure.titlesize": 11,
+            "axes.titlesize": 10,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "legend.frameon": False,
+            "legend.fontsize": 9,
+            "text.parse_math": False,  # a $ in an encoder's name is a $
+            "pdf.fonttype": 42,  # journals refuse the default Type 3 fonts
+        }
+    )
+
+
+def flow(ax: Axes, boxes: Mapping[str, tuple[float, float, str]], arrows: Sequence[tuple[str, str]]) -> None:
+    """A diagram. `boxes` gives each name its x, y and text, and an arrow joins two names."""
+    frame = {"boxstyle": "round,pad=0.45", "facecolor": "#EAF2F8", "edgecolor": BLUE}
+    drawn = {name: ax.text(*box, ha="center", va="center", fontsize=9, bbox=frame) for name, box in boxes.items()}
+    for tail, head in arrows:
+        ends = {"patchA": drawn[tail].get_bbox_patch(), "patchB": drawn[head].get_bbox_patch()}
+        ax.annotate("", boxes[head][:2], boxes[tail][:2], arrowprops={"arrowstyle": "-|>", "color": "#444444", **ends})
+    xs, ys = [box[0] for box in boxes.values()], [box[1] for box in boxes.values()]
+    ax.set(xlim=(min(xs) - 0.5, max(xs) + 0.5), ylim=(min(ys) - 0.5, max(ys) + 0.5))
+    ax.set_axis_off()
+
+
+def source(*functions: Callable[..., Any]) -> Markdown:
+    """The library's own code for these functions or classes, so that a notebook cannot drift from it."""
+    return Markdown("```python\n" + "\n\n".join(map(inspect.getsource, functions)) + "```")

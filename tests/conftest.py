@@ -1,0 +1,125 @@
+"""Tiny random encoders and a throwaway project, so that no test needs a model hub, a corpus or a GPU."""
+
+import os
+import shutil
+import string
+from pathlib import Path
+
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"  # tensors this small gain nothing from threads
+
+import pytest
+import torch
+import yaml
+from hypothesis import settings as hypothesis_settings
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
+
+from etre_core.data import load_corpus, pairs_of
+from etre_core.data.synthetic import PEOPLE, VERBS
+from etre_core.methods.baseline import baseline
+from etre_core.settings import Settings
+from etre_core.training import Task
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+hypothesis_settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+WORDS = "had will before after while just as and midway maybe the of event is end beginning vague same ##ed"
+
+
+def make_tokenizer():
+    letters = string.ascii_lowercase + string.digits + string.punctuation
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *letters, *(f"##{c}" for c in letters), *WORDS.split()]
+    vocabulary = {piece: n for n, piece in enumerate(dict.fromkeys([*pieces, *VERBS, *map(str.lower, PEOPLE)]))}
+    tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()
+    tokenizer.post_processor = processors.TemplateProcessing("[CLS] $A [SEP]", None, [("[CLS]", 2), ("[SEP]", 3)])
+    return PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, pad_token="[PAD]", unk_token="[UNK]", cls_token="[CLS]", sep_token="[SEP]"
+    )
+
+
+def make_encoder(folder, dropout):
+    tokenizer = make_tokenizer()
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 3}
+    config = BertConfig(vocab_size=len(tokenizer), hidden_dropout_prob=dropout, attention_probs_dropout_prob=0, **sizes)
+    encoder, generator = BertModel(config), torch.Generator().manual_seed(0)
+    for name, weight in sorted(encoder.named_parameters()):
+        if weight.ndim == 2:
+            weight.data = (torch.rand(weight.shape, generator=generator) - 0.5) * (1 if "word" in name else 0.4)
+    encoder.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    os.environ["ETRE_CACHE"] = str(folder := tmp_path_factory.mktemp("cache"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return make_encoder(tmp_path_factory.mktemp("encoder"), dropout=0.1)
+
+
+@pytest.fixture(scope="session")
+def encoder_without_dropout(tmp_path_factory):
+    return make_encoder(tmp_path_factory.mktemp("steady"), dropout=0)
+
+
+@pytest.fixture(scope="session")
+def tiny(encoder):
+    """Settings, as a params file would hold them."""
+    return {
+        **{"encoder": encoder, "device": "cpu", "precision": "fp32", "contexts": "wide", "hidden": 8},
+        **{"epochs": 1, "student_epochs": 1, "batch_size": 96, "lr": 1e-2, "head_lr": 1e-2, "passes": 3},
+        **{"key_epochs": 1, "key_steps": 4, "key_lr": 1e-2, "cert_epochs": 1, "queue": 64},
+    }
+
+
+@pytest.fixture(scope="session")
+def settings(tiny):
+    return Settings(**tiny | {"corpus": "demo", "batch_size": 32})
+
+
+@pytest.fixture(scope="session")
+def task():
+    corpus = load_corpus("demo")
+    return Task(corpus.labels, corpus.rule, pairs_of(corpus.train[:12]), pairs_of(corpus.dev[:4]))
+
+
+@pytest.fixture(scope="session")
+def trained_teacher(task, settings):
+    return baseline(task, settings.replace(head="bilstm", epochs=2)).model
+
+
+def make_project(folder, tiny):
+    for name in ("notebooks", "params"):
+        shutil.copytree(ROOT / name, folder / name)
+    values = tiny | {"corpus": "demo", "labelled": [0.3], "pool_sizes": [0.3, 0.5], "beta": [0.005, 0.01]}
+    (folder / "params/tiny.yml").write_text(yaml.safe_dump({"profile": "tiny", "settings": values}))
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path, tiny, monkeypatch):
+    """A copy of the project with the profile `tiny` and an empty cache, as the working folder."""
+    monkeypatch.chdir(make_project(tmp_path, tiny))
+    monkeypatch.setenv("ETRE_CACHE", str(tmp_path / "cache"))
+    return tmp_path
+
+
+@pytest.fixture
+def refused(capsys):
+    """Run a command that must end with status 2 and one line on standard error. Returns that line."""
+    from etre_core.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        assert main([str(argument) for argument in arguments]) == 2
+        [line] = capsys.readouterr().err.splitlines()
+        return line
+
+    return run

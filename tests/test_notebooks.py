@@ -1,0 +1,138 @@
+"""Every notebook, executed by papermill on a tiny encoder, and the files that it leaves."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pandas as pd
+import pytest
+from conftest import ROOT, make_project
+
+from etre_core.cli import main
+from etre_core.experiments import Experiment
+from etre_core.experiments.grids import NOTEBOOKS
+from etre_core.experiments.parameters import Parameters
+
+SOURCES = sorted(ROOT.glob("notebooks/*.ipynb"))
+SCORE_TABLES = [*(f"uast_{n}" for n in range(1, 7)), "tempacl_3", "tempacl_4", "tempacl_5"]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, tiny):
+    project = make_project(tmp_path_factory.mktemp("project"), tiny)
+    assert main(["run", str(project / "params/tiny.yml")]) == 0
+    return project
+
+
+def outputs(path):
+    return [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])]
+
+
+def contents(folder, pattern):
+    return {path.name: path.read_bytes() for path in folder.glob(pattern)}
+
+
+def papermill(project, *arguments):
+    command = [sys.executable, "-m", "papermill", "02_baselines.ipynb", "../out.ipynb", "-f", "../params/tiny.yml"]
+    return subprocess.run([*command, *arguments], cwd=project / "notebooks", capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.stem)
+def test_a_source_has_the_shared_parameters_and_no_output(path):
+    [cell] = [cell for cell in nbformat.read(path, 4).cells if "parameters" in cell.metadata.get("tags", [])]
+    assert [line.split()[0] for line in cell.source.splitlines()] == list(Parameters.model_fields)
+    assert outputs(path) == []
+
+
+def test_rendered_notebooks_hold_no_error_output_no_training_and_no_path(finished):
+    rendered = sorted(finished.glob("results/tiny/notebooks/*"))
+    assert [path.name for path in rendered] == [path.name for path in SOURCES]
+    for path in rendered:
+        assert [output for output in outputs(path) if output.get("name") == "stderr"] == []
+        assert "run 1 of" not in path.read_text(), f"{path.name} needs runs that NOTEBOOKS does not list"
+        assert "All of this is synthetic" in path.read_text() and str(finished) not in path.read_text()
+    assert set(NOTEBOOKS) < {path.stem for path in SOURCES}
+
+
+@pytest.mark.parametrize("name", SCORE_TABLES)
+def test_every_cell_is_filled_from_the_runs_that_it_names(finished, name):
+    results = finished / "results/tiny"
+    table = pd.read_csv(results / f"tables/{name}.csv")
+    assert list(table) == "row corpus column split metric mean sd best seeds paper source runs".split()  # noqa: SIM905
+    assert set(table["source"]) - {"quoted"} == {"measured"}
+    for cell in table.query("source == 'measured'").itertuples():
+        record = json.loads((results / f"runs/{cell.runs}.json").read_text())
+        assert cell.mean == cell.best == pytest.approx(record["scores"][cell.split][cell.metric])
+    assert all("SYNTHETIC" in (results / f"tables/{name}.{kind}").read_text() for kind in ("md", "tex"))
+
+
+def test_the_figures_are_saved_in_both_formats(finished):
+    stems = [{path.stem for path in finished.glob(f"results/tiny/figures/*.{kind}")} for kind in ("png", "pdf")]
+    assert stems[0] == stems[1] > {"tempacl_3", "uast_bald_demo", "uast_6_demo", "tempacl_beta_demo", "confusions_demo"}
+
+
+def test_a_second_call_trains_nothing(finished, capsys):
+    before = contents(finished, "results/tiny/runs/*"), contents(finished, "results/tiny/tables/*")
+    assert main(["run", str(finished / "params/tiny.yml"), "--only", "05"]) == 0
+    assert main(["run", str(finished / "params/tiny.yml"), "--dry-run"]) == 0
+    log = capsys.readouterr().out
+    assert "epoch" not in log and log.endswith(f"{len(before[0])} done, 0 to do\n")
+    assert before == (contents(finished, "results/tiny/runs/*"), contents(finished, "results/tiny/tables/*"))
+
+
+def test_plain_papermill_trains_a_trial_from_any_folder_and_leaves_the_tables_alone(finished, project):
+    results = shutil.copytree(finished / "results/tiny", project / "results/tiny")
+    tables, runs = contents(results, "tables/*"), len(contents(results, "runs/*"))
+    done = papermill(project, "-p", "seeds", "1,2", "--log-output")
+    assert done.returncode == 0 and "epoch 1 of 1: loss" in done.stderr, done.stderr
+    assert not any("\r" in output.get("text", "") for output in outputs(project / "out.ipynb"))
+    assert contents(results, "tables/*") == tables and len(contents(results, "runs/*")) == runs + 2
+    [trial] = results.glob("trials/*/tables/baselines.csv")
+    cell = pd.read_csv(trial).query("row == 'Baseline' and split == 'test' and metric == 'f1'").iloc[0]
+    a, b = (
+        json.loads((results / f"runs/{run}.json").read_text())["scores"]["test"]["f1"] for run in cell["runs"].split()
+    )
+    assert list(cell[["mean", "sd", "best"]]) == pytest.approx([(a + b) / 2, abs(a - b) / 2**0.5, max(a, b)], abs=1e-5)
+
+
+def test_plain_papermill_refuses_an_unknown_name(project):
+    done = papermill(project, "-p", "epoch", "1")
+    assert done.returncode != 0 and "unknown parameter 'epoch'" in done.stderr
+    assert not (project / "results").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"), [("1 / 0", "ZeroDivisionError"), ("import os; os._exit(1)", "the kernel died")]
+)
+def test_a_failed_notebook_leaves_its_earlier_rendering(project, capsys, code, cause):
+    notebook = nbformat.read(SOURCES[0], 4)
+    notebook.cells[2:] = [nbformat.v4.new_code_cell(code)]
+    nbformat.write(notebook, project / "notebooks/99_broken.ipynb")
+    (earlier := project / "results/tiny/notebooks/99_broken.ipynb").parent.mkdir(parents=True)
+    earlier.write_text("earlier")
+    assert main(["run", "params/tiny.yml", "--only", "99"]) == 1
+    assert cause in capsys.readouterr().err and earlier.read_text() == "earlier"
+
+
+def test_the_committed_records_rebuild_the_committed_tables_without_corpus_or_encoder(project):
+    shutil.copytree(ROOT / "results/cpu/runs", project / "results/cpu/runs")
+    command = [sys.executable, "-c", "from etre_core.cli import main; raise SystemExit(main())"]
+    environment = os.environ | {"ETRE_MIRROR": str(project / "nowhere"), "HF_HOME": str(project / "nowhere")}
+    done = subprocess.run(
+        [*command, "run", "params/cpu.yml", "--no-train"], env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "01_data is left as it is" in done.stdout, done.stderr
+    rebuilt, committed = (contents(folder, "results/cpu/tables/*.md") for folder in (project, ROOT))
+    assert {f"{name}.md" for name in SCORE_TABLES} < rebuilt.keys() and rebuilt.items() <= committed.items()
+    assert contents(project, "results/cpu/runs.csv") == contents(ROOT, "results/cpu/runs.csv")
+
+
+def test_a_cell_that_was_not_run_says_so_beside_the_papers_figure(project):
+    table = Experiment(profile="cpu", train=False).table("uast_3")
+    f1 = table.cells.query("split == 'test' and metric == 'f1'").set_index("row")
+    assert list(f1.loc["UAST", ["source", "paper", "seeds"]]) == ["not run", 80.5, 0]
+    assert list(f1.loc["Wang et al. (2020)", ["source", "paper"]]) == ["quoted", 78.8]
+    assert f1["mean"].isna().all() and "not run" in table.markdown

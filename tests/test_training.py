@@ -1,0 +1,112 @@
+import copy
+from dataclasses import replace
+
+import pytest
+import torch
+
+from etre_core.data import load_corpus, pairs_of
+from etre_core.errors import InputError
+from etre_core.hardware import choose_device, choose_precision
+from etre_core.methods.baseline import baseline, cross_entropy
+from etre_core.methods.cert import cert
+from etre_core.methods.encoder_k import compute_keys, encoder_k
+from etre_core.methods.han import han
+from etre_core.methods.mean_teacher import mean_teacher
+from etre_core.methods.tempacl import tempacl
+from etre_core.methods.uast import control, self_training, uast
+from etre_core.models import RelationModel
+from etre_core.training import schedule, shuffled, snapshot, train
+
+
+def same_weights(first, second):
+    return all(torch.equal(weight, second[name]) for name, weight in first.items())
+
+
+def test_a_seed_fixes_the_weights(task, settings):
+    first, again, other = (snapshot(baseline(task, settings.replace(seed=seed)).model) for seed in (1, 1, 2))
+    assert same_weights(first, again) and not same_weights(first, other)
+
+
+@pytest.mark.parametrize("head", ["mean", "bilstm"])
+def test_both_models_learn_the_stories(task, settings, head):
+    corpus = load_corpus("demo")
+    whole = replace(task, train=pairs_of(corpus.train), dev=pairs_of(corpus.dev))
+    model = baseline(whole, settings.replace(head=head, epochs=4)).model
+    guessing = 100 * model.targets(whole.dev).bincount().max() / len(whole.dev)
+    assert whole.dev_f1(model) > guessing + 20
+
+
+def test_the_best_epoch_on_dev_is_kept(task, settings):
+    model, seen = RelationModel(settings, task.labels), []
+
+    def dev_f1():
+        seen.append(snapshot(model))
+        return [10, 30, 20][len(seen) - 1]
+
+    objective = cross_entropy(model, model.targets(task.train), 32)
+    train(model, shuffled(model, model.rows(task.train), 32), objective, settings, epochs=3, dev_f1=dev_f1)
+    assert [same_weights(snapshot(model), weights) for weights in seen] == [False, True, False]
+
+
+def test_a_loss_that_is_not_finite_stops_training(task, settings):
+    model = RelationModel(settings, task.labels)
+    objective = cross_entropy(model, model.targets(task.train), 32, torch.full((len(task.train),), torch.nan))
+    with pytest.raises(FloatingPointError, match="epoch 1, step 1"):
+        train(model, shuffled(model, model.rows(task.train), 32), objective, settings, epochs=1, dev_f1=None)
+
+
+def test_frozen_layers_stay_and_the_others_move(task, settings):
+    frozen = settings.replace(frozen_layers=2)
+    before, after = snapshot(RelationModel(frozen, task.labels)), snapshot(baseline(task, frozen).model)
+    moved = [name for name in before if not torch.equal(before[name], after[name])]
+    assert {name.startswith("head.") for name in moved} == {True, False}
+    assert all(name.startswith(("head.", "encoder.encoder.layer.2.")) for name in moved)
+
+
+def test_the_schedule_rises_then_falls():
+    assert [schedule(progress, 0.2) for progress in (0, 0.1, 0.2, 0.6, 1)] == pytest.approx([0, 0.5, 1, 0.5, 0])
+    assert schedule(0, 0) == 1
+
+
+@pytest.mark.parametrize(("instructions", "expected"), [(True, "bf16"), (False, "fp32")])
+def test_auto_precision_follows_the_processors_instructions(monkeypatch, instructions, expected):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: instructions)
+    assert choose_precision("auto", torch.device("cpu")) == expected
+
+
+def test_an_absent_device_is_refused():
+    with pytest.raises(InputError, match="cuda:99"):
+        choose_device("cuda:99")
+
+
+@pytest.mark.parametrize("head", ["mean", "bilstm"])
+def test_bf16_trains_to_nearly_the_loss_of_fp32(task, settings, encoder_without_dropout, head):
+    steady = settings.replace(encoder=encoder_without_dropout, head=head, dropout=0)
+    full, half = (baseline(task, steady.replace(precision=p)).curve[0]["loss"] for p in ("fp32", "bf16"))
+    assert half != full and half == pytest.approx(full, rel=0.02)
+
+
+PINNED = {}
+
+
+def test_the_losses_of_a_tiny_run_of_each_method_are_pinned(task, settings, encoder_without_dropout):
+    """If this fails, behaviour has changed: put the change behind a new setting, or raise the method's version."""
+    steady = settings.replace(encoder=encoder_without_dropout, dropout=0, key_dropout=0)
+    pool = [replace(pair, label=None) for pair in pairs_of(load_corpus("demo").train[12:20])]
+    passes = (4 * torch.rand(3, len(pool), 6, generator=torch.Generator().manual_seed(0))).softmax(dim=2)
+    teacher, k = baseline(task, steady.replace(head="bilstm")), encoder_k(task, steady)
+    runs = {
+        "bilstm": teacher,
+        "mean": baseline(task, steady),
+        "uast": uast(copy.deepcopy(teacher.model), task, pool, steady, passes=passes),
+        **{
+            f.__name__: f(copy.deepcopy(teacher.model), task, pool, steady)
+            for f in (self_training, control, mean_teacher)
+        },
+        "han": han(copy.deepcopy(teacher.model), task, steady),
+        "encoder_k": k,
+        "tempacl": tempacl(compute_keys(k.model, task, steady), task, steady),
+        "cert": cert(task, steady),
+    }
+    losses = {name: round(run.curve[-1]["loss"], 4) for name, run in runs.items()}
+    assert losses == pytest.approx(PINNED, rel=2e-3), str(losses)
