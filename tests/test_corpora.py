@@ -59,7 +59,8 @@ def test_a_failed_download_names_the_file_and_leaves_nothing(mirror, tmp_path, f
 def test_timeml_offsets_point_into_the_text_element(tmp_path):
     (tmp_path / "a.tml").write_text(
         '<TimeML><TITLE><EVENT eid="e9">Flood</EVENT></TITLE><TEXT>Rain &amp; hail<EVENT eid="e1"> fell</EVENT> on '
-        '<TIMEX3>Friday</TIMEX3> and <EVENT eid="e2">froze</EVENT>.</TEXT><MAKEINSTANCE eiid="ei1" eventID="e2"/></TimeML>'
+        '<TIMEX3>Friday</TIMEX3> and <EVENT eid="e2">froze</EVENT>.</TEXT>'
+        '<MAKEINSTANCE eiid="ei1" eventID="e2"/></TimeML>'
     )
     found = read_timeml(tmp_path / "a.tml")
     assert found.text == "Rain & hail fell on Friday and froze."

@@ -32,7 +32,9 @@ def test_only_a_real_departure_is_a_trial(project):
 
 
 def test_quick_names_its_runs_as_cpu_does(project):
-    quick, cpu = (set(Experiment(profile=name).grid("*/tbdense")["run"]) for name in ("quick", "cpu"))
+    quick, cpu = (
+        set(Experiment(profile=name).grid("uast_1/tbdense", "tempacl_3/tbdense")["run"]) for name in ("quick", "cpu")
+    )
     assert quick < cpu
 
 

@@ -23,7 +23,7 @@ def name(**settings):
 
 def test_known_run_names_are_pinned():
     found = [name(), name(corpus="matres", method="tempacl"), name(corpus="demo", method="uast", labelled=0.3)]
-    assert found == ["PIN"]
+    assert found == ["tbdense-baseline-7c6cbc862c3e", "matres-tempacl-485d97f6bfe3", "demo-uast-1a461d966c3f"]
 
 
 def test_the_defaults_are_pinned_because_names_leave_them_out():

@@ -40,7 +40,7 @@ def test_a_template_is_filled_once_with_the_events_as_text():
 
 
 def test_k_reads_the_context_then_the_template_with_the_events_in_the_context(k, task, settings):
-    own = settings.replace(templates={label: "{e1} is vague {e2}" for label in task.labels})
+    own = settings.replace(templates=dict.fromkeys(task.labels, "{e1} is vague {e2}"))
     one = replace(task, train=task.train[:1])
     [plain], [augmented] = k.rows(one.train), augmented_rows(k, one, own)
     suffix = k.tokenizer("{} is vague {}".format(*one.train[0].mentions))["input_ids"][1:]

@@ -86,7 +86,18 @@ def test_bf16_trains_to_nearly_the_loss_of_fp32(task, settings, encoder_without_
     assert half != full and half == pytest.approx(full, rel=0.02)
 
 
-PINNED = {}
+PINNED = {
+    "bilstm": 1.4363,
+    "mean": 1.5035,
+    "uast": 8.845,
+    "self_training": 2.3134,
+    "control": 1.5624,
+    "mean_teacher": 1.4128,
+    "han": 1.1309,
+    "encoder_k": 1.8196,
+    "tempacl": 1.5321,
+    "cert": 1.5091,
+}
 
 
 def test_the_losses_of_a_tiny_run_of_each_method_are_pinned(task, settings, encoder_without_dropout):

@@ -2,9 +2,10 @@
 
 import random
 from collections.abc import Sequence
+from typing import Any
 
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedTokenizerBase
 
 from etre_core.encoders import loading
 from etre_core.progress import bar
@@ -21,7 +22,7 @@ def swap_and_delete(sentence: str, rate: float, rng: random.Random) -> str:
     return " ".join([word for word in words if rng.random() >= rate] or words[:1])
 
 
-def load_translator(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+def load_translator(name: str) -> tuple[Any, PreTrainedTokenizerBase]:
     with loading(f"translation model {name!r} of back_translation"):
         return AutoModelForSeq2SeqLM.from_pretrained(name).eval(), AutoTokenizer.from_pretrained(name)
 

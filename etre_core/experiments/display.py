@@ -50,7 +50,6 @@ def use_house_style() -> None:
             "axes.spines.right": False,
             "legend.frameon": False,
             "legend.fontsize": 9,
-            "text.parse_math": False,  # a $ in an encoder's name is a $
             "pdf.fonttype": 42,  # journals refuse the default Type 3 fonts
         }
     )

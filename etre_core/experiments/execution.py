@@ -86,7 +86,8 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
         )
     seconds = time.perf_counter() - started - trained.details.pop("waited", 0)  # for passes, which are shared
     # A parent that was rebuilt on another processor is not quite the recorded one, so name the one that was used.
-    record = make_record(run, corpus, task, trained, seconds, parent and parent.facts | {"checksum": parent.checksum})
+    used = parent.facts | {"checksum": parent.checksum} if parent else None
+    record = make_record(run, corpus, task, trained, seconds, used)
     caveat = " without its templates" if settings.method == "encoder-k" else ""
     say(f"  dev F1 {record['scores']['dev']['f1']:.2f}{caveat}, {seconds:.0f} s")
     return record, cache.entry(tensors or trained.model.state_dict(), run=run.name, scores=record["scores"])

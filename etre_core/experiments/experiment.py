@@ -125,7 +125,7 @@ class Experiment:
         facts = [CORPORA[s["corpus"]].title for s in settings] + [s["encoder"] for s in settings]
         if seeds := len({s["seed"] for s in settings}):
             facts.append(f"{seeds} seed" + "s" * (seeds > 1))
-        figure.suptitle(f"{title}\n{', '.join(dict.fromkeys(facts))}".strip())
+        figure.suptitle(f"{title}\n{', '.join(dict.fromkeys(facts))}".strip(), parse_math=False)  # a $ stays a $
         output.save_figure(figure, self.folder / "figures" / name)
 
     def __repr__(self) -> str:

@@ -32,7 +32,7 @@ def run_notebooks(
     params: Path, *, only: Sequence[str], assignments: Sequence[str], results: Path | None, train: bool, dry_run: bool
 ) -> None:
     from_file, root = read_parameters(params), find_root(params)
-    flags = Parameters(results=results and str(results.resolve()), train=None if train else False)
+    flags = Parameters(results=str(results.resolve()) if results else None, train=None if train else False)
     sources = [(str(params), from_file), ("--set", from_assignments(assignments)), ("flags", flags)]
     if (
         params.resolve().parent == root / "params"

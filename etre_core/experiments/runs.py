@@ -61,7 +61,7 @@ class Run:
     def data(self) -> list[str]:
         """The fingerprint of the corpus, and of the other corpus if the pool comes from it."""
         settings = self.settings
-        corpora = [settings.corpus]
+        corpora: list[str] = [settings.corpus]
         if settings.uses(Pool) and settings.pool == "other":
             corpora.append(CORPORA[settings.corpus].other)
         return [fingerprint(corpus, settings.matres_split) for corpus in corpora]

@@ -1,0 +1,47 @@
+"""The docs name what the code has, and the README's figures are the records'."""
+
+import importlib
+import pkgutil
+import re
+
+import pandas as pd
+import pytest
+from conftest import ROOT
+
+import etre_core
+from etre_core.experiments.profiles import Plan
+from etre_core.settings import Settings
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_every_setting_and_every_public_name_is_documented():
+    settings, library = ((ROOT / f"docs/{page}.md").read_text() for page in ("settings", "library"))
+    assert [key for key in Settings.model_fields | Plan.model_fields if f"`{key}`" not in settings] == []
+    modules = [importlib.import_module(found.name) for found in pkgutil.walk_packages(etre_core.__path__, "etre_core.")]
+    assert [name for module in modules for name in getattr(module, "__all__", ()) if f"`{name}`" not in library] == []
+
+
+@pytest.mark.parametrize("page", ["uast", "tempacl"])
+def test_each_function_that_an_equation_is_mapped_to_is_public(page):
+    named = re.findall(r"`((?:[a-z_]+\.)+)(\w+)`", (ROOT / f"docs/{page}.md").read_text())
+    ours = [(module[:-1], name) for module, name in named if not module.startswith("scipy")]
+    assert len(ours) > 10
+    assert [name for module, name in ours if name not in importlib.import_module(f"etre_core.{module}").__all__] == []
+
+
+def test_every_relative_link_leads_to_a_file():
+    links = [page.parent / link for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert links and [link for link in links if not link.exists()] == []
+
+
+def test_the_readmes_figures_are_those_of_the_tables_it_links():
+    lines = re.findall(r"^\| \[(.+?)\]\((.+?)\.md\) \| (.+?) \| (.+?) \| (.+?) \|$", PAGES[0].read_text(), re.MULTILINE)
+    assert len(lines) > 5
+    for row, table, data, ours, paper in lines:
+        corpus, _, column = data.lower().replace("-", "").partition(", ")
+        cells = pd.read_csv(ROOT / f"{table}.csv", keep_default_na=False).set_index(
+            ["row", "corpus", "column", "split"]
+        )
+        cell = cells[cells["metric"] == "f1"].loc[row, corpus, column, "test"]
+        assert (ours, paper.strip("–")) == (f"{float(cell['mean']):.1f}", cell["paper"])
