@@ -2,11 +2,12 @@
 
 import argparse
 import json
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from etre_core.errors import InputError, NotebookError
+from etre_core.errors import InputError, RunError
 
 __all__ = ["main"]
 
@@ -14,16 +15,24 @@ __all__ = ["main"]
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for a user's mistake, 1 for another failure."""
     options = _parser().parse_args(arguments)
+    earlier = signal.signal(signal.SIGTERM, _terminate)
     try:
         options.command(options)
-    except (InputError, NotebookError, FloatingPointError, OSError) as error:
+    except (InputError, RunError, FloatingPointError, OSError) as error:
         print(f"etre: {error}", file=sys.stderr)
         mistakes = (InputError, FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError)
         return 2 if isinstance(error, mistakes) else 1
-    except KeyboardInterrupt:
-        print("etre: interrupted", file=sys.stderr)
-        return 130
+    except KeyboardInterrupt as interruption:
+        cause = interruption.args[0] if interruption.args else signal.SIGINT
+        print(f"etre: stopped by {cause.name}; the same command carries on", file=sys.stderr)
+        return 128 + cause
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
     return 0
+
+
+def _terminate(_number: int, _frame: object) -> None:
+    raise KeyboardInterrupt(signal.SIGTERM)  # unwinds like Ctrl-C, so that jobs are stopped and scratch files removed
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -37,6 +46,8 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--results", type=Path, metavar="DIR", help="instead of results/<profile>")
     run.add_argument("--no-train", action="store_true", help="render the stored runs, and train nothing")
     run.add_argument("--dry-run", action="store_true", help="list the runs done and to do")
+    run.add_argument("--jobs", type=int, metavar="N", help="train up to N independent runs at once")
+    run.add_argument("--slurm", action="store_true", help="send each run to a SLURM cluster")
     run.set_defaults(command=_run)
 
     data = commands.add_parser("data", help="write a corpus as JSON Lines")
@@ -64,6 +75,8 @@ def _run(options: argparse.Namespace) -> None:
         results=options.results,
         train=not options.no_train,
         dry_run=options.dry_run,
+        jobs=options.jobs,
+        slurm=options.slurm,
     )
 
 

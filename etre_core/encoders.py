@@ -1,14 +1,21 @@
-"""Load any Hugging Face encoder, by name or from a folder, and freeze parts of it."""
+"""Load any Hugging Face encoder, by name or from a folder, and freeze parts of it.
+
+Importing transformers takes seconds, so it waits for the first load: rendering stored runs never needs it.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
-from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
-from transformers.utils import logging
 
 from etre_core.errors import InputError
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 __all__: list[str] = []
 
@@ -16,6 +23,8 @@ __all__: list[str] = []
 @contextmanager
 def loading(what: str) -> Iterator[None]:
     """Load quietly (unused pre-training heads are no news), and turn a failure into one line."""
+    from transformers.utils import logging
+
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
@@ -33,6 +42,8 @@ def loading(what: str) -> Iterator[None]:
 
 
 def load_encoder(name: str, max_layers: int | None = None) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    from transformers import AutoConfig, AutoModel, AutoTokenizer
+
     with loading(f"encoder {name!r}"):
         config = AutoConfig.from_pretrained(name)
         if max_layers and max_layers < config.num_hidden_layers:

@@ -4,8 +4,6 @@ import math
 from typing import Any
 
 import torch
-from sklearn.decomposition import PCA
-from sklearn.metrics import silhouette_score
 from torch import Tensor
 
 __all__ = ["alignment", "silhouette", "uniformity"]
@@ -28,6 +26,8 @@ def uniformity(points: Tensor) -> float:
 
 def silhouette(points: Tensor, labels: Tensor) -> float:
     """The mean silhouette by cosine distance: 1 for clean clusters, about 0 for none, NaN where it is undefined."""
+    from sklearn.metrics import silhouette_score  # slow to import, and most notebooks do without
+
     if not 1 < len(labels.unique()) < len(labels):
         return math.nan
     return float(silhouette_score(points.double().numpy(), labels.numpy(), metric="cosine"))
@@ -38,6 +38,8 @@ def summarise(points: Tensor, labels: Tensor, per_label: int = 100) -> dict[str,
 
     All are taken on one seeded sample with at most `per_label` points of a label, shuffled and without ids.
     """
+    from sklearn.decomposition import PCA
+
     order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(0))
     rank = (labels[order, None] == labels.unique()).cumsum(dim=0)[labels[order, None] == labels.unique()]
     kept = order[rank <= per_label]

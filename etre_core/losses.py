@@ -105,6 +105,7 @@ class KeyQueue(nn.Module):
 
     _keys: Tensor
     _labels: Tensor
+    _pushed: Tensor
 
     def __init__(self, size: int, *shape: int) -> None:
         super().__init__()
@@ -112,22 +113,22 @@ class KeyQueue(nn.Module):
             raise InputError(f"a queue must hold at least one key, got a size of {size}")
         self.register_buffer("_keys", torch.empty(size, *shape))
         self.register_buffer("_labels", torch.empty(size, dtype=torch.long))
-        self.pushed = 0
+        self.register_buffer("_pushed", torch.tensor(0))
 
     @property
     def keys(self) -> Tensor:
         """The filled slots alone, so that an empty one is no negative: (Q, *shape)."""
-        return self._keys[: self.pushed]
+        return self._keys[: int(self._pushed)]
 
     @property
     def labels(self) -> Tensor:
-        return self._labels[: self.pushed]
+        return self._labels[: int(self._pushed)]
 
     @torch.no_grad()
     def push(self, keys: Tensor, labels: Tensor | None = None) -> None:
         """Add keys over the oldest ones. Call it after `backward()`, which still needs the queue as it was."""
         size = len(self._keys)
-        slots = (self.pushed + torch.arange(len(keys)))[-size:] % size
+        slots = (int(self._pushed) + torch.arange(len(keys)))[-size:] % size
         self._keys[slots] = keys[-size:].to(self._keys)
         self._labels[slots] = -1 if labels is None else labels[-size:].to(self._labels)
-        self.pushed += len(keys)
+        self._pushed += len(keys)

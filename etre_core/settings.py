@@ -36,10 +36,11 @@ class Group(BaseModel):
 
 
 class Hardware(Group):
-    """Recorded with a run, but no part of its name."""
+    """How a run is carried out. No part of its name."""
 
     device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     precision: Literal["auto", "fp32", "bf16"] = "auto"
+    checkpoint_seconds: Weight = 60.0  # the least time between two checkpoints
 
 
 class Data(Group):

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
+from etre_core.checkpoints import TrainingState
 from etre_core.data.batches import Batch, deal
 from etre_core.data.contexts import Row
 from etre_core.data.documents import Pair
@@ -69,10 +70,12 @@ def train(
     after_step: Callable[[B], None] | None = None,
     evaluated: nn.Module | None = None,
     stage: str = "",
+    carried: Sequence[nn.Module] = (),
 ) -> Curve:
     """Train `model` in place, and leave `evaluated` (by default the model) at its best epoch by `dev_f1`.
 
     Without `dev_f1` the last epoch stays. `stage` tells apart the random streams of one run's several trainings.
+    `carried` is whatever else changes in training, such as a queue, so that a checkpoint can hold it.
     """
     keep_freed_memory()
     evaluated = model if evaluated is None else evaluated
@@ -82,10 +85,10 @@ def train(
         {"params": [w for name, w in trainable.items() if ("encoder." in name) == inner]} for inner in (True, False)
     ]
     optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
-    curve: Curve = []
-    best_f1, best_weights = -1.0, None
+    state = TrainingState(stage, list(dict.fromkeys([model, evaluated, *carried])), optimizer)
+    state.restore()
 
-    for epoch in range(epochs):
+    for epoch in range(len(state.curve), epochs):
         started, totals = time.perf_counter(), Counter[str]()
         # Each epoch has its own seed, so it does not depend on what evaluation or loading has drawn before it.
         rng = random.Random(f"{settings.seed}/{stage}/{epoch}")
@@ -113,16 +116,17 @@ def train(
         point = {"epoch": epoch + 1, "steps": len(dealt), "seconds": time.perf_counter() - started, **totals}
         if dev_f1:
             point["dev_f1"] = dev_f1()
-            if point["dev_f1"] > best_f1:
-                best_f1, best_weights = point["dev_f1"], snapshot(evaluated)
-        curve.append(point)
+            if all(point["dev_f1"] > earlier["dev_f1"] for earlier in state.curve):
+                state.best_weights = snapshot(evaluated)
+        state.curve.append(point)
+        state.save()
         scored = f", dev F1 {point['dev_f1']:.2f}" if dev_f1 else ""
         name = f"{stage} epoch {epoch + 1} of {epochs}".strip()
         say(f"  {name}: loss {point['loss']:.3f}{scored}, {point['seconds']:.0f} s")
 
-    if best_weights is not None:
-        evaluated.load_state_dict(best_weights)
-    return curve
+    if state.best_weights:
+        evaluated.load_state_dict(state.best_weights)
+    return state.curve
 
 
 def schedule(progress: float, warmup: float) -> float:

@@ -12,6 +12,9 @@ settings:
   batch_size: 24  # ours for UAST
   beta: [0.005, 0.001, 0.002, 0.01]
   beta_search: each
+  slurm_partition: null  # for `etre run --slurm`; null is the cluster's default
+  slurm_gpus: 1
+  slurm_minutes: 240
   uast:
     matres_split: timebank
     lr: 2.0e-5

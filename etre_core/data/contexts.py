@@ -11,11 +11,13 @@ wide:  as exact, but a one-sentence pair reads the next sentence too (at the end
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-
-from transformers import PreTrainedTokenizerBase
+from typing import TYPE_CHECKING
 
 from etre_core.data.documents import Pair
 from etre_core.errors import InputError
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 __all__ = ["Row", "context", "encode"]
 
@@ -50,7 +52,7 @@ def context(pair: Pair, contexts: str = "exact") -> tuple[str, Span, Span]:
 
 def encode(
     pairs: Sequence[Pair],
-    tokenizer: PreTrainedTokenizerBase,
+    tokenizer: "PreTrainedTokenizerBase",
     contexts: str,
     max_tokens: int,
     suffixes: Sequence[str] | None = None,

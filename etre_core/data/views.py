@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedTokenizerBase
 
 from etre_core.encoders import loading
 from etre_core.progress import bar
@@ -22,7 +21,10 @@ def swap_and_delete(sentence: str, rate: float, rng: random.Random) -> str:
     return " ".join([word for word in words if rng.random() >= rate] or words[:1])
 
 
-def load_translator(name: str) -> tuple[Any, PreTrainedTokenizerBase]:
+def load_translator(name: str) -> tuple[Any, Any]:
+    """The model and its tokenizer."""
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
     with loading(f"translation model {name!r} of back_translation"):
         return AutoModelForSeq2SeqLM.from_pretrained(name).eval(), AutoTokenizer.from_pretrained(name)
 

@@ -1,13 +1,14 @@
 """Train one run: fetch its teacher or its keys, call its method, and store its record."""
 
 import time
+from collections.abc import Callable
 
 import torch
 
+from etre_core import cache, checkpoints
 from etre_core.data.corpora import Corpus, load_corpus
 from etre_core.data.documents import pairs_of
 from etre_core.data.shares import Candidates, labelled_pairs, pool_candidates
-from etre_core.experiments import cache
 from etre_core.experiments.diagnostics import diagnose, shares_context
 from etre_core.experiments.records import make_record
 from etre_core.experiments.runs import VERSIONS, Run
@@ -37,8 +38,6 @@ def load_task(settings: Settings) -> tuple[Corpus, Task]:
 
 def ensure(run: Run, store: Store) -> Record:
     """The run's record, from the store or by training."""
-    if run.parent:
-        ensure(run.parent, store)
     with store.lock(run.name):
         if record := store.read(run.name):
             return record
@@ -47,6 +46,7 @@ def ensure(run: Run, store: Store) -> Record:
         if run.settings.method == "encoder-k" or (run.settings.method, run.settings.head) == ("baseline", "bilstm"):
             cache.save(run.name, product)
         store.write(record)
+        checkpoints.discard(run.name)
         return record
 
 
@@ -57,7 +57,9 @@ def product_of(run: Run) -> cache.Entry:
         say(f"The cache lacks {run.name}, so it is trained again.")
         return execute(run)[1]
 
-    return cache.load_or_build(run.name, rebuild)
+    product = cache.load_or_build(run.name, rebuild)
+    checkpoints.discard(run.name)
+    return product
 
 
 def restore(settings: Settings, labels: tuple[str, ...], weights: cache.Entry) -> RelationModel:
@@ -69,28 +71,35 @@ def restore(settings: Settings, labels: tuple[str, ...], weights: cache.Entry) -
 def execute(run: Run) -> tuple[Record, cache.Entry]:
     settings, (corpus, task) = run.settings, load_task(run.settings)
     parent = product_of(run.parent) if run.parent else None
-    started, tensors = time.perf_counter(), None
-    if settings.method == "baseline":
-        trained = baseline(task, settings)
-    elif settings.method == "cert":
-        trained = cert(task, settings)
-    elif settings.method == "encoder-k":
-        trained = encoder_k(task, settings)
+    started = time.perf_counter()
+    name, start = run.name if run.storable else None, parent.checksum if parent else ""
+    with checkpoints.resumable(name, start, settings.checkpoint_seconds) as resumed:
+        trained = _train(run, task, parent)
+    tensors = trained.model.state_dict()
+    if settings.method == "encoder-k":
         say(f"  the keys of {len(task.train)} pairs")
         tensors = {"keys": compute_keys(trained.model, task, settings)}
         trained.details["key_geometry"] = summarise(tensors["keys"], trained.model.targets(task.train))
-    else:
-        assert parent
-        trained = (
-            tempacl(parent.tensors["keys"], task, settings) if settings.method == "tempacl" else _student(run, parent)
-        )
-    seconds = time.perf_counter() - started - trained.details.pop("waited", 0)  # for passes, which are shared
+    waited = trained.details.pop("waited", 0)  # for MC passes, which students share
+    seconds = time.perf_counter() - started + resumed.seconds_restored - waited
     # A parent that was rebuilt on another processor is not quite the recorded one, so name the one that was used.
     used = parent.facts | {"checksum": parent.checksum} if parent else None
     record = make_record(run, corpus, task, trained, seconds, used)
     caveat = " without its templates" if settings.method == "encoder-k" else ""
     say(f"  dev F1 {record['scores']['dev']['f1']:.2f}{caveat}, {seconds:.0f} s")
-    return record, cache.entry(tensors or trained.model.state_dict(), run=run.name, scores=record["scores"])
+    return record, cache.entry(tensors, run=run.name, scores=record["scores"])
+
+
+def _train(run: Run, task: Task, parent: cache.Entry | None) -> Trained:
+    settings = run.settings
+    if parent is None:
+        methods: dict[str, Callable[[Task, Settings], Trained]] = {
+            "baseline": baseline,
+            "cert": cert,
+            "encoder-k": encoder_k,
+        }
+        return methods[settings.method](task, settings)
+    return tempacl(parent.tensors["keys"], task, settings) if settings.method == "tempacl" else _student(run, parent)
 
 
 def _student(run: Run, weights: cache.Entry) -> Trained:

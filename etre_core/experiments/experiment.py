@@ -13,7 +13,8 @@ from etre_core.data.corpora import CORPORA
 from etre_core.errors import InputError
 from etre_core.experiments import output
 from etre_core.experiments.display import use_house_style
-from etre_core.experiments.execution import execute, product_of, restore
+from etre_core.experiments.execution import ensure, execute, product_of, restore
+from etre_core.experiments.jobs import Scheduler
 from etre_core.experiments.notes import table_note
 from etre_core.experiments.parameters import checked, find_root, from_namespace, profile_path, read_parameters
 from etre_core.experiments.profiles import Profile
@@ -70,18 +71,20 @@ class Experiment:
         if (name is None) != (version is None) or (name is not None and not custom):
             raise InputError("name and version go together, and label a run that has its own select or weigh")
         self._space.check([run])
+        for needed in self._space.missing([run]) if self._space.trains else []:
+            say(needed.name)
+            if needed.storable:
+                ensure(needed, self._space.store)
         if run.storable or not self._space.trains:
-            self._space.train([run])
             return self._stored(run)
-        assert run.parent
-        self._space.train([run.parent])
         record, weights = execute(run)
         return Result(record, lambda: restore(run.settings, tuple(record["labels"]), weights))
 
     def train(self, *patterns: str) -> None:
         """Train what the store lacks of the cells that match table/corpus/row/column, unless `train` is false."""
         self._space.check(self._space.planned(patterns))
-        self._space.train_cells(patterns)
+        self._space.train(patterns, scheduler := Scheduler(self._space.store))
+        scheduler.raise_failures()
 
     def grid(self, *patterns: str) -> pd.DataFrame:
         """A line for each run of the matching cells. Its `result` is None if the store lacks it."""

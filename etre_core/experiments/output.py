@@ -5,11 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
-from nbconvert.filters.latex import escape_latex
 
 from etre_core.files import replacing, write_text
 
 __all__: list[str] = []
+
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
+}
 
 
 def save_figure(figure: Figure, stem: Path) -> None:
@@ -25,10 +29,10 @@ def save_table(data: pd.DataFrame, shown: pd.DataFrame, title: str, note: str, s
     )
     grid = shown.map(_escape).rename(columns=_escape).to_markdown(index=False, disable_numparse=True)
     markdown = f"**{_escape(title)}**\n\n{grid}\n\n{_escape(note)}\n"
-    tabular = shown.map(escape_latex).rename(columns=escape_latex).to_latex(index=False)
+    tabular = shown.map(_escape_latex).rename(columns=_escape_latex).to_latex(index=False)
     latex = (
         "% Needs the packages booktabs and adjustbox.\n\\begin{table}\n\\centering\n"
-        f"\\caption{{{escape_latex(title)}. {escape_latex(note)}}}\n"
+        f"\\caption{{{_escape_latex(title)}. {_escape_latex(note)}}}\n"
         f"\\begin{{adjustbox}}{{max width=\\linewidth}}\n{tabular}\\end{{adjustbox}}\n\\end{{table}}\n"
     )
     for kind, text in (("csv", data.round(6).to_csv(index=False)), ("md", markdown), ("tex", latex)):
@@ -40,3 +44,7 @@ def _escape(text: object) -> str:
     """Text that stays text in Markdown. An underscore inside a word needs no escape."""
     plain = str(text).replace("&", "&amp;").replace("<", "&lt;").replace("\n", " ")
     return re.sub(r"([\\|*`\[$]|\b_|_\b)", r"\\\1", plain)
+
+
+def _escape_latex(text: object) -> str:
+    return str(text).translate(str.maketrans(_LATEX))

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from etre_core.data.corpora import CORPORA
 from etre_core.errors import InputError, explain
-from etre_core.settings import GROUPS, Group, Hardware, Settings, Share, Student, Weight, Whole, validated
+from etre_core.settings import GROUPS, Count, Group, Hardware, Settings, Share, Student, Weight, Whole, validated
 
 __all__: list[str] = []
 
@@ -36,7 +36,7 @@ Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list), Aft
 
 
 class Plan(Group):
-    """The settings that shape the grids, and not any one run."""
+    """The settings that shape the grids and say where they are trained, and not any one run."""
 
     corpus: Several[Literal["tbdense", "matres", "demo", "demo4"]] = ["tbdense", "matres"]
     seeds: Several[Whole] = [1]
@@ -45,6 +45,13 @@ class Plan(Group):
     beta: Several[Weight] = [0.005]  # searched on dev; the first stands in until the search has run
     beta_search: Literal["once", "each"] = "once"  # for TempACL alone, or for each ablation too
     cells: Several[str] = ["*"]  # only these are trained: patterns for table/corpus/row/column
+
+    slurm_partition: str | None = None  # these are for each job of `etre run --slurm`
+    slurm_gpus: Whole = 1
+    slurm_cpus: Count = 2
+    slurm_memory_gb: Whole = 16
+    slurm_minutes: Count = 240
+    slurm_local: bool = False  # use submitit's local executor, without a cluster
 
 
 @dataclass(frozen=True)
@@ -104,7 +111,8 @@ class Profile:
             for paper in PAPERS
             for corpus in CORPORA
         }
-        return {"plan": self.plan.model_dump(exclude={"cells"})} | runs
+        plan = {key: value for key, value in self.plan if key != "cells" and not key.startswith("slurm_")}
+        return {"plan": plan} | runs
 
 
 def paper_of(method: str, head: str | None) -> str:

@@ -1,13 +1,16 @@
-"""`etre run`: check everything, then for each notebook train its runs and execute it with papermill.
+"""`etre run`: check everything, train the runs that the notebooks need, then execute them with papermill.
 
 Training happens here and not in the kernel, so that its progress reaches the terminal and not the saved notebook.
 """
 
 import contextlib
 import os
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import nbformat
@@ -16,9 +19,11 @@ from ipykernel.kernelspec import write_kernel_spec
 from nbclient.exceptions import DeadKernelError
 
 from etre_core.data.corpora import CORPORA, load_corpus
-from etre_core.errors import InputError, NotebookError
+from etre_core.errors import InputError, RunError
 from etre_core.experiments.grids import NOTEBOOKS
+from etre_core.experiments.jobs import ProcessJob, Scheduler, SlurmJob, slurm_executor
 from etre_core.experiments.parameters import Parameters, find_root, from_assignments, read_parameters
+from etre_core.experiments.runs import Run
 from etre_core.experiments.workspace import Workspace
 from etre_core.files import write_text
 from etre_core.progress import say
@@ -29,7 +34,15 @@ NEEDS_CORPORA = "01_data"  # every other notebook renders from the records alone
 
 
 def run_notebooks(
-    params: Path, *, only: Sequence[str], assignments: Sequence[str], results: Path | None, train: bool, dry_run: bool
+    params: Path,
+    *,
+    only: Sequence[str],
+    assignments: Sequence[str],
+    results: Path | None,
+    train: bool,
+    dry_run: bool,
+    jobs: int | None,
+    slurm: bool,
 ) -> None:
     from_file, root = read_parameters(params), find_root(params)
     flags = Parameters(results=str(results.resolve()) if results else None, train=None if train else False)
@@ -48,16 +61,32 @@ def run_notebooks(
         if dry_run:
             _list_runs(space, patterns)
             return
+        scheduler = _scheduler(space, jobs, slurm)
         space.check(space.planned(patterns))
         notebooks = [
             path for path in notebooks if path.stem != NEEDS_CORPORA or _has_corpora(space, len(notebooks) == 1)
         ]
         space.store.write_index()
+        space.train(patterns, scheduler)
         for notebook in notebooks:
-            say(f"== {notebook.stem}")
-            space.train_cells(NOTEBOOKS.get(notebook.stem, []))
-            _render(notebook, space)
+            if any(run.name in scheduler.failures for run in space.planned(NOTEBOOKS.get(notebook.stem, []))):
+                say(f"{notebook.stem} is left as it is, because a run that it needs has failed")
+            else:
+                say(f"rendering {notebook.stem}")
+                _render(notebook, space)
+        scheduler.raise_failures()
         say(f"{'This trial is' if space.is_trial else 'The results are'} in {space.folder}")
+
+
+def _scheduler(space: Workspace, jobs: int | None, slurm: bool) -> Scheduler:
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs: should be at least 1, got {jobs}")
+    if slurm:
+        start = partial(SlurmJob, executor=slurm_executor(space.profile.plan, space.store))
+        return Scheduler(space.store, start, jobs or sys.maxsize)
+    return (
+        Scheduler(space.store, partial(ProcessJob, slots=jobs), jobs) if jobs and jobs > 1 else Scheduler(space.store)
+    )
 
 
 def _find_notebooks(root: Path, wanted: Sequence[str] | None) -> list[Path]:
@@ -91,7 +120,25 @@ def _list_runs(space: Workspace, patterns: Sequence[str]) -> None:
     for run in runs:
         status = "to do" if run.name in missing else "done"
         say(f"{status:<6} {run.name:<35} seed {run.settings.seed}  {addresses.get(run.name, '')}".rstrip())
-    say(f"{len(runs) - len(missing)} done, {len(missing)} to do")
+    say(f"{len(runs) - len(missing)} done, {len(missing)} to do{_time_left(space, runs)}")
+
+
+def _time_left(space: Workspace, runs: Sequence[Run]) -> str:
+    """Each run to do takes as long as the finished ones of its method, corpus and kind of pool did on average."""
+
+    def kind(run: Run) -> tuple[str, ...]:
+        return run.settings.corpus, run.settings.method, run.settings.pool
+
+    seconds: dict[tuple[str, ...], list[float]] = {}
+    for run in runs:
+        if record := space.store.read(run.name):
+            seconds.setdefault(kind(run), []).append(record["seconds"])
+    missing = space.missing(runs)
+    known = [fmean(seconds[kind(run)]) for run in missing if kind(run) in seconds]
+    if not known:
+        return ""
+    rest = f" for {len(known)} of them; the others are like no finished run" if len(known) < len(missing) else ""
+    return f": about {sum(known) / 60:.0f} minutes in one job{rest}"
 
 
 def _render(source: Path, space: Workspace) -> None:
@@ -110,12 +157,12 @@ def _render(source: Path, space: Workspace) -> None:
                 request_save_on_cell_execute=False,
             )
         except papermill.PapermillExecutionError as error:
-            kind = InputError if error.ename == InputError.__name__ else NotebookError
+            kind = InputError if error.ename == InputError.__name__ else RunError
             raise kind(
                 f"{source.name}, cell {error.exec_count}: {error.ename}: {error.evalue} (see {failed})"
             ) from None
         except DeadKernelError:
-            raise NotebookError(f"{source.name}: the kernel died, perhaps for lack of memory (see {failed})") from None
+            raise RunError(f"{source.name}: the kernel died, perhaps for lack of memory (see {failed})") from None
     # Papermill's own metadata holds this machine's paths, and times that would make every rendering differ.
     notebook.metadata.pop("papermill")
     for number, cell in enumerate(notebook.cells):

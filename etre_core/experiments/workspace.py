@@ -6,14 +6,13 @@ from typing import Any
 
 from etre_core.errors import InputError
 from etre_core.experiments.checks import check_runs
-from etre_core.experiments.execution import ensure
 from etre_core.experiments.grids import Cell, Grids
+from etre_core.experiments.jobs import Scheduler
 from etre_core.experiments.parameters import Parameters, profile_path, read_parameters
 from etre_core.experiments.profiles import Profile
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Store
 from etre_core.files import digest
-from etre_core.progress import say
 
 __all__: list[str] = []
 
@@ -60,16 +59,10 @@ class Workspace:
         if self.trains:
             check_runs(self.missing(runs))
 
-    def train(self, runs: Sequence[Run]) -> None:
-        missing = self.missing(runs) if self.trains else []
-        for number, run in enumerate(missing, start=1):
-            say(f"run {number} of {len(missing)}: {run.name}")
-            ensure(run, self.store)
-
-    def train_cells(self, patterns: Sequence[str]) -> None:
+    def train(self, patterns: Sequence[str], scheduler: Scheduler) -> None:
         """Searches go first, because their outcome decides which runs the other cells hold."""
-        self.train(self.planned([pattern for pattern in patterns if pattern.startswith("tempacl_beta")]))
-        self.train(self.planned(patterns))
+        for wanted in ([pattern for pattern in patterns if pattern.startswith("tempacl_beta")], patterns):
+            scheduler.train(self.missing(self.planned(wanted)) if self.trains else [])
 
 
 def _with_parents(runs: Sequence[Run]) -> list[Run]:

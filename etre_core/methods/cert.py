@@ -85,7 +85,14 @@ def moco(model: RelationModel, sentences: Sequence[str], settings: Settings) -> 
         move_average(key_encoder, query_encoder, settings.cert_momentum)
         queue.push(latest_keys, views[1].index)
 
-    epochs = settings.cert_epochs
     return train(
-        query_encoder, batches, objective, settings, epochs=epochs, dev_f1=None, after_step=after_step, stage="MoCo"
+        query_encoder,
+        batches,
+        objective,
+        settings,
+        epochs=settings.cert_epochs,
+        dev_f1=None,
+        after_step=after_step,
+        stage="MoCo",
+        carried=[key_encoder, queue],
     )

@@ -59,5 +59,6 @@ def tempacl(keys: Tensor, task: Task, settings: Settings) -> Trained:
         epochs=settings.epochs,
         dev_f1=lambda: task.dev_f1(model),
         after_step=lambda batch: queue.push(keys[batch.index], targets[batch.index]),
+        carried=[queue],
     )
     return Trained(model, curve, {"layers": layers})

@@ -1,4 +1,4 @@
-"""Weights, keys and MC passes: too large for git, checked when read, and rebuilt when missing or damaged."""
+"""Weights, keys, MC passes and checkpoints: too large for git, checked when read, and rebuilt if need be."""
 
 import hashlib
 import json
@@ -43,14 +43,14 @@ def save(name: str, value: Entry) -> None:
 def load_or_build(name: str, build: Callable[[], Entry]) -> Entry:
     _path(name).parent.mkdir(parents=True, exist_ok=True)
     with FileLock(_path(name).with_suffix(".lock")):
-        if found := _load(name):
+        if found := load(name):
             return found
         built = build()
         save(name, built)
         return built
 
 
-def _load(name: str) -> Entry | None:
+def load(name: str) -> Entry | None:
     if not _path(name).exists():
         return None
     try:
@@ -63,6 +63,13 @@ def _load(name: str) -> Entry | None:
         pass
     say(f"The cache file {_path(name).name} is damaged, and is being rebuilt.")
     return None
+
+
+def remove(prefix: str) -> None:
+    """Delete the entries whose names start so, with what a killed process left half written of them."""
+    for pattern in (f"{prefix}*", f".{prefix}*"):
+        for path in _path(prefix).parent.glob(pattern):
+            path.unlink(missing_ok=True)
 
 
 def _path(name: str) -> Path:

@@ -1,0 +1,84 @@
+"""Carry on from the last finished epoch. Inside `resumable`, the training loop saves its state and finds it again.
+
+Every epoch has its own seed, so a resumed run ends with the very weights of an undisturbed one.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from etre_core import cache
+from etre_core.progress import say
+
+__all__: list[str] = []
+
+
+@dataclass
+class Resumable:
+    name: str
+    interval: float
+    seconds_restored: float = 0.0
+
+
+_active: ContextVar[Resumable | None] = ContextVar("resumable", default=None)
+
+
+@contextmanager
+def resumable(name: str | None, start: str, interval: float) -> Iterator[Resumable]:
+    """`name` is the run's, or None for no checkpoints. `start` is a checksum of its teacher or its keys."""
+    run = Resumable(f"{name}-checkpoint-{start[:12]}", interval)
+    token = _active.set(run if name else None)
+    try:
+        yield run
+    finally:
+        _active.reset(token)
+
+
+def discard(name: str) -> None:
+    cache.remove(f"{name}-checkpoint")
+
+
+@dataclass
+class TrainingState:
+    """All that one call of the training loop carries from epoch to epoch."""
+
+    stage: str
+    modules: Sequence[nn.Module]
+    optimizer: Optimizer
+    curve: list[dict[str, float]] = field(default_factory=list)
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    _saved_at: float = field(default_factory=time.monotonic)
+
+    def save(self) -> None:
+        # A checkpoint of roberta-base is 1.7 GB, too much to write after every short epoch.
+        if (run := _active.get()) is None or time.monotonic() - self._saved_at < run.interval:
+            return
+        parts = {f"module {number}": module.state_dict() for number, module in enumerate(self.modules)}
+        parts |= {f"moments {number}": moments for number, moments in self.optimizer.state_dict()["state"].items()}
+        parts["best"] = self.best_weights
+        tensors = {f"{part}/{key}": tensor for part, values in parts.items() for key, tensor in values.items()}
+        cache.save(self._file(run), cache.entry(tensors, curve=self.curve))
+        self._saved_at = time.monotonic()
+
+    def restore(self) -> None:
+        if (run := _active.get()) is None or (saved := cache.load(self._file(run))) is None:
+            return
+        parts: dict[str, dict[str, Tensor]] = {}
+        for name, tensor in saved.tensors.items():
+            part, _, key = name.partition("/")
+            parts.setdefault(part, {})[key] = tensor
+        for number, module in enumerate(self.modules):
+            module.load_state_dict(parts[f"module {number}"])
+        moments = {int(part.split()[1]): values for part, values in parts.items() if part.startswith("moments")}
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        self.curve, self.best_weights = saved.facts["curve"], parts.get("best", {})
+        run.seconds_restored += sum(point["seconds"] for point in self.curve)
+        say(f"  carrying on after epoch {len(self.curve)}")
+
+    def _file(self, run: Resumable) -> str:
+        return f"{run.name}-{self.stage.replace(' ', '-')}"

@@ -1,0 +1,173 @@
+"""Train many runs: here, in parallel processes, or on a cluster. A run starts once its parent has finished."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from typing import Protocol
+
+import submitit
+import torch
+
+from etre_core.errors import InputError, RunError
+from etre_core.experiments.execution import ensure
+from etre_core.experiments.profiles import Plan
+from etre_core.experiments.runs import Run
+from etre_core.experiments.store import Store
+from etre_core.progress import label_lines, say
+
+__all__: list[str] = []
+
+
+class Job(Protocol):
+    def done(self) -> bool: ...
+
+    def failure(self) -> str | None:
+        """Once it is done: why it failed, or None."""
+
+    def stop(self) -> None: ...
+
+
+def attempt(run: Run, store: Store) -> str | None:
+    """Train one run. Returns the cause if it fails, so that the others can go on."""
+    try:
+        ensure(run, store)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}".splitlines()[0]
+    return None
+
+
+class InlineJob:
+    def __init__(self, run: Run, store: Store, _slot: int) -> None:
+        self._failure = attempt(run, store)
+
+    def done(self) -> bool:
+        return True
+
+    def failure(self) -> str | None:
+        return self._failure
+
+    def stop(self) -> None:
+        """It has finished before anyone can ask."""
+
+
+class ProcessJob:
+    """A process with a GPU of its own where there are several, and with its share of the cores."""
+
+    def __init__(self, run: Run, store: Store, slot: int, *, slots: int) -> None:
+        context = multiprocessing.get_context("forkserver")  # imports torch once, and never forks live threads
+        context.set_forkserver_preload([__name__, "transformers.modeling_utils", "sklearn.decomposition"])
+        self._answer, sender = context.Pipe(duplex=False)
+        threads = max(1, torch.get_num_threads() // slots)
+        self._process = context.Process(target=_work, args=(run, store, slot, threads, dict(os.environ), sender))
+        self._process.start()
+        sender.close()
+
+    def done(self) -> bool:
+        return not self._process.is_alive()
+
+    def failure(self) -> str | None:
+        if (code := self._process.exitcode) == 0:
+            return self._answer.recv()
+        return "its process was killed, perhaps for lack of memory" if code == -9 else f"its process ended with {code}"
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+
+def _work(run: Run, store: Store, slot: int, threads: int, environment: dict[str, str], answer: Connection) -> None:
+    def end_with_parent() -> None:  # even a SIGKILL of the command must leave nothing training
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the command too, which stops its jobs
+    os.environ.update(environment)  # the fork server's own dates from when it started
+    torch.set_num_threads(threads)
+    if torch.cuda.is_available():
+        torch.cuda.set_device(slot % torch.cuda.device_count())
+    label_lines(run.name)
+    answer.send(attempt(run, store))
+
+
+class SlurmJob:
+    def __init__(self, run: Run, store: Store, _slot: int, *, executor: submitit.Executor) -> None:
+        self._job = executor.submit(attempt, run, store)
+        say(f"  job {self._job.job_id}, logging to {self._job.paths.stdout}")
+
+    def done(self) -> bool:
+        return self._job.done()
+
+    def failure(self) -> str | None:
+        if self._job.exception():
+            return f"job {self._job.job_id} ended as {self._job.state} (see {self._job.paths.stderr})"
+        return self._job.result()
+
+    def stop(self) -> None:
+        self._job.cancel(check=False)
+
+
+def slurm_executor(plan: Plan, store: Store) -> submitit.Executor:
+    if not plan.slurm_local and submitit.SlurmExecutor.affinity() < 0:
+        raise InputError("--slurm: there is no srun on the PATH; slurm_local=true tries the jobs on this machine")
+    executor = submitit.AutoExecutor(store.folder / ".slurm", cluster="local" if plan.slurm_local else "slurm")
+    wishes = {
+        "timeout_min": plan.slurm_minutes,
+        "gpus_per_node": plan.slurm_gpus,
+        "cpus_per_task": plan.slurm_cpus,
+        "mem_gb": plan.slurm_memory_gb,
+        "slurm_partition": plan.slurm_partition,
+    }
+    executor.update_parameters(name="etre", **{key: value for key, value in wishes.items() if value})
+    return executor
+
+
+@dataclass
+class Scheduler:
+    store: Store
+    start: Callable[[Run, Store, int], Job] = InlineJob
+    slots: int = 1
+    failures: dict[str, str] = field(default_factory=dict)  # the cause, by run; these are not tried again
+
+    def train(self, runs: Sequence[Run]) -> None:
+        """`runs` lists each parent before its children. A failure stops only the runs that depend on it."""
+        waiting, running = [run for run in runs if run.name not in self.failures], dict[int, tuple[Run, Job]]()
+        total = len(waiting)
+        try:
+            while waiting or running:
+                unfinished = {run.name for run in waiting} | {run.name for run, _ in running.values()}
+                ready = next((run for run in waiting if not run.parent or run.parent.name not in unfinished), None)
+                if ready and len(running) < self.slots:
+                    waiting.remove(ready)
+                    say(f"run {total - len(waiting)} of {total}: {ready.name}")
+                    if ready.parent and ready.parent.name in self.failures:
+                        self._fail(ready, f"it needs {ready.parent.name}")
+                    else:
+                        slot = min(set(range(len(running) + 1)) - running.keys())
+                        running[slot] = ready, self.start(ready, self.store, slot)
+                else:
+                    time.sleep(0.2)
+                for slot in [slot for slot, (_, job) in running.items() if job.done()]:
+                    run, job = running.pop(slot)
+                    if cause := job.failure():
+                        self._fail(run, cause)
+        finally:
+            for _, job in running.values():
+                job.stop()
+
+    def raise_failures(self) -> None:
+        if self.failures:
+            name, cause = next(iter(self.failures.items()))
+            others = f" So did {len(self.failures) - 1} more." if len(self.failures) > 1 else ""
+            raise RunError(f"{name} failed: {cause.rstrip('.')}.{others} The finished runs are kept.")
+
+    def _fail(self, run: Run, cause: str) -> None:
+        self.failures[run.name] = cause
+        say(f"  {run.name} failed: {cause}")

@@ -1,0 +1,210 @@
+"""Parallel jobs, SLURM's local stand-in, and faults."""
+
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import nbformat
+import psutil
+import pytest
+import torch
+from conftest import ROOT
+
+from etre_core import training
+from etre_core.cli import main
+from etre_core.experiments import Experiment, execution
+
+COMMAND = "from etre_core import cli; raise SystemExit(cli.main())"
+STUDENTS = ["run", "params/tiny.yml", "--only", "03", "--set", "cells=uast_1/*/UAST"]
+
+
+def shorten(project, code="pass"):
+    """These tests are about the runs, so the notebooks need do nothing."""
+    for path in project.glob("notebooks/*.ipynb"):
+        notebook = nbformat.read(ROOT / "notebooks" / path.name, 4)
+        notebook.cells[2:] = [nbformat.v4.new_code_cell(code)]
+        nbformat.write(notebook, path)
+
+
+@pytest.fixture(autouse=True)
+def short_notebooks(project):
+    shorten(project)
+
+
+def outcomes(folder):
+    records = [json.loads(path.read_text()) for path in Path(folder).glob("runs/*.json")]
+    return {r["run"]: (r["test_predictions"], [point["loss"] for point in r["curve"]]) for r in records}
+
+
+def start(*arguments):
+    command = [sys.executable, "-c", COMMAND, *arguments]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def read_until(process, text):
+    assert any(text in line for line in process.stdout), process.stderr.read()
+
+
+def assert_ended(processes):
+    def alive():
+        return {p.pid for p in psutil.process_iter(["status"]) if p in processes and p.info["status"] != "zombie"}
+
+    deadline = time.monotonic() + 30
+    while alive() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert not alive()
+
+
+@pytest.mark.parametrize("flags", [["--jobs", "2"], ["--slurm", "--set", "slurm_local=true", "slurm_gpus=0"]])
+def test_jobs_train_teachers_first_and_give_the_results_of_one_process(project, monkeypatch, flags):
+    assert main([*STUDENTS, *flags]) == 0
+    monkeypatch.setenv("ETRE_CACHE", str(project / "other-cache"))
+    assert main([*STUDENTS, "--results", "plain"]) == 0
+    assert outcomes("results/tiny") == outcomes("plain") and len(outcomes("plain")) == 2
+
+
+def test_two_commands_that_share_a_store_train_each_run_once():
+    processes = [start(*STUDENTS) for _ in range(2)]
+    logs = "".join(process.communicate()[0] for process in processes)
+    assert [process.returncode for process in processes] == [0, 0]
+    assert logs.count("epoch 1 of 1") == len(outcomes("results/tiny")) == 2
+
+
+def test_a_dry_run_estimates_the_time_left_from_like_runs(project, capsys):
+    path = project / f"results/tiny/runs/{Experiment(profile='tiny').run().name}.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"seconds": 600}))
+    assert main(["run", "params/tiny.yml", "--only", "02", "--set", "seeds=1,2", "--dry-run"]) == 0
+    assert "1 done, 3 to do: about 30 minutes" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("changes", "epochs_before"),
+    [
+        ({"method": "baseline", "epochs": 3}, 2),
+        ({"method": "uast", "student_epochs": 2}, 1),
+        ({"method": "control", "student_epochs": 2, "rounds": 2}, 3),
+        ({"method": "mean-teacher", "student_epochs": 2}, 1),
+        ({"method": "han", "student_epochs": 2}, 1),
+        ({"method": "tempacl", "epochs": 2, "queue": 500}, 1),
+        ({"method": "cert", "cert_epochs": 2}, 1),
+    ],
+    ids=lambda value: value["method"] if isinstance(value, dict) else "",
+)
+def test_each_method_carries_on_to_the_undisturbed_result(project, monkeypatch, capsys, changes, epochs_before):
+    changes, epochs = changes | {"labelled": 0.05, "unlabelled": 0.05, "batch_size": 32, "checkpoint_seconds": 0}, []
+    undisturbed = Experiment(profile="tiny").run(**changes)
+    (project / f"results/tiny/runs/{undisturbed.name}.json").unlink()
+
+    def interrupt(line):
+        epochs.append(line)
+        if len(epochs) == epochs_before:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(training, "say", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        Experiment(profile="tiny").run(**changes)
+    resumed = Experiment(profile="tiny").run(**changes)
+    assert "carrying on" in capsys.readouterr().out
+    assert len(epochs) == len(resumed.curve) + len(resumed.record["details"].get("pretraining", []))
+    assert resumed.curve.drop(columns="seconds").equals(undisturbed.curve.drop(columns="seconds"))
+    assert resumed.record["test_predictions"] == undisturbed.record["test_predictions"]
+    assert list(project.glob("cache/runs/*checkpoint*")) == []
+
+
+@pytest.mark.parametrize(("cause", "jobs"), [(signal.SIGINT, "1"), (signal.SIGTERM, "2"), (signal.SIGKILL, "2")])
+def test_a_signal_in_mid_run_leaves_no_process_and_the_run_carries_on(project, capsys, cause, jobs):
+    arguments = ["run", "params/tiny.yml", "--only", "02", "--set", "epochs=8", "cells=baselines/*/Baseline"]
+    arguments.append("checkpoint_seconds=0")
+    process = start(*arguments, "--jobs", jobs)
+    read_until(process, "epoch 1 of 8")
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(cause)
+    _, errors = process.communicate()
+    assert process.returncode == (-cause if cause == signal.SIGKILL else 128 + cause)
+    assert cause == signal.SIGKILL or errors == f"etre: stopped by {cause.name}; the same command carries on\n"
+    assert_ended(children)
+    assert outcomes("results/tiny") == {}
+    assert main(arguments) == 0 and "carrying on" in capsys.readouterr().out
+    assert main([*arguments, "--results", "plain"]) == 0
+    assert outcomes("results/tiny") == outcomes("plain")
+
+
+@pytest.mark.parametrize("cause", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_in_mid_notebook_leaves_no_kernel(project, cause):
+    shorten(project, "import pathlib, time; pathlib.Path('started').touch(); time.sleep(120)")
+    process = start("run", "params/tiny.yml", "--only", "02", "--no-train")
+    while not (project / "started").exists() and process.poll() is None:
+        time.sleep(0.1)
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(cause)
+    assert children and process.wait() in (128 + cause, -signal.SIGKILL)
+    assert_ended(children)
+    assert not (project / "results/tiny/notebooks/02_baselines.ipynb").exists()
+
+
+def test_a_job_that_the_system_kills_does_not_stop_the_other():
+    process = start("run", "params/tiny.yml", "--only", "02", "--jobs", "2", "--set", "epochs=5")
+    read_until(process, "epoch 1 of 5")
+    jobs = [job for server in psutil.Process(process.pid).children() for job in server.children()]
+    os.kill(jobs[0].pid, signal.SIGKILL)
+    _, errors = process.communicate()
+    assert process.returncode == 1 and "perhaps for lack of memory" in errors
+    assert len(outcomes("results/tiny")) == 1
+
+
+def fill_the_disk(monkeypatch):
+    def half_written(_tensors, path, _metadata):
+        Path(path).write_bytes(b"half")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr("etre_core.cache.save_file", half_written)
+
+
+def run_out_of_memory(monkeypatch):
+    monkeypatch.setattr("etre_core.models.pack_padded_sequence", lambda *_, **__: torch.empty(2**60, dtype=torch.uint8))
+
+
+def turn_nan(monkeypatch):
+    monkeypatch.setattr(
+        execution.RelationModel,
+        "forward",
+        lambda model, batch: (
+            model.head(model.states(batch)[-1], batch) * (torch.nan if hasattr(model.head, "lstm") else 1)
+        ),
+    )
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [(fill_the_disk, "No space left"), (run_out_of_memory, "allocate"), (turn_nan, "not finite")]
+)
+def test_a_failed_teacher_stops_its_students_alone_and_the_same_command_finishes(project, capsys, fault, cause):
+    arguments = [
+        "run",
+        "params/tiny.yml",
+        "--only",
+        "03",
+        "04",
+        "--set",
+        "cells=[uast_1/*/Control, tempacl_3/*/Baseline]",
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        fault(patch)
+        assert main(arguments) == 1
+    log, errors = capsys.readouterr()
+    assert cause in errors and "failed: it needs demo-baseline" in log
+    assert [path.name for path in project.glob("results/tiny/notebooks/*")] == ["04_tempacl.ipynb"]
+    [finished] = outcomes("results/tiny").items()
+    assert list(project.rglob("*.partial")) == list(project.rglob("*.safetensors")) == []
+    assert main(arguments) == 0
+    assert len(outcomes("results/tiny")) == 3 and finished in outcomes("results/tiny").items()
+
+
+def test_impossible_jobs_and_an_absent_cluster_are_refused(refused, monkeypatch):
+    assert "--jobs" in refused("run", "params/tiny.yml", "--jobs", "0")
+    monkeypatch.setenv("PATH", "")
+    assert "no srun" in refused("run", "params/tiny.yml", "--slurm")
