@@ -119,7 +119,7 @@ class Experiment:
 
     def save_table(self, name: str, frame: pd.DataFrame, title: str, note: str = "") -> Markdown:
         """Save a notebook's own table, and show it."""
-        note = f"SYNTHETIC DATA. {note}" if self.synthetic else note
+        note = f"{note} This profile runs on SYNTHETIC data.".strip() if self.synthetic else note
         return Markdown(output.save_table(frame, frame, title, note, self.folder / "tables" / name))
 
     def save_figure(self, name: str, figure: Figure, title: str, results: Iterable[Result] = ()) -> None:

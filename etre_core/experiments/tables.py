@@ -55,7 +55,9 @@ class ScoreTable:
             for other in (other for other in others if {row, other} <= set(found.index)):
                 ours, theirs = found.loc[row], found.loc[other]
                 gap, spread = ours["mean"] - theirs["mean"], max(ours["sd"], theirs["sd"])
-                line = f"- {CORPORA[corpus].title} {column}".rstrip() + f": {row} less {other} is **{gap:+.1f}** points"
+                line = (
+                    f"- {CORPORA[corpus].title} {column}".rstrip() + f": {row} minus {other} is **{gap:+.1f}** points"
+                )
                 if pd.notna(claimed := ours["paper"] - theirs["paper"]):
                     line += f" (the paper: {claimed:+.1f})"
                 if min(ours["seeds"], theirs["seeds"]) < 2:
@@ -102,7 +104,8 @@ def paper_shape(table: str, cells: pd.DataFrame, seeds: int) -> pd.DataFrame:
     shown = cells[cells["split"] == ("dev" if table == "tempacl_beta" else "test")]
     columns: dict[str, dict[str, str]] = {}
     for (corpus, column), part in shown.groupby(["corpus", "column"], sort=False):
-        name, f1 = f"{CORPORA[corpus].title} {column}".strip(), part[part["metric"] == "f1"]
+        heading = f"(beta {column})" if table == "tempacl_beta" else column
+        name, f1 = f"{CORPORA[corpus].title} {heading}".strip(), part[part["metric"] == "f1"]
         # Under the rule `all`, precision and recall equal F1.
         both = table in WITH_PRECISION and CORPORA[corpus].rule != "all"
         for metric, short in (("precision", "P"), ("recall", "R"), ("f1", "F1"))[0 if both else 2 :]:
@@ -121,6 +124,8 @@ def paper_shape(table: str, cells: pd.DataFrame, seeds: int) -> pd.DataFrame:
 
 
 def _entry(line: dict[Any, Any], seeds: int) -> str:
+    if line["source"] == "quoted" and line["metric"] != "f1":  # its F1 stands in the paper's column
+        return f"{line['paper']:.1f} (quoted)"
     if line["source"] != "measured":
         return line["source"]
     spread = f" ± {line['sd']:.1f}" if line["seeds"] > 1 else ""
