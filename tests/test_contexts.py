@@ -5,6 +5,7 @@ import torch
 from conftest import make_tokenizer
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import AutoConfig, AutoModel
 
 from etre_core.data import Document, Event, Pair
 from etre_core.data.batches import deal
@@ -82,3 +83,17 @@ def test_an_epoch_deals_every_row_once_or_exactly_the_steps_asked_for(sizes, bat
     assert len(dealt) == len(deal(rows, batch_size, random.Random(1)))
     fixed = deal(rows, batch_size, random.Random(0), steps)
     assert len(fixed) == steps and all(fixed)
+
+
+@pytest.mark.parametrize("kind", ["roberta", "distilbert", "deberta-v2", "modernbert"])
+def test_other_architectures_load_freeze_and_ignore_their_padding(settings, task, tmp_path, kind):
+    tokenizer = make_tokenizer()
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    AutoModel.from_config(
+        AutoConfig.for_model(kind, vocab_size=len(tokenizer), pad_token_id=0, **sizes)
+    ).save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    model = RelationModel(settings.replace(encoder=str(tmp_path), frozen_layers=1), task.labels)
+    assert {weight.requires_grad for weight in model.encoder.parameters()} == {True, False}
+    assert len(model.states(model.batch(model.rows(task.dev)))) == 3
+    torch.testing.assert_close(predict(model, task.dev)[:3], predict(model, task.dev[:3]))

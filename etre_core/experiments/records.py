@@ -1,6 +1,7 @@
 """What a run leaves behind: enough to redraw its tables and figures without the corpus or the encoder."""
 
 import resource
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -82,13 +83,14 @@ def _evaluate(trained: Trained, corpus: Corpus) -> dict[str, Any]:
 def _commit() -> str | None:
     """The commit of the checkout that this package runs from, if it runs from one."""
     checkout = Path(__file__).parents[2]
-    if not (checkout / ".git").exists():
+    if not (checkout / ".git").exists() or not shutil.which("git"):
         return None
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=12"]
-    try:
-        return subprocess.run(command, cwd=checkout, capture_output=True, text=True).stdout.strip() or None
-    except OSError:  # no git on this machine
-        return None
+
+    def git(*arguments: str) -> str:
+        return subprocess.run(["git", *arguments], cwd=checkout, capture_output=True, text=True).stdout.strip()
+
+    # Only the package's own changes count: a run always changes the results.
+    return git("rev-parse", "--short=12", "HEAD") + ("-dirty" if git("status", "--porcelain", "etre_core") else "")
 
 
 def _peak_mb() -> int:
