@@ -29,7 +29,7 @@ def table_note(cells: Sequence[Cell], profile: Profile, paper: Profile) -> str:
     betas = {(CORPORA[s.corpus].title, s.beta): None for s in runs if s.method == "tempacl"}
     if betas and cells[0].table != "tempacl_beta":
         values = ", ".join(f"{beta:g} on {title}" for title, beta in betas)
-        sentences.append(f"TempACL's beta is {values}, the best on dev of those that have run (see tempacl_beta)")
+        sentences.append(f"TempACL's beta is {values}; the table tempacl_beta shows how much of its search has run")
     if any(settings.method == "control" for settings in runs):
         sentences.append("Control is ours: the teacher trained on for as many steps as UAST, without pseudo-labels")
     if any(settings.uses(Pool) and settings.pool == "other" and not settings.keep_leak for settings in runs):

@@ -186,7 +186,7 @@ def _own_kernel() -> Iterator[None]:
     """Make the kernel `python3` this very Python, whichever one the user has registered under that name."""
     earlier = os.environ.get("JUPYTER_PATH", "")
     with tempfile.TemporaryDirectory() as folder:
-        write_kernel_spec(Path(folder, "kernels", "python3"), extra_arguments=["--IPKernelApp.log_level=ERROR"])
+        write_kernel_spec(Path(folder, "kernels", "python3"), extra_arguments=["--IPKernelApp.log_level=CRITICAL"])
         os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, [folder, earlier]))
         try:
             yield
