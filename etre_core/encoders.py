@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import nn
@@ -68,11 +68,14 @@ def freeze(encoder: PreTrainedModel, layers: int, words: bool) -> None:
         encoder.get_input_embeddings().requires_grad_(False)
     if layers == 0:
         return
-    depth = encoder.config.num_hidden_layers
-    stack = next((m for m in encoder.modules() if isinstance(m, nn.ModuleList) and len(m) == depth), None)
-    if layers > depth or stack is None:
-        raise InputError(
-            f"frozen_layers: cannot freeze {layers} layers of an encoder with {len(stack or [])} separate ones"
-        )
+    _, stack = layer_stack(encoder)
+    if layers > len(stack):
+        raise InputError(f"frozen_layers: cannot freeze {layers} layers of an encoder with {len(stack)} separate ones")
     encoder.requires_grad_(False)
     stack[layers:].requires_grad_(True)
+
+
+def layer_stack(encoder: Any) -> tuple[str, nn.ModuleList]:
+    """The list of the encoder's layers, with its name. It is empty if they share their weights, as ALBERT's do."""
+    lists = ((name, module) for name, module in encoder.named_modules() if isinstance(module, nn.ModuleList))
+    return next((found for found in lists if len(found[1]) == encoder.config.num_hidden_layers), ("", nn.ModuleList()))

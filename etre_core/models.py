@@ -10,6 +10,7 @@ from etre_core.data.batches import Batch, collate
 from etre_core.data.contexts import Row, encode
 from etre_core.data.documents import Pair
 from etre_core.encoders import freeze, load_encoder, token_limit
+from etre_core.frozen import FrozenStates
 from etre_core.hardware import choose_device, choose_precision
 from etre_core.settings import Settings
 
@@ -57,7 +58,7 @@ class RelationModel(nn.Module):
 
     def __init__(self, settings: Settings, labels: Sequence[str]) -> None:
         super().__init__()
-        self.labels, self.contexts = tuple(labels), settings.contexts
+        self.labels, self.contexts, self.sentences = tuple(labels), settings.contexts, settings.sentences
         self.device = choose_device(settings.device)
         self.precision = choose_precision(settings.precision, self.device)
         torch.manual_seed(settings.seed)
@@ -69,9 +70,14 @@ class RelationModel(nn.Module):
         head = BiLSTMHead if settings.head == "bilstm" else MeanHead
         self.head = head(self.encoder.config.hidden_size, settings.hidden, len(labels), settings.dropout)
         self.to(self.device)
+        self.frozen = None
+        if settings.reuse_frozen and 0 < settings.frozen_layers < self.depth:
+            self.frozen = FrozenStates(self.encoder, settings.frozen_layers)
+            probe = self.batch([Row(tuple(self.tokenizer("It rained.")["input_ids"]))])
+            self.frozen.check(probe, self._inputs(probe))
 
     def rows(self, pairs: Sequence[Pair], suffixes: Sequence[str] | None = None) -> list[Row]:
-        return encode(pairs, self.tokenizer, self.contexts, self.max_tokens, suffixes)
+        return encode(pairs, self.tokenizer, self.contexts, self.max_tokens, suffixes, self.sentences)
 
     def batch(self, rows: Sequence[Row]) -> Batch:
         return collate(rows, self.tokenizer.pad_token_id or 0)
@@ -82,15 +88,21 @@ class RelationModel(nn.Module):
 
     def states(self, batch: Batch) -> list[Tensor]:
         """Item j is layer j's output, (R, L, H); item 0 is the embeddings. Only the encoder runs in bf16."""
-        mask = torch.arange(batch.tokens.shape[1]) < batch.lengths[:, None]
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
-            output = self.encoder(
-                input_ids=batch.tokens.to(self.device),
-                attention_mask=mask.long().to(self.device),
-                output_hidden_states=True,
-            )
+        with self._autocast():
+            output = self.encoder(**self._inputs(batch), output_hidden_states=True)
         return [states.float() for states in (*output.hidden_states[:-1], output.last_hidden_state)]
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits: (P, C)."""
-        return self.head(self.states(batch)[-1], batch)
+        if not (self.frozen and self.training):  # rows that are only predicted would just fill the memory
+            return self.head(self.states(batch)[-1], batch)
+        with self._autocast():
+            states = self.frozen.last_states(batch, self._inputs(batch))
+        return self.head(states.float(), batch)
+
+    def _inputs(self, batch: Batch) -> dict[str, Tensor]:
+        mask = torch.arange(batch.tokens.shape[1]) < batch.lengths[:, None]
+        return {"input_ids": batch.tokens.to(self.device), "attention_mask": mask.long().to(self.device)}
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")

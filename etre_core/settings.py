@@ -60,9 +60,11 @@ class Shared(Group):
     max_layers: Count | None = None  # keep at most this many of the encoder's first layers
     frozen_layers: Whole = 0  # freezes the embeddings too, if above 0
     frozen_words: bool = False  # freezes the word embeddings alone
+    reuse_frozen: bool = False  # the frozen layers run once for each row, and so without dropout
     head: Literal["mean", "bilstm"] = "mean"
     hidden: Count = 36
     contexts: Literal["pair", "exact", "wide"] = "exact"
+    sentences: Annotated[Count, Field(ge=2)] = 2  # in a `wide` row
     max_tokens: Annotated[Count, Field(ge=16)] = 512  # or the encoder's own limit, if lower
 
     head_lr: Positive = 5e-4

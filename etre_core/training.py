@@ -106,7 +106,7 @@ def train(
                 )
             losses["loss"].backward()
             if settings.clip:
-                nn.utils.clip_grad_norm_(trainable.values(), settings.clip, foreach=True)
+                clip_gradients(list(trainable.values()), settings.clip)
             optimizer.step()
             optimizer.zero_grad()
             if after_step:
@@ -132,6 +132,13 @@ def train(
 def schedule(progress: float, warmup: float) -> float:
     """The learning rate's factor: linearly up over the share `warmup` of training, then linearly down to 0."""
     return progress / warmup if progress < warmup else (1 - progress) / (1 - warmup)
+
+
+def clip_gradients(weights: Sequence[Tensor], limit: float) -> None:
+    """As torch's `clip_grad_norm_`, whose norm takes up to four times as long as a dot product on a CPU."""
+    gradients = [weight.grad.flatten() for weight in weights if weight.grad is not None]
+    norm = torch.stack([gradient @ gradient for gradient in gradients]).sum().sqrt()
+    nn.utils.clip_grads_with_norm_(weights, limit, norm, foreach=True)
 
 
 def shuffled(model: RelationModel, rows: Sequence[Row], batch_size: int, steps: int | None = None) -> Batches[Batch]:

@@ -5,7 +5,8 @@ pass, with the same logits. A pair's context follows from the sentences alone, n
 
 pair:  a row per pair, with its one or two sentences. The usual way, and the reference.
 exact: the same sentences, one row for all their pairs.
-wide:  as exact, but a one-sentence pair reads the next sentence too (at the end, the one before).
+wide:  the document is cut into windows of two or more sentences that overlap by one, and a pair reads its window.
+       With two, this is exact, but a one-sentence pair reads the next sentence too (at the end, the one before).
 """
 
 import re
@@ -33,13 +34,14 @@ class Row:
     spans: list[tuple[Span, Span]] = field(default_factory=list)  # the tokens of each pair's source and target
 
 
-def context(pair: Pair, contexts: str = "exact") -> tuple[str, Span, Span]:
+def context(pair: Pair, contexts: str = "exact", sentences: int = 2) -> tuple[str, Span, Span]:
     """The pair's text, with runs of white space collapsed, and the places of its source and target in that text."""
     document, bounds = pair.document, pair.document.boundaries
     numbers = sorted({document.sentence_of(pair.source), document.sentence_of(pair.target)})
-    if contexts == "wide" and len(numbers) == 1 and len(bounds) > 2:
-        first = min(numbers[0], len(bounds) - 3)
-        numbers = [first, first + 1]
+    if contexts == "wide" and len(bounds) > 2:
+        first = min(numbers[0], len(bounds) - 3) // (sentences - 1) * (sentences - 1)
+        if numbers[-1] < first + sentences:
+            numbers = list(range(first, min(first + sentences, len(bounds) - 1)))
 
     def up_to(offset: int) -> str:
         # Every sentence but a document's last ends in white space, so two far sentences join cleanly.
@@ -56,12 +58,13 @@ def encode(
     contexts: str,
     max_tokens: int,
     suffixes: Sequence[str] | None = None,
+    sentences: int = 2,
 ) -> list[Row]:
     """Tokenize the pairs into rows. No pair is dropped. A pair's suffix follows its context, and is never cut."""
     rows: dict[object, Row] = {}
     tokenized: dict[str, tuple[list[int], list[Span]]] = {}
     for index, pair in enumerate(pairs):
-        text, *events = context(pair, contexts)
+        text, *events = context(pair, contexts, sentences)
         whole = f"{text} {suffixes[index]}" if suffixes else text
         if whole not in tokenized:
             encoding = tokenizer(whole, return_offsets_mapping=True, verbose=False)

@@ -17,7 +17,7 @@ from etre_core.settings import Pool
 __all__: list[str] = []
 
 # Runs that agree on these can be checked on one model.
-SHAPE = ("corpus", "encoder", "max_layers", "frozen_layers", "contexts", "max_tokens", "dropout", "device")
+SHAPE = "corpus encoder max_layers frozen_layers reuse_frozen contexts sentences max_tokens dropout device".split()  # noqa: SIM905
 
 
 def check_runs(runs: Iterable[Run]) -> None:
