@@ -2,7 +2,7 @@ PYTHON ?= python3
 PROFILE ?= demo
 BIN := .venv/bin
 
-.PHONY: run test install lab
+.PHONY: run test install lab html
 
 run: install
 	$(BIN)/etre run params/$(PROFILE).yml
@@ -12,6 +12,10 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+html: PROFILE := cpu
+html: install
+	$(BIN)/etre html results/$(PROFILE)
 
 lab: install
 	$(BIN)/jupyter lab notebooks

@@ -50,6 +50,10 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--slurm", action="store_true", help="send each run to a SLURM cluster")
     run.set_defaults(command=_run)
 
+    pages = commands.add_parser("html", help="write rendered notebooks as web pages, with an index")
+    pages.add_argument("results", type=Path, help="a results folder, such as results/cpu")
+    pages.set_defaults(command=_html)
+
     data = commands.add_parser("data", help="write a corpus as JSON Lines")
     data.add_argument("source", help="tbdense, matres, demo, demo4, a JSON Lines file, or a folder with one a split")
     data.add_argument("--out", type=Path, required=True, metavar="DIR")
@@ -78,6 +82,12 @@ def _run(options: argparse.Namespace) -> None:
         jobs=options.jobs,
         slurm=options.slurm,
     )
+
+
+def _html(options: argparse.Namespace) -> None:
+    from etre_core.experiments.pages import write_pages
+
+    print(write_pages(options.results))
 
 
 def _data(options: argparse.Namespace) -> None:

@@ -2,6 +2,9 @@
 
 import ctypes
 import platform
+import resource
+import sys
+import time
 from pathlib import Path
 
 import torch
@@ -37,6 +40,20 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3  # the codes of malloc.h
         for option in (trim_threshold, mmap_threshold):
             ctypes.CDLL(None).mallopt(option, 2**30)
+
+
+def synchronised_clock(device: torch.device) -> float:
+    """Seconds, once the device has finished what it was given."""
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)
+    return time.perf_counter()
+
+
+def peak_mb(device: torch.device) -> int:
+    """The most memory that this process has held: on a CUDA device there, and otherwise its resident set."""
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device) // 2**20
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def describe(device: torch.device) -> dict[str, str | int]:

@@ -1,19 +1,24 @@
 # Every cell of every table on both corpora, within reach of two cores. It takes many hours, and can be resumed.
 profile: cpu
-notebooks: [01_data, 02_baselines, 03_uast, 04_tempacl, 05_uast_ablations, 06_tempacl_ablations, 07_key_samples]
+notebooks: null  # all of them
 train: true
 settings:
   corpus: [tbdense, matres]
-  seeds: [1]
+  seeds: [1, 2, 3]
+  other_seeds: 1
+  more_rounds: 3
   encoder: FacebookAI/roberta-base
   frozen_words: true
   contexts: wide
   epochs: 4
   beta: [0.005, 0.001, 0.01]
   matres: {epochs: 1, student_epochs: 1}
+  fast_settings: {sentences: 4, frozen_layers: 6, reuse_frozen: true, lr: 1.0e-4}
   uast:
     matres_split: timebank-small
+    sentences: 4
     frozen_layers: 6
+    reuse_frozen: true
     lr: 1.0e-4
     head_lr: 1.0e-3
     batch_size: 24

@@ -1,6 +1,6 @@
 # Every notebook, table and figure in minutes, on seeded synthetic stories. Its scores say nothing about the papers.
 profile: demo
-notebooks: [01_data, 02_baselines, 03_uast, 04_tempacl, 05_uast_ablations, 06_tempacl_ablations, 07_key_samples]
+notebooks: null  # all of them
 train: true
 settings:
   corpus: demo
@@ -12,6 +12,9 @@ settings:
   lr: 5.0e-4
   head_lr: 3.0e-3
   beta: [0.005, 0.001, 0.01]
+  fast_settings: {sentences: 4, frozen_layers: 2, reuse_frozen: true}
+  benchmark_steps: 2
+  benchmark_repeats: 2
   uast:
     max_layers: 2
     student_epochs: 1

@@ -1,7 +1,7 @@
 # The papers' own settings, with five seeds, for GPU boxes. "ours" marks a value that the paper does not state.
 # So is every setting that is left at its default here, such as warmup and clip.
 profile: paper
-notebooks: [01_data, 02_baselines, 03_uast, 04_tempacl, 05_uast_ablations, 06_tempacl_ablations, 07_key_samples]
+notebooks: null  # all of them
 train: true
 settings:
   corpus: [tbdense, matres]
@@ -12,6 +12,7 @@ settings:
   batch_size: 24  # ours for UAST
   beta: [0.005, 0.001, 0.002, 0.01]
   beta_search: each
+  fast_settings: {sentences: 4, frozen_layers: 6, reuse_frozen: true}
   slurm_partition: null  # for `etre run --slurm`; null is the cluster's default
   slurm_gpus: 1
   slurm_minutes: 240

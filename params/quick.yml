@@ -15,7 +15,9 @@ settings:
   beta: [0.005]
   uast:
     matres_split: timebank-small
+    sentences: 4
     frozen_layers: 6
+    reuse_frozen: true
     lr: 1.0e-4
     head_lr: 1.0e-3
     batch_size: 24

@@ -39,6 +39,22 @@ def test_a_context_is_the_pairs_sentences_with_its_events_in_place(source, targe
     assert [text[start:end] for start, end in spans] == [source, target]
 
 
+@pytest.mark.parametrize(
+    ("source", "target", "expected"),
+    [
+        ("rested", "sailed", "Ada rested and sailed. Ben cooked. Cleo played."),
+        ("cooked", "played", "Ada rested and sailed. Ben cooked. Cleo played."),
+        ("sailed", "played", "Ada rested and sailed. Ben cooked. Cleo played."),
+        ("played", "hunted", "Cleo played. Dev hunted and laughed."),
+        ("hunted", "laughed", "Cleo played. Dev hunted and laughed."),
+        ("cooked", "hunted", "Ben cooked. Dev hunted and laughed."),
+    ],
+)
+def test_longer_windows_overlap_by_one_sentence(source, target, expected):
+    text, *spans = context(pair_in(TEXT, source, target), "wide", 3)
+    assert text == expected and [text[start:end] for start, end in spans] == [source, target]
+
+
 @given(before=st.integers(0, 40), between=st.integers(0, 40), after=st.integers(0, 40), limit=st.integers(16, 60))
 def test_a_long_context_keeps_both_events_its_specials_and_its_suffix(before, between, after, limit):
     tokenizer = make_tokenizer()
@@ -93,7 +109,7 @@ def test_other_architectures_load_freeze_and_ignore_their_padding(settings, task
         AutoConfig.for_model(kind, vocab_size=len(tokenizer), pad_token_id=0, **sizes)
     ).save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
-    model = RelationModel(settings.replace(encoder=str(tmp_path), frozen_layers=1), task.labels)
+    model = RelationModel(settings.replace(encoder=str(tmp_path), frozen_layers=1, reuse_frozen=True), task.labels)
     assert {weight.requires_grad for weight in model.encoder.parameters()} == {True, False}
     assert len(model.states(model.batch(model.rows(task.dev)))) == 3
     torch.testing.assert_close(predict(model, task.dev)[:3], predict(model, task.dev[:3]))

@@ -74,6 +74,33 @@ def test_the_figures_are_saved_in_both_formats(finished):
     assert stems[0] == stems[1] > {"tempacl_3", "uast_bald_demo", "uast_6_demo", "tempacl_beta_demo", "confusions_demo"}
 
 
+def test_the_benchmark_has_every_loop_and_its_ratios(finished):
+    speed = pd.read_csv(finished / "results/tiny/tables/speed.csv").set_index(["task", "loop"])
+    assert {(task, loop) for task in ("train", "predict") for loop in ("conventional", "tuned", "ours")} < set(
+        speed.index
+    )
+    rates = speed.loc["train", "pairs_per_second"]
+    assert speed.loc[("train", "ours"), "times_tuned"] == pytest.approx(rates["ours"] / rates["tuned"])
+    assert (speed[["pairs_per_second", "peak_mb"]] > 0).all(axis=None)
+
+
+def test_a_claims_gap_is_that_of_its_table(finished):
+    claims, table = (pd.read_csv(finished / f"results/tiny/tables/{name}.csv") for name in ("claims", "tempacl_5"))
+    means = table.query("split == 'test' and metric == 'f1'").set_index("row")["mean"]
+    assert claims.set_index("claim").loc["LACL beats TCL", "ours"] == pytest.approx(
+        means["LACL"] - means["TCL"], abs=1e-5
+    )
+
+
+def test_the_pages_have_an_index_that_links_them_all(finished, refused):
+    assert main(["html", str(finished / "results/tiny")]) == 0
+    index = (finished / "results/tiny/html/index.html").read_text()
+    for path in SOURCES:
+        assert f'href="{path.stem}.html"' in index
+        assert "All of this is synthetic" in (finished / f"results/tiny/html/{path.stem}.html").read_text()
+    assert "no rendered notebook" in refused("html", finished / "nowhere")
+
+
 def test_a_second_call_trains_nothing(finished, capsys):
     before = contents(finished, "results/tiny/runs/*"), contents(finished, "results/tiny/tables/*")
     assert main(["run", str(finished / "params/tiny.yml"), "--only", "05"]) == 0

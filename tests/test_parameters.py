@@ -22,7 +22,9 @@ def test_a_narrower_scope_wins_within_a_file_and_an_override_wins_over_all(proje
 
 def test_only_a_real_departure_is_a_trial(project):
     profile = Experiment(profile="cpu")
-    same = Experiment(profile="cpu", device="cpu", seeds="1", train=False, settings={"cells": "uast_1", "tau": "1e-1"})
+    same = Experiment(
+        profile="cpu", device="cpu", seeds="1,2,3", train=False, settings={"cells": "uast_1", "tau": "1e-1"}
+    )
     assert profile.folder == same.folder == project / "results/cpu"
     trials = {
         Experiment(profile="cpu", **change).folder

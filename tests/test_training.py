@@ -15,7 +15,7 @@ from etre_core.methods.mean_teacher import mean_teacher
 from etre_core.methods.tempacl import tempacl
 from etre_core.methods.uast import control, self_training, uast
 from etre_core.models import RelationModel
-from etre_core.training import schedule, shuffled, snapshot, train
+from etre_core.training import clip_gradients, schedule, shuffled, snapshot, train
 
 
 def same_weights(first, second):
@@ -61,6 +61,14 @@ def test_frozen_layers_stay_and_the_others_move(task, settings):
     moved = [name for name in before if not torch.equal(before[name], after[name])]
     assert {name.startswith("head.") for name in moved} == {True, False}
     assert all(name.startswith(("head.", "encoder.encoder.layer.2.")) for name in moved)
+
+
+@pytest.mark.parametrize(("limit", "expected"), [(1, [3 / 13, 4 / 13, 12 / 13]), (20, [3, 4, 12])])
+def test_gradients_are_scaled_down_to_the_limit_and_never_up(limit, expected):
+    weights = [torch.zeros(2, 1), torch.zeros(1), torch.zeros(5)]  # the last has no gradient
+    weights[0].grad, weights[1].grad = torch.tensor([[3.0], [4.0]]), torch.tensor([12.0])
+    clip_gradients(weights, limit)
+    assert torch.cat([weight.grad.flatten() for weight in weights[:2]]).tolist() == pytest.approx(expected)
 
 
 def test_the_schedule_rises_then_falls():

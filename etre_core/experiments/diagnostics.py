@@ -15,10 +15,10 @@ from etre_core.uncertainty import estimate, expectation
 __all__: list[str] = []
 
 
-def shares_context(pool: Sequence[Pair], labelled: Sequence[Pair], settings: Settings) -> Tensor:
-    """(N,): whether a labelled pair has the very same context, which the teacher has therefore trained on."""
-    seen = {context(pair, settings.contexts, settings.sentences)[0] for pair in labelled}
-    return torch.tensor([context(pair, settings.contexts, settings.sentences)[0] in seen for pair in pool])
+def shares_context(pool: Sequence[Pair], labelled: Sequence[Pair]) -> Tensor:
+    """(N,): whether a labelled pair has the same one or two sentences."""
+    seen = {context(pair)[0] for pair in labelled}
+    return torch.tensor([context(pair)[0] in seen for pair in pool])
 
 
 def diagnose(

@@ -124,7 +124,7 @@ def _student(run: Run, weights: cache.Entry) -> Trained:
     trained.details |= {"pool_pairs": len(pool), "passes_seconds": known.facts["seconds"], "waited": waited}
     if settings.pool == "same":  # the other corpus's labels mean something else
         gold = torch.tensor([corpus.labels.index(label) for label in candidates.hidden[: len(pool)]])
-        seen, size = shares_context(pool, task.train, settings), selection_size(pool, settings)
+        seen, size = shares_context(pool, task.train), selection_size(pool, settings)
         trained.details["diagnostics"] = diagnose(passes, plain, gold, seen, size, settings)
     return trained
 

@@ -20,6 +20,7 @@ from etre_core.experiments.parameters import checked, find_root, from_namespace,
 from etre_core.experiments.profiles import Profile
 from etre_core.experiments.results import Result
 from etre_core.experiments.runs import Custom, Run
+from etre_core.experiments.speed.benchmark import benchmarks
 from etre_core.experiments.tables import TITLES, ScoreTable, paper_shape, score_cells
 from etre_core.experiments.workspace import Workspace
 from etre_core.models import RelationModel
@@ -99,7 +100,7 @@ class Experiment:
     def finished(self, *patterns: str) -> Iterator[tuple[str, pd.DataFrame]]:
         """Each corpus with the finished lines of its `grid`. A corpus that has none is reported as not run."""
         grid = self.grid(*patterns)
-        for corpus in self.corpora:
+        for corpus in (corpus for corpus in self.corpora if corpus in set(grid["corpus"])):
             done = grid[(grid["corpus"] == corpus) & (grid["status"] == "done")]
             if done.empty:
                 say(f"{CORPORA[corpus].title}: not run")
@@ -116,6 +117,10 @@ class Experiment:
         paper = Profile(read_parameters(profile_path(space.root, "paper")).layers("params/paper.yml"))
         shown, note = paper_shape(name, data, len(space.profile.plan.seeds)), table_note(cells, space.profile, paper)
         return ScoreTable(data, output.save_table(data, shown, TITLES[name], note, self.folder / "tables" / name))
+
+    def benchmarks(self) -> dict[str, dict[str, Any]]:
+        """The speed records by corpus, and `scaling`. What the store lacks is measured, unless `train` is false."""
+        return benchmarks(self._space)
 
     def save_table(self, name: str, frame: pd.DataFrame, title: str, note: str = "") -> Markdown:
         """Save a notebook's own table, and show it."""

@@ -1,12 +1,12 @@
 """Which runs fill which cell of which table. The grids are data, so the runner lists them without a notebook."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from statistics import fmean
 from typing import Any
 
-from etre_core.experiments.profiles import Profile
+from etre_core.experiments.profiles import Plan, Profile
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Store
 
@@ -35,6 +35,7 @@ VARIANTS: dict[str, Changes] = {
     **{row: {"layers": layers} for row, layers in STRATEGIES.items()},
     "TCL": {"label_aware": False},
 }
+SCORED_LOOPS = ("exact", "wide", "ours")
 
 # The cells that each notebook needs.
 NOTEBOOKS = {
@@ -44,7 +45,34 @@ NOTEBOOKS = {
     "05_uast_ablations": ["uast_4", "uast_5", "uast_6"],
     "06_tempacl_ablations": ["tempacl_beta", "tempacl_4", "tempacl_5"],
     "07_key_samples": ["encoder_k", "tempacl_beta/*/TempACL", "tempacl_3/*/Baseline"],
+    "08_speed": ["speed_scores"],
+    "11_summary": ["tempacl_beta", "uast_?", "tempacl_?"],
 }
+
+# These cells get every seed, and so does any other with the same runs. A synthetic corpus stands for a real one.
+HEADLINE = {
+    "tbdense": [
+        *("baselines", "tempacl_3/*/TempACL", "speed_scores"),
+        *(f"uast_1/*/{row}/30%" for row in ("PLM+BiLSTM", "Control", "Self-Training", "UAST")),
+    ],
+    "matres": ["baselines/*/Baseline", "tempacl_3/*/TempACL", "uast_1/*/PLM+BiLSTM/30%"],
+}
+
+
+def speed_ladder(plan: Plan) -> dict[str, Changes]:
+    """The benchmark's loops, as changes to the mean-pooled baseline. Each adds one step to the one before."""
+    plain = {"frozen_words": False, "frozen_layers": 0, "reuse_frozen": False, "sentences": 2}
+    wide = plain | {"contexts": "wide", "frozen_words": True}
+    ours = wide | plan.fast_settings
+    return {
+        "conventional": plain | {"contexts": "pair", "precision": "fp32"},
+        "tuned": plain | {"contexts": "pair"},
+        "exact": plain | {"contexts": "exact"},
+        "wide": wide,
+        "frozen": ours | {"sentences": 2, "reuse_frozen": False},
+        "long": ours | {"reuse_frozen": False},
+        "ours": ours,
+    }
 
 
 @dataclass(frozen=True)
@@ -77,14 +105,22 @@ class Grids:
         """Every cell. On real data that is both corpora's, so that a table can say which cells were not run."""
         plan, synthetic = self.profile.plan, self.profile.synthetic
         corpora = plan.corpus if synthetic else ["tbdense", "matres"]
-        cells = [cell for corpus in corpora for grid in (self._uast, self._tempacl) for cell in grid(corpus)]
+        grids = (self._uast, self._tempacl, self._speed)
+        cells = [cell for corpus in corpora for grid in grids for cell in grid(corpus)]
         for table, corpus in zip(("uast_2", "uast_3"), ("demo", "demo4") if synthetic else corpora, strict=True):
             cells.append(self._cell("uast", table, corpus, "PLM+BiLSTM", ""))
             for row in ("UAST", "Control"):
                 cells.append(
                     self._cell("uast", table, corpus, row, "", method=UAST_METHODS[row], pool="other", unlabelled=1)
                 )
-        return cells
+        headline = {cell.runs[0].name for cell in cells if cell.matches(HEADLINE[real_corpus(cell.corpus)])}
+
+        def seeded(cell: Cell) -> Cell:
+            whole = cell.table == "encoder_k" or not cell.runs or cell.runs[0].name in headline
+            # The values of a search are compared on the same seeds.
+            return cell if whole and cell.table != "tempacl_beta" else replace(cell, runs=cell.runs[: plan.other_seeds])
+
+        return [seeded(cell) for cell in cells]
 
     def planned(self, cell: Cell) -> bool:
         """Whether this profile trains the cell."""
@@ -98,6 +134,9 @@ class Grids:
             column, student = percent(share), {"method": "uast", "labelled": share}
             for row, method in UAST_METHODS.items():
                 yield self._cell("uast", "uast_1", corpus, row, column, method=method, labelled=share)
+            if plan.more_rounds and (real_corpus(corpus), share) == ("tbdense", min(plan.labelled)):
+                row = f"UAST, up to {plan.more_rounds} rounds"
+                yield self._cell("uast", "uast_1", corpus, row, column, **student, rounds=plan.more_rounds)
             for row, selection in SELECTIONS.items():
                 yield self._cell(
                     "uast", "uast_4", corpus, row, column, **student, selection=selection, weighting="mean"
@@ -139,11 +178,17 @@ class Grids:
             cell("tempacl_5", "Baseline"),
         )
 
+    def _speed(self, corpus: str) -> Iterator[Cell]:
+        yield Cell("speed", corpus, "", "", ())  # the timings, which are no runs
+        if real_corpus(corpus) == "tbdense":
+            ladder = speed_ladder(self.profile.plan)
+            yield from (self._cell("tempacl", "speed_scores", corpus, row, "", **ladder[row]) for row in SCORED_LOOPS)
+
     def _best_on_dev(self, cells: dict[float, Cell]) -> float:
         """Of the values whose seeds have all run, the one with the best mean dev F1."""
 
         def dev_f1(value: float) -> float:
-            records = [self.store.read(run.name) for run in cells[value].runs]
+            records = [self.store.read(run.name) for run in cells[value].runs[: self.profile.plan.other_seeds]]
             return fmean(record["scores"]["dev"]["f1"] for record in records if record) if all(records) else -1
 
         return max(cells, key=dev_f1)
@@ -153,6 +198,11 @@ class Grids:
             self.profile.resolve(paper, corpus=corpus, seed=seed, **changes) for seed in self.profile.plan.seeds
         )
         return Cell(table, corpus, row, column, tuple(map(Run, settings)))
+
+
+def real_corpus(corpus: str) -> str:
+    """The corpus that a synthetic one stands for."""
+    return {"demo": "tbdense", "demo4": "matres"}.get(corpus, corpus)
 
 
 def percent(share: float) -> str:

@@ -1,13 +1,8 @@
 """Train many runs: here, in parallel processes, or on a cluster. A run starts once its parent has finished."""
 
-import multiprocessing
-import os
-import signal
-import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from multiprocessing.connection import Connection
 from typing import Protocol
 
 import submitit
@@ -15,6 +10,7 @@ import torch
 
 from etre_core.errors import InputError, RunError
 from etre_core.experiments.execution import ensure
+from etre_core.experiments.processes import Child
 from etre_core.experiments.profiles import Plan
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Store
@@ -59,42 +55,27 @@ class ProcessJob:
     """A process with a GPU of its own where there are several, and with its share of the cores."""
 
     def __init__(self, run: Run, store: Store, slot: int, *, slots: int) -> None:
-        context = multiprocessing.get_context("forkserver")  # imports torch once, and never forks live threads
-        context.set_forkserver_preload([__name__, "transformers.modeling_utils", "sklearn.decomposition"])
-        self._answer, sender = context.Pipe(duplex=False)
-        threads = max(1, torch.get_num_threads() // slots)
-        self._process = context.Process(target=_work, args=(run, store, slot, threads, dict(os.environ), sender))
-        self._process.start()
-        sender.close()
+        self._child = Child(_attempt_in_slot, run, store, slot, max(1, torch.get_num_threads() // slots))
 
     def done(self) -> bool:
-        return not self._process.is_alive()
+        return self._child.done()
 
     def failure(self) -> str | None:
-        if (code := self._process.exitcode) == 0:
-            return self._answer.recv()
-        return "its process was killed, perhaps for lack of memory" if code == -9 else f"its process ended with {code}"
+        try:
+            return self._child.result()
+        except RunError as error:
+            return str(error)
 
     def stop(self) -> None:
-        self._process.kill()
-        self._process.join()
+        self._child.stop()
 
 
-def _work(run: Run, store: Store, slot: int, threads: int, environment: dict[str, str], answer: Connection) -> None:
-    def end_with_parent() -> None:  # even a SIGKILL of the command must leave nothing training
-        parent = multiprocessing.parent_process()
-        assert parent
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the command too, which stops its jobs
-    os.environ.update(environment)  # the fork server's own dates from when it started
+def _attempt_in_slot(run: Run, store: Store, slot: int, threads: int) -> str | None:
     torch.set_num_threads(threads)
     if torch.cuda.is_available():
         torch.cuda.set_device(slot % torch.cuda.device_count())
     label_lines(run.name)
-    answer.send(attempt(run, store))
+    return attempt(run, store)
 
 
 class SlurmJob:

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from etre_core.data.corpora import CORPORA
-from etre_core.experiments.grids import Cell
+from etre_core.experiments.grids import Cell, real_corpus
 from etre_core.experiments.profiles import Profile, paper_of
+from etre_core.experiments.tables import ON_DEV
 from etre_core.settings import Pool
 
 __all__: list[str] = []
@@ -17,13 +18,14 @@ GRID_KEYS = {"seed", "labelled", "unlabelled", "pool", "selection", "weighting",
 def table_note(cells: Sequence[Cell], profile: Profile, paper: Profile) -> str:
     runs = [run.settings for cell in cells for run in cell.runs]
     corpora = dict.fromkeys(settings.corpus for settings in runs)
+    seeds = dict.fromkeys(settings.seed for settings in runs)
     sentences = [
         "SYNTHETIC DATA: these scores say nothing about the papers" if profile.synthetic else "",
-        "Dev F1 in percent" if cells[0].table == "tempacl_beta" else "Test scores in percent, at the best epoch on dev",
+        "Dev F1 in percent" if cells[0].table in ON_DEV else "Test scores in percent, at the best epoch on dev",
         "Scoring rule: " + ", ".join(f"{CORPORA[corpus].rule} on {CORPORA[corpus].title}" for corpus in corpora),
         "Encoder: " + ", ".join(dict.fromkeys(settings.encoder for settings in runs)),
-        "Seeds: " + ", ".join(map(str, profile.plan.seeds)) + (" (mean ± sd)" if len(profile.plan.seeds) > 1 else ""),
-        "" if profile.synthetic else "A column headed 'paper' is F1 quoted from the paper",
+        "Seeds: " + ", ".join(map(str, seeds)) + (" (mean ± sd); a cell without ± has one" if len(seeds) > 1 else ""),
+        "" if profile.synthetic or cells[0].table in ON_DEV else "A column headed 'paper' is F1 quoted from the paper",
         _departures(cells, profile, paper),
     ]
     betas = {(CORPORA[s.corpus].title, s.beta): None for s in runs if s.method == "tempacl"}
@@ -41,8 +43,8 @@ def table_note(cells: Sequence[Cell], profile: Profile, paper: Profile) -> str:
 
 def _departures(cells: Sequence[Cell], profile: Profile, paper: Profile) -> str:
     changes: dict[str, dict[str, None]] = defaultdict(dict)  # ordered sets, by corpus
-    for settings in (cell.runs[0].settings for cell in cells):
-        real = {"demo": "tbdense", "demo4": "matres"}.get(settings.corpus, settings.corpus)
+    for settings in (cell.runs[0].settings for cell in cells if not cell.row.startswith("UAST, up to")):
+        real = real_corpus(settings.corpus)
         theirs = paper.resolve(paper_of(settings.method, settings.head), corpus=real).model_dump(mode="json")
         ours = settings.relevant() | ({"matres_split": settings.matres_split} if settings.corpus == "matres" else {})
         for key, value in ours.items():

@@ -40,10 +40,15 @@ class Plan(Group):
 
     corpus: Several[Literal["tbdense", "matres", "demo", "demo4"]] = ["tbdense", "matres"]
     seeds: Several[Whole] = [1]
+    other_seeds: Count | None = None  # the cells that are no headline take only this many of the seeds
     labelled: Several[Share] = [0.3, 0.4]  # the columns of UAST's Tables 1, 4 and 5; Table 6 takes the largest
     pool_sizes: Several[Share] = [0.3, 0.4, 0.5, 0.6]  # the rows of its Table 6
     beta: Several[Weight] = [0.005]  # searched on dev; the first stands in until the search has run
     beta_search: Literal["once", "each"] = "once"  # for TempACL alone, or for each ablation too
+    more_rounds: Count | None = None  # adds a row to UAST's Table 1, with up to this many rounds
+    fast_settings: dict[str, Any] = {}  # what the benchmark's `ours` changes in the mean-pooled baseline
+    benchmark_steps: Count = 4  # timed batches in a repeat
+    benchmark_repeats: Count = 3
     cells: Several[str] = ["*"]  # only these are trained: patterns for table/corpus/row/column
 
     slurm_partition: str | None = None  # these are for each job of `etre run --slurm`
@@ -127,6 +132,8 @@ def _check(values: dict[str, Any], place: str, *, scoped: bool) -> None:
             raise InputError(f"{place}: {key} shapes all the grids, so it cannot be set for one paper or corpus")
     validated({key: value for key, value in values.items() if key not in Plan.model_fields}, place)
     try:
-        Plan(**{key: value for key, value in values.items() if key in Plan.model_fields})
+        plan = Plan(**{key: value for key, value in values.items() if key in Plan.model_fields})
     except ValidationError as error:
         raise InputError(f"{place}: {explain(error)}") from None
+    if plan.fast_settings:
+        _check(plan.fast_settings, f"{place}, under fast_settings", scoped=True)

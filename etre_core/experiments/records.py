@@ -1,13 +1,6 @@
 """What a run leaves behind: enough to redraw its tables and figures without the corpus or the encoder."""
 
-import resource
-import shutil
-import subprocess
-import sys
 from collections import Counter
-from datetime import UTC, datetime
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -18,9 +11,10 @@ from etre_core.data.documents import pairs_of
 from etre_core.experiments.runs import VERSIONS, Run
 from etre_core.experiments.store import FORMAT, Record
 from etre_core.geometry import summarise
-from etre_core.hardware import describe
+from etre_core.hardware import describe, peak_mb
 from etre_core.inference import predict, representations
 from etre_core.metrics import confusion_matrix, score
+from etre_core.provenance import provenance
 from etre_core.training import Task, Trained
 
 __all__: list[str] = []
@@ -51,16 +45,12 @@ def make_record(
         "curve": trained.curve,
         "details": details,
         "seconds": round(seconds, 1),
-        "versions": {
-            "method": VERSIONS[settings.method],
-            "training": training.VERSION,
-            "python": sys.version.split()[0],
-            "encoder_revision": getattr(model.encoder.config, "_commit_hash", None),
-            **{package: version(package) for package in ("etre", "torch", "transformers")},
-        },
-        "commit": _commit(),
-        "hardware": describe(model.device) | {"precision": model.precision, "process_peak_mb": _peak_mb()},
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "hardware": describe(model.device) | {"precision": model.precision, "process_peak_mb": peak_mb(model.device)},
+        **provenance(
+            method=VERSIONS[settings.method],
+            training=training.VERSION,
+            encoder_revision=getattr(model.encoder.config, "_commit_hash", None),
+        ),
     }
 
 
@@ -78,20 +68,3 @@ def _evaluate(trained: Trained, corpus: Corpus) -> dict[str, Any]:
         confusions[split] = {document.id: matrix.tolist() for document, matrix in zip(documents, matrices, strict=True)}
         predictions[split] = [corpus.labels[label] for label in predicted.tolist()]
     return {"scores": scores, "confusions": confusions, "test_predictions": predictions["test"]}
-
-
-def _commit() -> str | None:
-    """The commit of the checkout that this package runs from, if it runs from one."""
-    checkout = Path(__file__).parents[2]
-    if not (checkout / ".git").exists() or not shutil.which("git"):
-        return None
-
-    def git(*arguments: str) -> str:
-        return subprocess.run(["git", *arguments], cwd=checkout, capture_output=True, text=True).stdout.strip()
-
-    # Only the package's own changes count: a run always changes the results.
-    return git("rev-parse", "--short=12", "HEAD") + ("-dirty" if git("status", "--porcelain", "etre_core") else "")
-
-
-def _peak_mb() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)

@@ -24,6 +24,7 @@ from etre_core.experiments.grids import NOTEBOOKS
 from etre_core.experiments.jobs import ProcessJob, Scheduler, SlurmJob, slurm_executor
 from etre_core.experiments.parameters import Parameters, find_root, from_assignments, read_parameters
 from etre_core.experiments.runs import Run
+from etre_core.experiments.speed.benchmark import benchmarks
 from etre_core.experiments.workspace import Workspace
 from etre_core.files import write_text
 from etre_core.progress import say
@@ -72,6 +73,8 @@ def run_notebooks(
             if any(run.name in scheduler.failures for run in space.planned(NOTEBOOKS.get(notebook.stem, []))):
                 say(f"{notebook.stem} is left as it is, because a run that it needs has failed")
             else:
+                if notebook.stem == "08_speed":
+                    benchmarks(space)  # now, when no job is training
                 say(f"rendering {notebook.stem}")
                 _render(notebook, space)
         scheduler.raise_failures()

@@ -25,7 +25,9 @@ TITLES = {
     "tempacl_4": "TempACL's Table 4: which layers to contrast",
     "tempacl_5": "TempACL's Table 5: the label-aware loss (LACL) and the traditional one (TCL)",
     "tempacl_beta": "The search for TempACL's beta, on dev",
+    "speed_scores": "Dev scores of the mean-pooled baseline with each set of fast settings",
 }
+ON_DEV = ("tempacl_beta", "speed_scores")  # these serve a choice, so they show no test score
 WITH_PRECISION = ("uast_1", "uast_2", "uast_3")
 
 
@@ -89,7 +91,7 @@ def score_cells(table: str, cells: Sequence[Cell], store: Store, published: pd.D
 def _lines(cell: Cell, store: Store) -> Iterator[dict[str, Any]]:
     records = [record for run in cell.runs if (record := store.read(run.name))]
     wanted = [("test", "precision"), ("test", "recall"), ("test", "f1"), ("dev", "f1")]
-    for split, metric in wanted[-1:] if cell.table == "tempacl_beta" else wanted:
+    for split, metric in wanted[-1:] if cell.table in ON_DEV else wanted:
         values = pd.Series([record["scores"][split][metric] for record in records], dtype=float)
         yield {
             **{"row": cell.row, "corpus": cell.corpus, "column": cell.column, "split": split, "metric": metric},
@@ -101,7 +103,7 @@ def _lines(cell: Cell, store: Store) -> Iterator[dict[str, Any]]:
 
 def paper_shape(table: str, cells: pd.DataFrame, seeds: int) -> pd.DataFrame:
     """A line per row of the paper's table, with our columns and the paper's for each corpus."""
-    shown = cells[cells["split"] == ("dev" if table == "tempacl_beta" else "test")]
+    shown = cells[cells["split"] == ("dev" if table in ON_DEV else "test")]
     columns: dict[str, dict[str, str]] = {}
     for (corpus, column), part in shown.groupby(["corpus", "column"], sort=False):
         heading = f"(beta {column})" if table == "tempacl_beta" else column
@@ -111,7 +113,7 @@ def paper_shape(table: str, cells: pd.DataFrame, seeds: int) -> pd.DataFrame:
         for metric, short in (("precision", "P"), ("recall", "R"), ("f1", "F1"))[0 if both else 2 :]:
             lines = part[part["metric"] == metric].to_dict("records")
             columns[f"{name} {short}"] = {line["row"]: _entry(line, seeds) for line in lines}
-        if seeds > 1 and table.startswith("tempacl"):  # that paper reports each method's best score
+        if (f1["seeds"] > 1).any() and table.startswith("tempacl"):  # that paper reports each method's best score
             columns[f"{name} best"] = f1.set_index("row")["best"].dropna().map("{:.1f}".format).to_dict()
         if f1["paper"].notna().any():
             digits = "{:.2f}" if table.startswith("tempacl") else "{:.1f}"
@@ -129,4 +131,4 @@ def _entry(line: dict[Any, Any], seeds: int) -> str:
     if line["source"] != "measured":
         return line["source"]
     spread = f" ± {line['sd']:.1f}" if line["seeds"] > 1 else ""
-    return f"{line['mean']:.1f}{spread}" + (f" ({line['seeds']} of {seeds} seeds)" if line["seeds"] < seeds else "")
+    return f"{line['mean']:.1f}{spread}" + (f" ({line['seeds']} of {seeds} seeds)" if 1 < line["seeds"] < seeds else "")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from etre_core.data.batches import Batch
 from etre_core.data.documents import Pair
 from etre_core.errors import InputError
 from etre_core.inference import over_rows, predict
@@ -38,14 +39,20 @@ def mc_dropout(model: RelationModel, pairs: Sequence[Pair], passes: int, *, seed
     """Section 2.2: class probabilities from T passes with dropout on and no gradients. Returns (T, N, C)."""
     if passes < 2 or not pairs:
         raise InputError(f"MC dropout needs at least two passes and one pair, got {passes} and {len(pairs)}")
-    rows, results = model.rows(pairs), []
-    torch.manual_seed(seed)
-    for number in range(passes):
-        results.append(over_rows(model.train(), rows, model).softmax(dim=1))
-        model.eval()
-        if number == 1 and torch.equal(*results):
+
+    def all_passes(batch: Batch) -> Tensor:
+        logits = [model(batch) for _ in range(passes)]
+        if model.frozen:
+            model.frozen.clear()  # they have served this batch's passes; a large pool must not fill the memory
+        if all(torch.equal(logits[0], other) for other in logits[1:]):
             raise InputError("the passes of MC dropout are all the same: neither the encoder nor the head has dropout")
-    return torch.stack(results)
+        return torch.stack(logits, dim=1)  # (P, T, C)
+
+    torch.manual_seed(seed)
+    try:
+        return over_rows(model.train(), model.rows(pairs), all_passes).softmax(dim=2).transpose(0, 1)
+    finally:
+        model.eval()
 
 
 def uast(

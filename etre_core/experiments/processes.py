@@ -1,0 +1,75 @@
+"""Child processes that start quickly, and never outlive the command."""
+
+import contextlib
+import io
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any
+
+from etre_core.errors import InputError, RunError
+
+__all__: list[str] = []
+
+
+class Child:
+    """Calls `function(*arguments)` in a new process."""
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        context = multiprocessing.get_context("forkserver")  # imports torch once, and never forks live threads
+        context.set_forkserver_preload(["etre_core.experiments", "transformers.trainer", "sklearn.decomposition"])
+        self._answer, sender = context.Pipe(duplex=False)
+        self._process = context.Process(target=_work, args=(function, arguments, dict(os.environ), sender))
+        self._process.start()
+        sender.close()
+
+    def done(self) -> bool:
+        return self._answer.poll()
+
+    def result(self) -> Any:
+        """Wait for the function's value."""
+        try:
+            value, error = self._answer.recv()
+        except EOFError:
+            self._process.join()
+            code = self._process.exitcode
+            cause = "was killed, perhaps for lack of memory" if code == -9 else f"ended with {code}"
+            raise RunError(f"its process {cause}") from None
+        finally:
+            self.stop()
+        if error:
+            raise error
+        return value
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The function's value. What it prints is dropped."""
+    return Child(_quietly, function, *arguments).result()
+
+
+def _quietly(function: Callable[..., Any], *arguments: Any) -> Any:
+    with contextlib.redirect_stdout(io.StringIO()):
+        return function(*arguments)
+
+
+def _work(function: Callable[..., Any], arguments: tuple[Any], environment: dict[str, str], answer: Connection) -> None:
+    def end_with_parent() -> None:  # even a SIGKILL of the command must leave nothing training
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the command too, which stops its children
+    os.environ.update(environment)  # the fork server's own dates from when it started
+    try:
+        answer.send((function(*arguments), None))
+    except Exception as error:
+        answer.send((None, error if isinstance(error, InputError) else RunError(f"{type(error).__name__}: {error}")))

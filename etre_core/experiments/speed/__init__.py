@@ -1,0 +1,1 @@
+"""The benchmark behind notebook 08."""

@@ -1,0 +1,130 @@
+"""The measurements. Each is called in a new process, so that its peak memory and its allocator's state are its own."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from etre_core.data.batches import Batch
+from etre_core.data.contexts import Row
+from etre_core.data.corpora import CORPORA
+from etre_core.data.documents import pairs_of
+from etre_core.data.synthetic import stories
+from etre_core.encoders import layer_stack
+from etre_core.hardware import choose_device, choose_precision, describe, peak_mb, synchronised_clock
+from etre_core.inference import over_rows
+from etre_core.methods.baseline import cross_entropy
+from etre_core.methods.uast import mc_dropout
+from etre_core.models import RelationModel
+from etre_core.relations import INTERVAL_LABELS
+from etre_core.settings import Settings
+from etre_core.training import shuffled, train
+
+__all__: list[str] = []
+
+Dealt = Sequence[list[Row]]  # the first batch warms up, and is not timed
+
+# Torch's operators, by a part of their names.
+WORK = {
+    "matrix products": ("::mm", "::addmm", "::linear"),
+    "attention": ("bmm", "softmax", "attention"),
+    "dropout masks": ("bernoulli", "dropout"),
+    "optimizer": ("adamw", "AdamW"),
+}
+
+
+def time_loop(settings: Settings, dealt: dict[str, Dealt], targets: Tensor, trainer: bool) -> dict[str, Any]:
+    """For each task: the seconds for its batches, the peak memory so far, and the layers' arithmetic for a token."""
+    from etre_core.experiments.speed.trainer import trainer_seconds  # imports transformers
+
+    model = RelationModel(settings, CORPORA[settings.corpus].labels)
+    measured = {}
+    for task in sorted(dealt):  # "predict" first, because it needs less memory
+        epochs = settings.epochs if model.frozen and task == "train" else 1  # the first of them pays for the others
+        if trainer:
+            seconds = trainer_seconds(model, dealt[task], targets, task)
+        elif task == "train":
+            seconds = _train(model, dealt[task], targets, settings, epochs) / epochs
+        else:
+            seconds = _predict(model, dealt[task])
+        flops = _flops_per_token(model, task, epochs)
+        measured[task] = {"seconds": seconds, "peak_mb": peak_mb(model.device), "flops_per_token": flops}
+    return measured
+
+
+def _train(model: RelationModel, dealt: Dealt, targets: Tensor, settings: Settings, epochs: int) -> float:
+    rounds = iter([dealt[:1], *[dealt[1:]] * epochs])
+
+    def batches(_rng: random.Random) -> list[Batch]:
+        return [model.batch(rows) for rows in next(rounds)]
+
+    def after_step(_batch: Batch) -> None:
+        if model.frozen and not warm:
+            model.frozen.clear()  # so that the warm-up does none of the timed work
+        warm.append(True)
+
+    warm: list[bool] = []
+    objective = cross_entropy(model, targets, settings.batch_size)
+    curve = train(model, batches, objective, settings, epochs=1 + epochs, dev_f1=None, after_step=after_step)
+    return sum(point["seconds"] for point in curve[1:])
+
+
+def _predict(model: RelationModel, dealt: Dealt) -> float:
+    times = []
+    for rows in dealt:
+        places = iter(range(10**9))
+        over_rows(model.eval(), [Row(row.tokens, [next(places) for _ in row.index], row.spans) for row in rows], model)
+        times.append(time.perf_counter())
+    return times[-1] - times[0]
+
+
+def _flops_per_token(model: RelationModel, task: str, epochs: int) -> float:
+    """Two for each weight of the layers' matrices in a forward pass, and twice that again in a backward pass."""
+    matrices = [module.weight for module in layer_stack(model.encoder)[1].modules() if isinstance(module, nn.Linear)]
+    return sum(weight.numel() * (6 if task == "train" and weight.requires_grad else 2 / epochs) for weight in matrices)
+
+
+def profile_training(settings: Settings, dealt: Dealt, targets: Tensor) -> dict[str, float]:
+    """The share of the processor's time in each kind of work, in percent."""
+    model = RelationModel(settings, CORPORA[settings.corpus].labels)
+    with torch.autograd.profiler_legacy.profile() as profile:
+        _train(model, dealt, targets, settings, settings.epochs if model.frozen else 1)
+    spent = Counter[str]()
+    for event in profile.key_averages():
+        kind = next((kind for kind, parts in WORK.items() if any(part in event.key for part in parts)), "other")
+        spent[kind] += event.self_cpu_time_total
+    return {kind: 100 * spent[kind] / spent.total() for kind in (*WORK, "other")}
+
+
+def machine(settings: Settings) -> dict[str, Any]:
+    """The hardware, with its best rate for one large matrix product of a transformer's shape."""
+    device = choose_device(settings.device)
+    precision = choose_precision(settings.precision, device)
+    kind = torch.bfloat16 if precision == "bf16" else torch.float32
+    tokens, weights = (torch.randn(rows, 768, device=device, dtype=kind) for rows in (2048, 3072))
+    times = []
+    for _ in range(12):
+        started = synchronised_clock(device)
+        tokens @ weights.T
+        times.append(synchronised_clock(device) - started)
+    return describe(device) | {"precision": precision, "gflops": 2 * 2048 * 768 * 3072 / min(times) / 1e9}
+
+
+def time_size(settings: Settings, documents: int) -> list[dict[str, Any]]:
+    """MC dropout, then an epoch, on so many synthetic stories, from their text."""
+    model, pairs = RelationModel(settings, INTERVAL_LABELS), pairs_of(stories(documents, 0, points=False))
+    size = {"documents": documents, "pairs": len(pairs)}
+    mc_dropout(model, pairs[:1], 2, seed=0)  # warms up
+    started = time.perf_counter()
+    mc_dropout(model, pairs, 2, seed=0)
+    passes = {"task": "MC dropout", **size, "seconds": time.perf_counter() - started, "peak_mb": peak_mb(model.device)}
+    started = time.perf_counter()
+    batches = shuffled(model, model.rows(pairs), settings.batch_size)
+    objective = cross_entropy(model, model.targets(pairs), settings.batch_size)
+    train(model, batches, objective, settings, epochs=1, dev_f1=None)
+    epoch = {"task": "train", **size, "seconds": time.perf_counter() - started, "peak_mb": peak_mb(model.device)}
+    return [passes, epoch]

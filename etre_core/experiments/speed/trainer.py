@@ -1,0 +1,68 @@
+"""What we measure against: the same model under the transformers `Trainer`, with a row for each pair."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+
+from etre_core.data.batches import Batch
+from etre_core.data.contexts import Row
+from etre_core.hardware import synchronised_clock
+from etre_core.models import RelationModel
+
+__all__: list[str] = []
+
+
+class WithLoss(nn.Module):
+    def __init__(self, model: RelationModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, batch: Batch, labels: Tensor) -> dict[str, Tensor]:
+        logits = self.model(batch)
+        return {"loss": F.cross_entropy(logits, labels), "logits": logits}
+
+
+class Stopwatch(TrainerCallback):
+    def __init__(self, device: torch.device) -> None:
+        self.device, self.times = device, list[float]()
+
+    def on_step_end(self, *_arguments: Any, **_keywords: Any) -> None:
+        self.times.append(synchronised_clock(self.device))
+
+
+def trainer_seconds(model: RelationModel, batches: Sequence[list[Row]], targets: Tensor, task: str) -> float:
+    """The time of all the batches but the first, which warms up. The `Trainer`'s own sampler has dealt them."""
+
+    def collate(dealt: list[list[Row]]) -> dict[str, Any]:
+        batch = model.batch(dealt[0])
+        return {"batch": batch, "labels": targets[batch.index]}
+
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = TrainingArguments(
+            folder,
+            num_train_epochs=1,
+            per_device_train_batch_size=1,  # an item is a whole batch
+            per_device_eval_batch_size=1,
+            train_sampling_strategy="sequential",
+            optim="adamw_torch_fused",  # also its default, with the versions of torch that we allow
+            use_cpu=model.device.type == "cpu",
+            remove_unused_columns=False,
+            save_strategy="no",
+            disable_tqdm=True,
+        )
+        stopwatch, dataset = Stopwatch(model.device), batches
+        trainer = Trainer(WithLoss(model), arguments, collate, dataset, callbacks=[stopwatch])  # type: ignore[arg-type]
+        trainer.remove_callback(PrinterCallback)
+        if task == "train":
+            trainer.train()
+            return stopwatch.times[-1] - stopwatch.times[0]
+        trainer.predict(batches[:1])  # type: ignore[arg-type]
+        started = time.perf_counter()
+        trainer.predict(batches[1:])  # type: ignore[arg-type]
+        return time.perf_counter() - started
