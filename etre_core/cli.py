@@ -1,6 +1,7 @@
 """The `etre` command. Each subcommand imports what it needs, so that `--help` does not wait for torch."""
 
 import argparse
+import contextlib
 import json
 import signal
 import sys
@@ -10,6 +11,8 @@ from pathlib import Path
 from etre_core.errors import InputError, RunError
 
 __all__ = ["main"]
+
+SOURCES = "tbdense, matres, tddman, demo, demo4, or a file or folder of JSON Lines, TimeML or CSV"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -24,7 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2 if isinstance(error, mistakes) else 1
     except KeyboardInterrupt as interruption:
         cause = interruption.args[0] if interruption.args else signal.SIGINT
-        print(f"etre: stopped by {cause.name}; the same command carries on", file=sys.stderr)
+        hint = "; the same command carries on" if options.command is _run else ""
+        print(f"etre: stopped by {cause.name}{hint}", file=sys.stderr)
         return 128 + cause
     finally:
         signal.signal(signal.SIGTERM, earlier)
@@ -55,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     pages.set_defaults(command=_html)
 
     data = commands.add_parser("data", help="write a corpus as JSON Lines")
-    data.add_argument("source", help="tbdense, matres, demo, demo4, a JSON Lines file, or a folder with one a split")
+    data.add_argument("source", help=SOURCES)
     data.add_argument("--out", type=Path, required=True, metavar="DIR")
     data.add_argument("--matres-split", default="tempacl", help="tempacl (the default), timebank or timebank-small")
     data.set_defaults(command=_data)
@@ -66,6 +70,29 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument("--rule", default="all", help="all (the default), vague-negative or drop-vague")
     score.add_argument("--json", action="store_true")
     score.set_defaults(command=_score)
+
+    train = commands.add_parser("train", help="train one model and save it as a folder")
+    train.add_argument("source", help=SOURCES)
+    train.add_argument("--out", type=Path, required=True, metavar="MODEL")
+    methods = "baseline (the default), uast, self-training, control, mean-teacher, han, tempacl or cert"
+    train.add_argument("--method", default="baseline", help=methods)
+    train.add_argument("--unlabelled", metavar="PATH", help="text for self-training: a file or a folder")
+    train.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change a setting")
+    train.set_defaults(command=_train)
+
+    predict = commands.add_parser("predict", help="find events and their relations with a saved model")
+    predict.add_argument("model", type=Path)
+    predict.add_argument(
+        "input", nargs="?", default="-", help="a .txt or .jsonl file, a folder, or - for standard input"
+    )
+    predict.add_argument("--out", type=Path, metavar="FILE", help="instead of standard output")
+    predict.add_argument("--consistent", action=argparse.BooleanOptionalAction, help="decode with the integer program")
+    predict.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
+    predict.set_defaults(command=_predict)
+
+    init = commands.add_parser("init", help="copy the notebooks and params files into a folder")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    init.set_defaults(command=_init)
     return parser
 
 
@@ -91,21 +118,49 @@ def _html(options: argparse.Namespace) -> None:
 
 
 def _data(options: argparse.Namespace) -> None:
-    from etre_core.data.corpora import CORPORA, SPLITS, load_corpus
-    from etre_core.data.documents import read_documents, write_documents
+    from etre_core.data.corpora import read_source
+    from etre_core.data.documents import write_documents
 
-    path = Path(options.source)
-    if options.source in CORPORA:
-        parts = load_corpus(options.source, options.matres_split).splits
-    elif path.is_dir():
-        parts = {split: read_documents(path / f"{split}.jsonl") for split in SPLITS}
-    elif path.exists():
-        parts = {"documents": read_documents(path)}
-    else:
-        raise InputError(f"{path}: no such file or folder, and none of the corpora {', '.join(CORPORA)}")
-    for name, documents in parts.items():
+    for name, documents in read_source(options.source, options.matres_split).items():
         write_documents(documents, target := options.out / f"{name}.jsonl")
         print(f"{target}: {len(documents)} documents, {sum(len(d.relations) for d in documents)} pairs")
+
+
+def _train(options: argparse.Namespace) -> None:
+    from etre_core.experiments.parameters import settings_from_assignments
+    from etre_core.prediction import save_model, train_model
+    from etre_core.prediction.saved import check_destination
+
+    changes = {"method": options.method} | settings_from_assignments(options.set)
+    check_destination(options.out)
+    predictor = train_model(options.source, texts=options.unlabelled, **changes)
+    save_model(predictor, options.out)
+    test, events = predictor.card["scores"]["test"]["f1"], predictor.card["event_scores"]["test"]["f1"]
+    print(f"{predictor}, test F1 {test:.1f}; events' span F1 on test {events:.1f}. Saved in {options.out}")
+
+
+def _predict(options: argparse.Namespace) -> None:
+    from etre_core.data.documents import as_lines, write_documents
+    from etre_core.prediction import load_model, read_texts
+
+    if options.out and options.out.is_dir():
+        raise InputError(f"--out: {options.out} is a folder, and a file is needed")
+    if options.out and options.out.resolve() == Path(options.input).resolve():
+        raise InputError(f"--out: {options.out} is the input, which would be lost")
+    with contextlib.redirect_stdout(sys.stderr):  # progress must not mix with the documents
+        texts, predictor = read_texts(options.input), load_model(options.model, device=options.device)
+        documents = predictor.predict(texts, consistent=options.consistent)
+    if options.out:
+        write_documents(documents, options.out)
+    else:
+        sys.stdout.buffer.write(as_lines(documents).encode())
+
+
+def _init(options: argparse.Namespace) -> None:
+    from etre_core.project import copy_project
+
+    copy_project(options.folder)
+    print(f"{options.folder} now has notebooks/ and params/. From there, try: etre run params/demo.yml")
 
 
 def _score(options: argparse.Namespace) -> None:

@@ -14,7 +14,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import dok_array, eye_array, kron
 from torch import Tensor
 
-from etre_core.relations import INVERSE, VAGUE, relation
+from etre_core.relations import INTERVAL_LABELS, INVERSE, POINT_LABELS, VAGUE, relation
 
 __all__ = ["allowed_triples", "best_consistent", "triangles", "violations"]
 
@@ -29,7 +29,15 @@ def allowed_triples(labels: tuple[str, ...]) -> np.ndarray:
 
     With INCLUDES the events are intervals, and any side may be VAGUE: TB-Dense's annotators wrote it even where the
     other two sides settle the matter. Without, they are points, and VAGUE may not stand where they settle it.
+    A label of the user's own allows anything.
     """
+    complete = INTERVAL_LABELS if "INCLUDES" in labels else POINT_LABELS
+    padded = np.pad(_allowed_among(complete), (0, 1), constant_values=True)
+    places = [complete.index(label) if label in complete else -1 for label in labels]
+    return padded[np.ix_(places, places, places)]
+
+
+def _allowed_among(labels: tuple[str, ...]) -> np.ndarray:
     intervals = "INCLUDES" in labels
     places = list(combinations(range(6), 2)) if intervals else [(t, t) for t in range(3)]
     allowed = np.zeros((len(labels),) * 3, dtype=bool)
@@ -69,7 +77,7 @@ def best_consistent(scores: Tensor, edges: Sequence[Edge], labels: tuple[str, ..
 
     Only violated triangles become constraints, and the program is solved again until none is left. The solver is
     limited by `nodes` and not by the clock, so the same scores give the same answer. At that limit the answer is
-    still consistent, but may not be the best.
+    still consistent, but may not be the best; only a label set without VAGUE may be left as the scores have it.
     """
     gains = scores.detach().cpu().double().numpy()
     (pairs, classes), candidates = gains.shape, triangles(edges)
@@ -84,7 +92,7 @@ def best_consistent(scores: Tensor, edges: Sequence[Edge], labels: tuple[str, ..
         options = {"node_limit": nodes, "mip_rel_gap": 0}
         x = milp(-gains.ravel(), constraints=constraints, integrality=1, bounds=Bounds(0, 1), options=options).x
         if x is None:  # no solution within the limit; all VAGUE is always consistent
-            return torch.full((pairs,), labels.index(VAGUE))
+            return torch.full((pairs,), labels.index(VAGUE)) if VAGUE in labels else scores.argmax(dim=1).cpu()
         labelling = x.reshape(pairs, classes).argmax(axis=1)
         broken, unsolved = violations(labelling.tolist(), candidates, labels), False
     return torch.from_numpy(labelling)
@@ -92,7 +100,7 @@ def best_consistent(scores: Tensor, edges: Sequence[Edge], labels: tuple[str, ..
 
 def _readings(labels: tuple[str, ...]) -> tuple[list[int], list[int]]:
     """Each class id as it reads forwards, and backwards."""
-    return list(range(len(labels))), [labels.index(INVERSE[label]) for label in labels]
+    return list(range(len(labels))), [labels.index(INVERSE.get(label, label)) for label in labels]
 
 
 def _symmetry(edges: Sequence[Edge], labels: tuple[str, ...]) -> list[LinearConstraint]:
@@ -101,7 +109,8 @@ def _symmetry(edges: Sequence[Edge], labels: tuple[str, ...]) -> list[LinearCons
     twins = [(p, places[b, a]) for (a, b), p in places.items() if places.get((b, a), -1) > p]
     matrix = dok_array((len(twins) * classes, len(edges) * classes))
     for row, ((p, q), (r, inverse)) in enumerate(product(twins, enumerate(_readings(labels)[1]))):
-        matrix[row, p * classes + r], matrix[row, q * classes + inverse] = 1, -1
+        if labels[r] in INVERSE:
+            matrix[row, p * classes + r], matrix[row, q * classes + inverse] = 1, -1
     return [LinearConstraint(matrix, 0, 0)] if twins else []
 
 

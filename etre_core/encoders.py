@@ -21,8 +21,8 @@ __all__: list[str] = []
 
 
 @contextmanager
-def loading(what: str) -> Iterator[None]:
-    """Load quietly (unused pre-training heads are no news), and turn a failure into one line."""
+def quietly() -> Iterator[None]:
+    """Without transformers' bars and notices: unused pre-training heads are no news."""
     from transformers.utils import logging
 
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -30,15 +30,31 @@ def loading(what: str) -> Iterator[None]:
     logging.disable_progress_bar()
     try:
         yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+@contextmanager
+def loading(what: str) -> Iterator[None]:
+    """Load quietly, and turn a failure into one line."""
+    try:
+        with quietly():
+            yield
     except MemoryError:
         raise
     except Exception as error:  # the hub, safetensors and tokenizers each have errors of their own
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise InputError(f"cannot load the {what}: {cause}") from None
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
+
+
+def encoder_depth(name: str, max_layers: int | None) -> int:
+    from transformers import AutoConfig
+
+    with loading(f"encoder {name!r}"):
+        depth = AutoConfig.from_pretrained(name).num_hidden_layers
+    return min(depth, max_layers or depth)
 
 
 def load_encoder(name: str, max_layers: int | None = None) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:

@@ -46,7 +46,7 @@ class Hardware(Group):
 class Data(Group):
     """These enter a run's name through the fingerprint of the data."""
 
-    corpus: Literal["tbdense", "matres", "demo", "demo4"] = "tbdense"
+    corpus: str = Field("tbdense", min_length=1)  # a built-in one, or a path
     matres_split: Literal["tempacl", "timebank", "timebank-small"] = "tempacl"
 
 

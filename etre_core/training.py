@@ -44,9 +44,8 @@ class Task:
     def dev_f1(self, model: RelationModel, predicted: Tensor | None = None) -> float:
         if predicted is None:
             predicted = predict(model, self.dev).argmax(dim=1)
-        return score(confusion_matrix(model.targets(self.dev), predicted, len(self.labels)), self.labels, self.rule)[
-            "f1"
-        ]
+        confusion = confusion_matrix(model.targets(self.dev), predicted, len(self.labels))
+        return score(confusion, self.labels, self.rule)["f1"]
 
 
 @dataclass

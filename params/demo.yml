@@ -15,6 +15,7 @@ settings:
   fast_settings: {sentences: 4, frozen_layers: 2, reuse_frozen: true}
   benchmark_steps: 2
   benchmark_repeats: 2
+  model_settings: {max_layers: 2, frozen_layers: 0, epochs: 3, lr: 5.0e-4, head_lr: 3.0e-3}
   uast:
     max_layers: 2
     student_epochs: 1

@@ -100,7 +100,7 @@ def make_project(folder, tiny):
         shutil.copytree(ROOT / name, folder / name)
     values = tiny | {"corpus": "demo", "labelled": [0.3], "pool_sizes": [0.3, 0.5], "beta": [0.005, 0.01]}
     fast = {"sentences": 3, "frozen_layers": 1, "reuse_frozen": True}
-    values |= {"fast_settings": fast, "benchmark_steps": 1, "benchmark_repeats": 1}
+    values |= {"fast_settings": fast, "benchmark_steps": 1, "benchmark_repeats": 1, "model_settings": tiny}
     (folder / "params/tiny.yml").write_text(yaml.safe_dump({"profile": "tiny", "settings": values}))
     return folder
 

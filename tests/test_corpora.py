@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 import torch
 
+from etre_core.cli import main
 from etre_core.consistency import triangles, violations
 from etre_core.data import download, load_corpus, pairs_of
 from etre_core.data.shares import labelled_pairs, pool_candidates
@@ -106,6 +107,14 @@ def test_the_real_corpora_have_their_published_sizes(name, split, sizes, guessin
     confusion = confusion_matrix(gold, torch.full_like(gold, corpus.labels.index(commonest)), len(corpus.labels))
     assert score(confusion, corpus.labels, corpus.rule)["f1"] == pytest.approx(guessing, abs=0.005)
     assert all(pair.source.start < pair.target.start for pair in pairs_of(corpus.train))
+
+
+@real
+def test_tddman_written_out_and_read_as_ones_own_corpus_is_the_same_data(tmp_path):
+    assert main(["data", "tddman", "--out", str(tmp_path)]) == 0
+    own, built_in = load_corpus(str(tmp_path)), load_corpus("tddman")
+    assert own.fingerprint() == built_in.fingerprint()
+    assert [len(pairs_of(documents)) for documents in own.splits.values()] == [4000 - 13 - 12, 650, 1500]
 
 
 def ids(pairs):

@@ -12,14 +12,24 @@ __all__ = ["LABEL_COLOURS", "flow", "source", "style"]
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 ORANGE, SKY, GREEN, BLUE, RED, PINK, GREY = "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7", "#888888"
-LABEL_COLOURS = {
-    "BEFORE": BLUE,
-    "AFTER": RED,
-    "INCLUDES": GREEN,
-    "IS_INCLUDED": PINK,
-    "SIMULTANEOUS": ORANGE,
-    "VAGUE": GREY,
-}
+
+
+class _Colours(dict[str, str]):
+    def __missing__(self, label: str) -> str:
+        """A label of the user's own takes the next of matplotlib's colours."""
+        return self.setdefault(label, f"C{len(self) % 10}")
+
+
+LABEL_COLOURS = _Colours(
+    {
+        "BEFORE": BLUE,
+        "AFTER": RED,
+        "INCLUDES": GREEN,
+        "IS_INCLUDED": PINK,
+        "SIMULTANEOUS": ORANGE,
+        "VAGUE": GREY,
+    }
+)
 _STYLES = {
     "PLM+BiLSTM": (SKY, "s"),
     "Han et al.": (PINK, "P"),

@@ -32,7 +32,7 @@ __all__: list[str] = []
 
 
 def load_task(settings: Settings) -> tuple[Corpus, Task]:
-    corpus = load_corpus(settings.corpus, settings.matres_split)
+    corpus = load_corpus(settings.corpus, settings.matres_split, settings.split_seed)
     return corpus, Task(corpus.labels, corpus.rule, labelled_pairs(corpus, settings), pairs_of(corpus.dev))
 
 

@@ -1,7 +1,7 @@
 """What a notebook holds in its hand: it asks for runs, and saves tables and figures."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,11 @@ from etre_core.experiments.parameters import checked, find_root, from_namespace,
 from etre_core.experiments.profiles import Profile
 from etre_core.experiments.results import Result
 from etre_core.experiments.runs import Custom, Run
+from etre_core.experiments.showcase import Showcase
 from etre_core.experiments.speed.benchmark import benchmarks
 from etre_core.experiments.tables import TITLES, ScoreTable, paper_shape, score_cells
 from etre_core.experiments.workspace import Workspace
+from etre_core.files import file_name
 from etre_core.models import RelationModel
 from etre_core.progress import say
 from etre_core.samplers import Sampler, Weighting
@@ -122,10 +124,14 @@ class Experiment:
         """The speed records by corpus, and `scaling`. What the store lacks is measured, unless `train` is false."""
         return benchmarks(self._space)
 
+    def predictions(self, texts: Sequence[str]) -> dict[str, Any] | None:
+        """What the profile's saved model makes of these texts, with its `card`. Stored, so keep corpus text out."""
+        return Showcase(self._space).predictions(texts)
+
     def save_table(self, name: str, frame: pd.DataFrame, title: str, note: str = "") -> Markdown:
         """Save a notebook's own table, and show it."""
         note = f"{note} This profile runs on SYNTHETIC data.".strip() if self.synthetic else note
-        return Markdown(output.save_table(frame, frame, title, note, self.folder / "tables" / name))
+        return Markdown(output.save_table(frame, frame, title, note, self.folder / "tables" / file_name(name)))
 
     def save_figure(self, name: str, figure: Figure, title: str, results: Iterable[Result] = ()) -> None:
         """Save a figure. Its title gets a second line that names the data, encoder and seeds of `results`."""
@@ -134,7 +140,7 @@ class Experiment:
         if seeds := len({s["seed"] for s in settings}):
             facts.append(f"{seeds} seed" + "s" * (seeds > 1))
         figure.suptitle(f"{title}\n{', '.join(dict.fromkeys(facts))}".strip(), parse_math=False)  # a $ stays a $
-        output.save_figure(figure, self.folder / "figures" / name)
+        output.save_figure(figure, self.folder / "figures" / file_name(name))
 
     def __repr__(self) -> str:
         space, data = self._space, ", ".join(CORPORA[corpus].title for corpus in self.corpora)

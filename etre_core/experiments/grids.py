@@ -36,6 +36,7 @@ VARIANTS: dict[str, Changes] = {
     "TCL": {"label_aware": False},
 }
 SCORED_LOOPS = ("exact", "wide", "ours")
+FAR_APART: Changes = {"sentences": 12, "epochs": 2}  # long rows, so that many of TDDMan's pairs still share one
 
 # The cells that each notebook needs.
 NOTEBOOKS = {
@@ -46,10 +47,11 @@ NOTEBOOKS = {
     "06_tempacl_ablations": ["tempacl_beta", "tempacl_4", "tempacl_5"],
     "07_key_samples": ["encoder_k", "tempacl_beta/*/TempACL", "tempacl_3/*/Baseline"],
     "08_speed": ["speed_scores"],
+    "10_your_text": ["tddman"],
     "11_summary": ["tempacl_beta", "uast_?", "tempacl_?"],
 }
 
-# These cells get every seed, and so does any other with the same runs. A synthetic corpus stands for a real one.
+# These cells get every seed, and so does any other with the same runs. Another corpus stands for one of these two.
 HEADLINE = {
     "tbdense": [
         *("baselines", "tempacl_3/*/TempACL", "speed_scores"),
@@ -104,15 +106,20 @@ class Grids:
     def cells(self) -> list[Cell]:
         """Every cell. On real data that is both corpora's, so that a table can say which cells were not run."""
         plan, synthetic = self.profile.plan, self.profile.synthetic
-        corpora = plan.corpus if synthetic else ["tbdense", "matres"]
+        papers = ["demo", "demo4"] if synthetic else ["tbdense", "matres"]
+        corpora = papers if not synthetic and set(plan.corpus) <= set(papers) else plan.corpus
         grids = (self._uast, self._tempacl, self._speed)
         cells = [cell for corpus in corpora for grid in grids for cell in grid(corpus)]
-        for table, corpus in zip(("uast_2", "uast_3"), ("demo", "demo4") if synthetic else corpora, strict=True):
+        for table, corpus in zip(("uast_2", "uast_3"), papers, strict=True):
             cells.append(self._cell("uast", table, corpus, "PLM+BiLSTM", ""))
             for row in ("UAST", "Control"):
                 cells.append(
                     self._cell("uast", table, corpus, row, "", method=UAST_METHODS[row], pool="other", unlabelled=1)
                 )
+        cells.append(Cell("saved_model", "matres" if "matres" in plan.corpus else plan.corpus[0], "", "", ()))
+        cells.append(
+            self._cell("tempacl", "tddman", "tddman", "Baseline", "", **speed_ladder(plan)["ours"] | FAR_APART)
+        )
         headline = {cell.runs[0].name for cell in cells if cell.matches(HEADLINE[real_corpus(cell.corpus)])}
 
         def seeded(cell: Cell) -> Cell:
@@ -125,6 +132,8 @@ class Grids:
     def planned(self, cell: Cell) -> bool:
         """Whether this profile trains the cell."""
         plan = self.profile.plan
+        if cell.table == "tddman":  # TB-Dense's documents, with other pairs
+            return cell.matches(plan.cells) and "tbdense" in plan.corpus
         return cell.matches(plan.cells) and (self.profile.synthetic or cell.corpus in plan.corpus)
 
     def _uast(self, corpus: str) -> Iterator[Cell]:
@@ -201,8 +210,8 @@ class Grids:
 
 
 def real_corpus(corpus: str) -> str:
-    """The corpus that a synthetic one stands for."""
-    return {"demo": "tbdense", "demo4": "matres"}.get(corpus, corpus)
+    """Which of the papers' corpora this one stands for."""
+    return "matres" if corpus in ("matres", "demo4") else "tbdense"
 
 
 def percent(share: float) -> str:

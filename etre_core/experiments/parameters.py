@@ -11,7 +11,7 @@ from pydantic import ConfigDict, ValidationError
 from etre_core.errors import InputError, explain
 from etre_core.experiments.profiles import Layer, Several
 from etre_core.files import read_text
-from etre_core.settings import Group
+from etre_core.settings import Group, validated
 
 __all__: list[str] = []
 
@@ -73,6 +73,18 @@ def from_assignments(assignments: Sequence[str]) -> Parameters:
             value = {part: value}
         values["settings"].append(value)
     return checked(values, "--set")
+
+
+def settings_from_assignments(assignments: Sequence[str]) -> dict[str, Any]:
+    """`key=value` for the settings of one run."""
+    values: dict[str, Any] = {}
+    for layer in (parameters := from_assignments(assignments)).layers("--set"):
+        for key, value in layer.values.items():  # templates.BEFORE=… adds to the templates before it
+            values[key] = (
+                values[key] | value if isinstance(values.get(key), dict) and isinstance(value, dict) else value
+            )
+    validated(values | parameters.model_dump(exclude_none=True, exclude={"settings"}) | {"pool": "other"}, "--set")
+    return values
 
 
 def from_namespace(namespace: Mapping[str, Any]) -> dict[str, Any]:

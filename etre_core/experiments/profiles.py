@@ -38,7 +38,7 @@ Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list), Aft
 class Plan(Group):
     """The settings that shape the grids and say where they are trained, and not any one run."""
 
-    corpus: Several[Literal["tbdense", "matres", "demo", "demo4"]] = ["tbdense", "matres"]
+    corpus: Several[str] = ["tbdense", "matres"]
     seeds: Several[Whole] = [1]
     other_seeds: Count | None = None  # the cells that are no headline take only this many of the seeds
     labelled: Several[Share] = [0.3, 0.4]  # the columns of UAST's Tables 1, 4 and 5; Table 6 takes the largest
@@ -49,6 +49,7 @@ class Plan(Group):
     fast_settings: dict[str, Any] = {}  # what the benchmark's `ours` changes in the mean-pooled baseline
     benchmark_steps: Count = 4  # timed batches in a repeat
     benchmark_repeats: Count = 3
+    model_settings: dict[str, Any] = {}  # what notebook 10's model changes in the recipe of `etre train`
     cells: Several[str] = ["*"]  # only these are trained: patterns for table/corpus/row/column
 
     slurm_partition: str | None = None  # these are for each job of `etre run --slurm`
@@ -135,5 +136,11 @@ def _check(values: dict[str, Any], place: str, *, scoped: bool) -> None:
         plan = Plan(**{key: value for key, value in values.items() if key in Plan.model_fields})
     except ValidationError as error:
         raise InputError(f"{place}: {explain(error)}") from None
-    if plan.fast_settings:
-        _check(plan.fast_settings, f"{place}, under fast_settings", scoped=True)
+    for key in ("fast_settings", "model_settings"):
+        if key in values:
+            _check(getattr(plan, key), f"{place}, under {key}", scoped=True)
+    for corpus in plan.corpus:
+        try:
+            CORPORA[corpus]
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None

@@ -40,7 +40,7 @@ class Result:
     def predictions(self) -> pd.DataFrame:
         """A line per test pair. It needs the corpus, and holds its gold labels."""
         settings = self.record["settings"]
-        pairs = pairs_of(load_corpus(settings["corpus"], settings["matres_split"]).test)
+        pairs = pairs_of(load_corpus(settings["corpus"], settings["matres_split"], settings["split_seed"]).test)
         lines = [(pair.document.id, pair.source.id, pair.target.id, pair.distance, pair.label) for pair in pairs]
         frame = pd.DataFrame(lines, columns=["document", "source", "target", "distance", "gold"])
         return frame.assign(predicted=self.record["test_predictions"])

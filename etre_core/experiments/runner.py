@@ -24,6 +24,7 @@ from etre_core.experiments.grids import NOTEBOOKS
 from etre_core.experiments.jobs import ProcessJob, Scheduler, SlurmJob, slurm_executor
 from etre_core.experiments.parameters import Parameters, find_root, from_assignments, read_parameters
 from etre_core.experiments.runs import Run
+from etre_core.experiments.showcase import Showcase
 from etre_core.experiments.speed.benchmark import benchmarks
 from etre_core.experiments.workspace import Workspace
 from etre_core.files import write_text
@@ -75,6 +76,8 @@ def run_notebooks(
             else:
                 if notebook.stem == "08_speed":
                     benchmarks(space)  # now, when no job is training
+                if notebook.stem == "10_your_text":
+                    Showcase(space).prepare()
                 say(f"rendering {notebook.stem}")
                 _render(notebook, space)
         scheduler.raise_failures()
@@ -107,7 +110,7 @@ def _has_corpora(space: Workspace, required: bool) -> bool:
     try:
         for corpus in space.profile.plan.corpus:
             load_corpus(corpus)
-            load_corpus(CORPORA[corpus].other)
+            load_corpus(CORPORA[corpus].other if corpus in CORPORA else corpus)
     except InputError as error:
         if space.trains or required:
             raise

@@ -64,26 +64,26 @@ class Run:
         corpora: list[str] = [settings.corpus]
         if settings.uses(Pool) and settings.pool == "other":
             corpora.append(CORPORA[settings.corpus].other)
-        return [fingerprint(corpus, settings.matres_split) for corpus in corpora]
+        return [fingerprint(corpus, settings.matres_split, settings.split_seed) for corpus in corpora]
 
     @cached_property
     def name(self) -> str:
         settings = self.settings
         identity = settings.relevant(exclude_defaults=True) | {
-            "encoder": _encoder_identity(settings.encoder),
+            "encoder": encoder_identity(settings.encoder),
             "data": self.data,
             "parent": self.parent and self.parent.name,
             "versions": [settings.method, VERSIONS[settings.method], training.VERSION],
             "custom": self.custom and self.custom.identity(),
         }
-        return f"{settings.corpus}-{settings.method}-{digest(identity)}"
+        return f"{settings.corpus if settings.corpus in CORPORA else 'own'}-{settings.method}-{digest(identity)}"
 
     @property
     def storable(self) -> bool:
         return self.custom is None or self.custom.name is not None
 
 
-def _encoder_identity(encoder: str) -> object:
+def encoder_identity(encoder: str) -> object:
     """A name stands for itself; a folder for the files in it, wherever it lies."""
     if not Path(encoder).is_dir():
         return encoder

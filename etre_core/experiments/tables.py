@@ -25,6 +25,7 @@ TITLES = {
     "tempacl_4": "TempACL's Table 4: which layers to contrast",
     "tempacl_5": "TempACL's Table 5: the label-aware loss (LACL) and the traditional one (TCL)",
     "tempacl_beta": "The search for TempACL's beta, on dev",
+    "tddman": "TDDiscourse's TDDMan, whose pairs lie far apart",
     "speed_scores": "Dev scores of the mean-pooled baseline with each set of fast settings",
 }
 ON_DEV = ("tempacl_beta", "speed_scores")  # these serve a choice, so they show no test score

@@ -32,7 +32,7 @@ TEMPLATES = {
 
 
 def checked_templates(templates: Mapping[str, str] | None, labels: Sequence[str]) -> Mapping[str, str]:
-    templates = TEMPLATES if templates is None else templates
+    templates = TEMPLATES if templates is None else {label.upper(): text for label, text in templates.items()}
     for label in labels:
         if label not in templates:
             raise InputError(f"templates: the label {label} has no template")

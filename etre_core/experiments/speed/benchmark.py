@@ -21,7 +21,7 @@ from etre_core.experiments.runs import Run
 from etre_core.experiments.speed.timings import machine, profile_training, time_loop, time_size
 from etre_core.experiments.store import Record
 from etre_core.experiments.workspace import Workspace
-from etre_core.files import digest
+from etre_core.files import digest, file_name
 from etre_core.progress import say
 from etre_core.settings import Settings
 
@@ -47,7 +47,7 @@ def benchmarks(space: Workspace) -> dict[str, Record]:
         identity = digest([VERSION, effort, {loop: Run(settings).name for loop, settings in loops.items()}])
         for key, measure in studies.items():
             wanted = space.trains and space.grids.planned(cell)
-            if record := space.store.study(f"speed-{key}-{identity}", measure if wanted else None):
+            if record := space.store.study(f"speed-{file_name(key)}-{identity}", measure if wanted else None):
                 records[key] = record
     return records
 

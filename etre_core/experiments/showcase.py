@@ -1,0 +1,63 @@
+"""The saved model behind notebook 10. Its scores and its predictions are stored, and its weights cached."""
+
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from etre_core.data.corpora import fingerprint
+from etre_core.experiments.runs import encoder_identity
+from etre_core.experiments.store import Record
+from etre_core.experiments.workspace import Workspace
+from etre_core.files import cache_folder, digest
+from etre_core.prediction import Predictor, load_model, recipe, save_model
+from etre_core.progress import say
+
+__all__: list[str] = []
+
+TIMED_WORDS = 2_000
+
+
+class Showcase:
+    """What `etre train` makes of MATRES, or else of the profile's first corpus."""
+
+    def __init__(self, space: Workspace) -> None:
+        [cell], self.store = space.cells(["saved_model"]), space.store
+        settings = space.profile.settings(corpus=cell.corpus)
+        self.corpus, self.device = cell.corpus, settings.device
+        self.changes = {"encoder": settings.encoder} | space.profile.plan.model_settings
+        self.wanted = space.trains and space.grids.planned(cell)
+        changes = self.changes | {"encoder": encoder_identity(self.changes["encoder"])}
+        self.name = digest([recipe.VERSION, fingerprint(self.corpus, "tempacl"), changes])
+
+    @property
+    def folder(self) -> Path:
+        return cache_folder() / "models" / self.name
+
+    @cached_property
+    def model(self) -> Predictor:
+        if not self.folder.exists():
+            say(f"training a model on {self.corpus}, as `etre train` does")
+            save_model(recipe.train_model(self.corpus, **self.changes | {"device": self.device}), self.folder)
+        return load_model(self.folder, device=self.device)
+
+    def prepare(self) -> None:
+        """Train the model now, unless its predictions are in the store."""
+        if self.wanted and not any(self.store.folder.glob(f"studies/text-{self.name}-*.json")):
+            self.model  # noqa: B018
+
+    def predictions(self, texts: Sequence[str]) -> Record | None:
+        def measure() -> dict[str, Any]:
+            decoded = {"plain": self.model.predict(texts), "consistent": self.model.predict(texts, consistent=True)}
+            words = " ".join(texts).split()
+            words *= max(1, TIMED_WORDS // max(len(words), 1))
+            started = time.perf_counter()
+            self.model.predict([" ".join(words)])
+            return {
+                **{way: [d.model_dump(exclude_unset=True) for d in documents] for way, documents in decoded.items()},
+                "words_per_second": len(words) / (time.perf_counter() - started),
+                "card": self.model.card,
+            }
+
+        return self.store.study(f"text-{self.name}-{digest(texts)}", measure if self.wanted else None)

@@ -1,0 +1,32 @@
+import shutil
+import subprocess
+import sys
+import zipfile
+
+from conftest import ROOT
+
+from etre_core.cli import main
+
+
+def test_init_copies_the_notebooks_and_params_and_never_overwrites_an_edit(tmp_path, refused):
+    assert main(["init", str(tmp_path)]) == 0 and main(["init", str(tmp_path)]) == 0
+    for name in ("notebooks", "params"):
+        copied, ours = ({p.name: p.read_bytes() for p in (root / name).glob("[!.]*")} for root in (tmp_path, ROOT))
+        assert copied == ours
+    (tmp_path / "params/demo.yml").write_text("mine")
+    assert "demo.yml: it exists" in refused("init", tmp_path)
+    assert (tmp_path / "params/demo.yml").read_text() == "mine"
+
+
+def test_a_wheel_carries_the_notebooks_the_params_and_the_package_data(tmp_path):
+    shutil.copytree(ROOT, tmp_path / "src", symlinks=True, ignore=shutil.ignore_patterns(".*", "results", "*.egg-info"))
+    build = "from setuptools.build_meta import build_wheel; build_wheel('..')"
+    subprocess.run([sys.executable, "-c", build], cwd=tmp_path / "src", check=True, capture_output=True)
+    carried = zipfile.ZipFile(next(tmp_path.glob("*.whl")))
+    for pattern, prefix in (
+        ("notebooks/*.ipynb", "etre_core/project/"),
+        ("params/*", "etre_core/project/"),
+        ("etre_core/data/*.txt", ""),
+    ):
+        paths = list(ROOT.glob(pattern))
+        assert paths and all(carried.read(f"{prefix}{path.relative_to(ROOT)}") == path.read_bytes() for path in paths)

@@ -1,0 +1,220 @@
+"""`etre train` and `etre predict`: saved models, and raw text. All text here is invented."""
+
+import io
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from conftest import ROOT
+
+from etre_core.cli import main
+from etre_core.data import Document, Event, Relation, load_corpus, read_documents, write_documents
+from etre_core.errors import InputError
+from etre_core.prediction import Predictor, load_model, read_texts, save_model, saved, tagger, train_model
+from etre_core.prediction.texts import nearby_pairs
+from etre_core.relations import INVERSE
+
+STORY = "Ada had rested before Ben had cooked. Cleo sailed after Dev shouted. Eva will paint."
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    write_documents(load_corpus("demo").train[:20], path := tmp_path_factory.mktemp("corpus") / "stories.jsonl")
+    return path
+
+
+@pytest.fixture(scope="module")
+def model(source, tiny):
+    return train_model(source, **tiny | {"epochs": 3, "batch_size": 16})
+
+
+@pytest.fixture(scope="module")
+def folder(model, tmp_path_factory):
+    save_model(model, path := tmp_path_factory.mktemp("models") / "stories")
+    return path
+
+
+@pytest.fixture
+def quick_tagger(monkeypatch):
+    monkeypatch.setattr(tagger, "STEPS", 100)
+
+
+def marked(text, *words, **fields):
+    events = [Event(id=word, start=text.index(word), end=text.index(word) + len(word)) for word in words]
+    return Document(id="d", text=text, events=events, **fields)
+
+
+def mentions(document):
+    return [document.text[event.start : event.end] for event in document.events]
+
+
+def test_a_saved_model_predicts_the_same_without_its_encoder_or_its_corpus(source, tiny, tmp_path, quick_tagger):
+    elsewhere = shutil.copytree(tiny["encoder"], tmp_path / "encoder")
+    trained = train_model(source, **tiny | {"encoder": str(elsewhere), "head": "bilstm", "max_layers": 2})
+    save_model(trained, tmp_path / "model")
+    shutil.rmtree(elsewhere)
+    loaded = load_model((tmp_path / "model").rename(tmp_path / "moved"))
+    assert loaded.predict([STORY]) == trained.predict([STORY]) and trained.predict([STORY])[0].relations
+    assert {path.suffix for path in (tmp_path / "moved").rglob("*.*")} == {".json", ".safetensors"}
+    assert loaded.card["scores"] == trained.card["scores"]
+
+
+def test_a_model_saved_in_format_1_gives_the_predictions_it_gave_then():
+    [expected] = read_documents(ROOT / "tests/format_1/predicted.jsonl")
+    [found] = load_model(ROOT / "tests/format_1/model").predict([expected.text])
+    assert found.events == expected.events
+    assert [(link.label, pytest.approx(link.probability, abs=1e-3)) for link in expected.relations] == [
+        (link.label, link.probability) for link in found.relations
+    ]
+
+
+def test_the_tagger_finds_the_verbs_and_offsets_refer_to_the_text_as_given(folder, tmp_path):
+    text = "😀 Zoe\u0308.\r\n\r\n" + STORY.replace(". ", ".\r\n")
+    (tmp_path / "story.txt").write_bytes(b"\xef\xbb\xbf" + text.encode())
+    assert main(["predict", str(folder), str(tmp_path / "story.txt"), "--out", str(tmp_path / "out.jsonl")]) == 0
+    [document] = read_documents(tmp_path / "out.jsonl")
+    assert (document.id, document.text) == ("story", text)
+    assert mentions(document)[-5:] == ["rested", "cooked", "sailed", "shouted", "paint"]
+    assert all(link.label and 0 < link.probability <= 1 for link in document.relations)
+
+
+def test_span_scores_count_an_event_only_if_both_its_ends_are_right(model):
+    gold = marked(STORY, "rested", "cooked", "sailed after", "Eva")  # two of the five that the tagger finds
+    scores = tagger.span_scores(model.tagger, model.model, [gold])
+    assert [scores[key] for key in ("precision", "recall", "f1")] == pytest.approx([40, 50, 400 / 9])
+
+
+def test_the_pairs_are_all_those_within_adjacent_sentences_with_the_source_first():
+    document = marked(STORY, "paint", "sailed", "cooked", "rested")
+    found = [f"{link.source} {link.target}" for link in nearby_pairs(document)]
+    assert found == ["rested cooked", "rested sailed", "cooked sailed", "sailed paint"]
+
+
+def test_listed_pairs_are_the_ones_predicted_and_a_reversed_pair_gets_the_inverse(model):
+    asked = [Relation(source="rested", target="paint", note="mine"), Relation(source="paint", target="rested")]
+    [document] = model.predict([marked(STORY, "rested", "cooked", "paint", relations=asked)])
+    forward, backward = document.relations
+    assert (backward.label, backward.probability) == (INVERSE[forward.label], forward.probability)
+    assert forward.label != backward.label and forward.note == "mine"
+
+
+def test_consistent_decoding_changes_the_weakest_link_of_a_cycle_and_says_so(model, monkeypatch):
+    chances = torch.full((3, len(model.model.labels)), 0.001)
+    chances[:, :2] = torch.tensor([[0.9, 0.09], [0.4, 0.59], [0.8, 0.19]])  # BEFORE, AFTER for ab, ac and bc
+    monkeypatch.setattr(Predictor, "_probabilities", lambda *_: chances)
+    timeline = model.timeline(marked(STORY, "rested", "cooked", "sailed"), consistent=True, threshold=0)
+    assert list(timeline.links["label"]) == ["BEFORE"] * 3
+    assert list(timeline.links["changed_from"].fillna("")) == ["", "AFTER", ""]
+    assert "AFTER became BEFORE" in timeline._repr_html_()
+
+
+@pytest.mark.parametrize("text", ["", " \n", "12, 34 …"])
+def test_text_without_events_gives_an_empty_timeline(model, text):
+    timeline = model.timeline(text)
+    assert timeline.steps == [] and timeline.links.empty and "No events" in timeline._repr_html_()
+
+
+@pytest.mark.parametrize("content", [STORY, json.dumps({"id": "stdin", "text": STORY})])
+def test_standard_input_is_text_or_documents_and_standard_output_holds_documents_alone(
+    model, folder, monkeypatch, capsys, content
+):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    assert main(["predict", str(folder), "-"]) == 0
+    assert [Document.model_validate_json(capsys.readouterr().out)] == model.predict([Document(id="stdin", text=STORY)])
+
+
+def test_a_folder_gives_a_document_for_each_text_file(tmp_path):
+    (tmp_path / "more").mkdir()
+    for name in ("a.txt", "more/a.TXT", ".hidden.txt", "picture.png"):
+        (tmp_path / name).write_text(STORY)
+    assert [document.id for document in read_texts(tmp_path)] == ["a", "more/a"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"It rained. " * 100_000, "1,100,000 characters, and the limit is 1,000,000"),
+        (b"It rained. And " + b"then " * 500, "the sentence at character 11: 2,503 characters"),
+        ("It rained.".encode("utf-16"), "byte 0: not UTF-8"),
+    ],
+    ids=["long text", "long sentence", "UTF-16"],
+)
+def test_bad_text_is_refused_before_the_model_is_read_and_the_output_stays(tmp_path, refused, content, message):
+    (tmp_path / "story.txt").write_bytes(content)
+    (out := tmp_path / "out.jsonl").write_text("earlier")
+    line = refused("predict", tmp_path / "no-model", tmp_path / "story.txt", "--out", out)
+    assert "story.txt" in line and message in line and out.read_text() == "earlier"
+
+
+def test_too_many_events_in_a_sentence_are_refused(model):
+    with pytest.raises(InputError, match="51 events, and the limit is 50"):
+        model.predict([marked(" ".join(words := [f"w{n}x" for n in range(51)]), *words)])
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("model.json", lambda old: old.replace(b'"format": 1', b'"format": 2'), "of format 2"),
+        ("model.json", lambda old: old[:99], "model.json: damaged"),
+        ("model.json", lambda old: old.replace(b"BEFORE", b"SOONER"), "model.json: damaged"),
+        ("heads.safetensors", lambda old: old[:-1] + bytes([old[-1] ^ 1]), "heads.safetensors: missing or damaged"),
+        ("encoder/tokenizer.json", lambda old: b"", "tokenizer.json: missing or damaged"),
+    ],
+)
+def test_a_damaged_or_newer_model_is_refused(folder, source, tmp_path, refused, name, change, message):
+    copy = shutil.copytree(folder, tmp_path / "model")
+    (copy / name).write_bytes(change((copy / name).read_bytes()))
+    assert message in refused("predict", copy, source)
+
+
+def test_a_failed_save_leaves_the_earlier_model_whole(model, folder, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    copy = shutil.copytree(folder, tmp_path / "model")
+    monkeypatch.setattr(saved, "save_file", full)
+    with pytest.raises(OSError):
+        save_model(model, copy)
+    assert list(tmp_path.iterdir()) == [copy] and load_model(copy).predict([STORY]) == model.predict([STORY])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--out", ROOT / "docs"], "which saving a model there would delete"),
+        (["--method", "best"], "method"),
+        (["--method", "uast"], "needs text from --unlabelled"),
+        (["--unlabelled", "texts"], "has no use for it"),
+        (["--method", "uast", "--unlabelled", "nowhere"], "nowhere: no such file"),
+        (["--set", "epoch=1"], "did you mean 'epochs'"),
+    ],
+)
+def test_a_mistake_in_train_is_refused(tmp_path, refused, arguments, message):
+    assert message in refused("train", "demo", "--out", tmp_path / "model", *arguments)
+
+
+@pytest.mark.parametrize("method", ["uast", "self-training", "control", "mean-teacher", "han", "tempacl", "cert"])
+def test_every_method_trains_a_model_that_loads(source, tiny, tmp_path, capsys, quick_tagger, method):
+    (tmp_path / "story.txt").write_text(STORY)
+    uses_text = method not in ("han", "tempacl", "cert")
+    arguments = ["--method", method, "--set", *(f"{key}={value}" for key, value in tiny.items())]
+    arguments += ["--unlabelled", str(tmp_path / "story.txt")] if uses_text else []
+    assert main(["train", str(source), "--out", str(tmp_path / "model"), *arguments]) == 0
+    assert ("8 unlabelled pairs in 1 documents" in capsys.readouterr().out) == uses_text
+    assert load_model(tmp_path / "model").card["settings"]["method"] == method
+
+
+def test_the_readmes_examples_run(folder, source, tiny, tmp_path, monkeypatch, quick_tagger):
+    """With a tiny encoder and the synthetic stories in place of roberta-base and MATRES."""
+    monkeypatch.chdir(tmp_path)
+    Path("story.txt").write_text(STORY)
+    readme = (ROOT / "README.md").read_text()
+    train, predict = (line.split() for line in re.findall(r"^etre ((?:train|predict) [^#\n]+)", readme, re.MULTILINE))
+    train = [str(source) if word == "matres" else word for word in train]
+    assert main([*train, "--set", f"encoder={tiny['encoder']}", "epochs=1"]) == 0 and main(predict) == 0
+    [example], names = re.findall(r"```python\n(.+?)```", readme, re.DOTALL), {}
+    exec(example, names)
+    assert names["timeline"].document.text in example
