@@ -145,7 +145,8 @@ def test_a_failed_notebook_leaves_its_earlier_rendering(project, capsys, code, c
 
 
 def test_the_committed_records_rebuild_the_committed_tables_without_corpus_or_encoder(project):
-    shutil.copytree(ROOT / "results/cpu/runs", project / "results/cpu/runs")
+    for records in ("results/cpu/runs", "results/cpu/studies"):
+        shutil.copytree(ROOT / records, project / records)
     command = [sys.executable, "-c", "from etre_core.cli import main; raise SystemExit(main())"]
     environment = os.environ | {"ETRE_MIRROR": str(project / "nowhere"), "HF_HOME": str(project / "nowhere")}
     done = subprocess.run(

@@ -71,6 +71,7 @@ def test_xml_never_loads_an_external_entity(tmp_path):
     [
         SHEET,
         "\ufeff" + SHEET.replace("\n", "\r\n"),
+        "Our labels; second round\n\n" + SHEET,
         "\n" + SHEET.replace("\n", "\n,,,\n\n"),
         "Text;Source;Target;Label;\nZoë packed, then left.;packed;left;before;\n"
         "It thawed after it froze.; thawed ;froze; After ;\n",

@@ -26,16 +26,18 @@ class _Draft:
 
 def read_spreadsheet(path: Path, skipped: Counter[str]) -> list[Document]:
     """Rows with the same text make one document, which an optional column `document` names."""
-    content = read_text(path)
-    delimiter = max(",;\t", key=content.lstrip().partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(content, newline=""), delimiter=delimiter, strict=True)
+    lines = io.StringIO(read_text(path), newline="").readlines()
+    above = next((n for n, line in enumerate(lines) if set(REQUIRED) <= set(re.findall(r"\w+", line.lower()))), 0)
+    delimiter = max(",;\t", key="".join(lines[above : above + 1]).count)
+    # A title above the header is blanked and not cut, so that the lines keep their numbers.
+    reader = csv.reader([""] * above + lines[above:], delimiter=delimiter, skipinitialspace=True, strict=True)
     drafts: dict[str, _Draft] = {}
     names: dict[tuple[str, str], str] = {}
     try:
         rows = (row for row in reader if any(cell.strip() for cell in row))
         header = [name.strip().lower() for name in next(rows, [])]
         if missing := [name for name in REQUIRED if name not in header]:
-            raise InputError(f"there is no column {missing[0]!r}; the first row must name {', '.join(REQUIRED)}")
+            raise InputError(f"there is no column {missing[0]!r}; the header must name {', '.join(REQUIRED)}")
         for cells in rows:
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise InputError(f"more cells than the header has; put text that holds {delimiter!r} in quotes")

@@ -99,8 +99,9 @@ class Profile:
 
     def settings(self, **fixed: Any) -> Settings:
         """The settings of one run: the profile's for its paper and corpus, then `fixed`."""
+        paper = paper_of(fixed.get("method", "baseline"), fixed.get("head"))
         fixed = {"corpus": self.plan.corpus[0], "seed": self.plan.seeds[0], "beta": self.plan.beta[0]} | fixed
-        return self.resolve(paper_of(fixed.get("method", "baseline"), fixed.get("head")), **fixed)
+        return self.resolve(paper, **fixed)
 
     def resolve(self, paper: str, **fixed: Any) -> Settings:
         values: dict[str, Any] = {"head": PAPERS[paper]}

@@ -120,7 +120,7 @@ def _train(task: Task, corpus: Corpus, settings: Settings, unlabelled: Sequence[
         finder = Predictor(teacher.model, train_tagger(teacher.model, corpus.train, settings.seed), {})
         pool = [replace(pair, label=None) for pair in pairs_of(map(finder.with_pairs, texts))]
         say(f"  {len(pool)} unlabelled pairs in {len(texts)} documents")
-    student = STUDENTS[settings.method](teacher.model, task, in_text_order(pool, task.labels), settings)  # type: ignore[operator]
+    student = STUDENTS[settings.method](teacher.model, task, in_text_order(pool, task.labels), settings)
     say(f"  the teacher's dev F1 was {max(point['dev_f1'] for point in teacher.curve):.2f}")
     return student
 

@@ -44,14 +44,14 @@ def save_model(predictor: Predictor, folder: str | Path) -> None:
         with quietly():
             model.encoder.save_pretrained(new / ENCODER)
             model.tokenizer.save_pretrained(new / ENCODER)
-        save_file(
-            {name: w.cpu().clone() for name, w in _heads(model, predictor.tagger).state_dict().items()}, new / HEADS
-        )
-        files = {
-            path.relative_to(new).as_posix(): pooch.file_hash(str(path)) for path in new.rglob("*") if path.is_file()
-        }
+        heads = _heads(model, predictor.tagger).state_dict()
+        save_file({name: weight.cpu().clone() for name, weight in heads.items()}, new / HEADS)
+        paths = [path for path in new.rglob("*") if path.is_file()]
+        files = {path.relative_to(new).as_posix(): pooch.file_hash(str(path)) for path in paths}
         card = {"format": FORMAT, **predictor.card, "files": files}
         (new / CARD).write_text(json.dumps(card | {"checksum": digest(card)}, indent=1) + "\n")
+        for name in files:  # safetensors writes files that only their owner can read
+            shutil.copymode(new / CARD, new / name)
         if folder.exists():
             folder.rename(old)
         new.rename(folder)

@@ -48,10 +48,12 @@ def train_tagger(model: RelationModel, documents: Sequence[Document], seed: int)
     """From a seeded sample of the documents. Of an event of several words it learns the last."""
     sample = random.Random(seed).sample(list(documents), len(documents))
     before = accumulate((len(document.text.split()) for document in sample), initial=0)
-    words, targets = [], []
+    words: list[Pair] = []
+    targets: list[float] = []
     for document in (document for document, seen in zip(sample, before, strict=False) if seen < TRAINING_WORDS):
         ends, found = {event.end for event in document.events}, _words(document)
-        words, targets = words + found, targets + [float(word.source.end in ends) for word in found]
+        words += found
+        targets += [float(word.source.end in ends) for word in found]
     features, gold = _read(model, words, nn.Identity()), torch.tensor(targets)
     torch.manual_seed(seed)
     tagger = Tagger(features.shape[1] // 2)

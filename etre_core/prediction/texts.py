@@ -54,7 +54,8 @@ def check_limits(document: Document, place: str = "") -> None:
     for number, (start, end) in enumerate(pairwise(document.boundaries)):
         where = f"{place}, the sentence at character {start}"
         if (length := len(" ".join(document.text[start:end].split()))) > MAX_SENTENCE:
-            raise InputError(f"{where}: {length:,} characters, and the limit is {MAX_SENTENCE:,}; add full stops")
+            hint = "a sentence ends at . ! or ? before a capital or a digit"
+            raise InputError(f"{where}: {length:,} characters, and the limit is {MAX_SENTENCE:,}; {hint}")
         if events[number] > MAX_EVENTS:
             raise InputError(f"{where}: {events[number]} events, and the limit is {MAX_EVENTS}")
 

@@ -39,9 +39,8 @@ class Timeline:
         for link in self.document.relations:
             probability = 1.0 if link.probability is None else link.probability
             if link.label in ("BEFORE", "AFTER") and probability >= self.threshold:
-                graph.add_edge(
-                    *(link.source, link.target)[:: 1 if link.label == "BEFORE" else -1], probability=probability
-                )
+                edge = (link.source, link.target) if link.label == "BEFORE" else (link.target, link.source)
+                graph.add_edge(*edge, probability=probability)
         knot = {event: n for n, events in enumerate(nx.strongly_connected_components(graph)) for event in events}
         edges = sorted(graph.edges(data=True), key=lambda edge: -edge[2]["probability"])
         order = nx.DiGraph()
@@ -94,12 +93,14 @@ class Timeline:
         return figure
 
     def _repr_html_(self) -> str:
-        text, parts, end = self.document.text, [], 0
+        text, end = self.document.text, 0
+        parts: list[str] = []
         for event in self._events:
             if event.start < end:  # of two that overlap, the first is marked
                 continue
             marked = f"<mark>{html.escape(text[event.start : event.end])}<sub>{html.escape(event.id)}</sub></mark>"
-            parts, end = [*parts, html.escape(text[end : event.start]), marked], event.end
+            parts += [html.escape(text[end : event.start]), marked]
+            end = event.end
         body = "".join([*parts, html.escape(text[end:])])
         # The two classes keep MathJax away from prices in dollars.
         shown = f'<p class="tex2jax_ignore mathjax_ignore" style="white-space: pre-wrap">{body}</p>'

@@ -57,7 +57,7 @@ def trainer_seconds(model: RelationModel, batches: Sequence[list[Row]], targets:
             disable_tqdm=True,
         )
         stopwatch, dataset = Stopwatch(model.device), batches
-        trainer = Trainer(WithLoss(model), arguments, collate, dataset, callbacks=[stopwatch])  # type: ignore[arg-type]
+        trainer = Trainer(WithLoss(model), arguments, collate, dataset, callbacks=[stopwatch])
         trainer.remove_callback(PrinterCallback)
         if task == "train":
             trainer.train()
