@@ -33,6 +33,7 @@ class Child:
         """Wait for the function's value."""
         try:
             value, error = self._answer.recv()
+            self._process.join(timeout=10)  # killed while it tidies up, it would leak semaphores
         except EOFError:
             self._process.join()
             code = self._process.exitcode
