@@ -42,7 +42,9 @@ def outcomes(folder):
 
 
 def start(*arguments):
-    command = [sys.executable, "-c", COMMAND, *arguments]
+    # A test suite started in the background would pass on that Ctrl-C is ignored.
+    interruptible = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    command = [sys.executable, "-c", interruptible + COMMAND, *arguments]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 

@@ -74,7 +74,8 @@ def test_etre_data_writes_splits_that_it_reads_again(tmp_path, refused):
     assert len(read_documents(tmp_path / "b/train.jsonl")) > len(read_documents(tmp_path / "b/test.jsonl")) > 0
     assert (tmp_path / "c/documents.jsonl").read_text() == (tmp_path / "a/dev.jsonl").read_text()
     assert "no such file" in refused("data", "tbdens", "--out", tmp_path)
-    assert "train.jsonl" in refused("data", tmp_path / "c", "--out", tmp_path)
+    (tmp_path / "a/train.jsonl").unlink()
+    assert "train.jsonl" in refused("data", tmp_path / "a", "--out", tmp_path)
 
 
 def test_etre_score_matches_pairs_by_id_and_refuses_a_missing_one(tmp_path, capsys, refused):

@@ -123,11 +123,11 @@ def test_a_bad_params_file_is_refused_with_its_place(project, refused, text, cau
 
 
 def test_a_missing_file_notebook_or_corpus_is_refused(project, refused, monkeypatch):
-    from etre_core.data import load_corpus
+    from etre_core.data.corpora import _built_in
 
     assert "absent.yml: No such file" in refused("run", "absent.yml")
     assert "unknown notebook '3x'" in refused("run", "params/tiny.yml", "--only", "3x")
-    load_corpus.cache_clear()
+    _built_in.cache_clear()
     monkeypatch.setenv("ETRE_MIRROR", str(project / "nowhere"))
     assert "cannot fetch" in refused("run", "params/tiny.yml", "--set", "corpus=tbdense")
 

@@ -6,17 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from etre_core.data.corpora import fingerprint
+from etre_core.data.corpora import fingerprint, load_corpus
 from etre_core.experiments.runs import encoder_identity
 from etre_core.experiments.store import Record
 from etre_core.experiments.workspace import Workspace
 from etre_core.files import cache_folder, digest
+from etre_core.hardware import describe
 from etre_core.prediction import Predictor, load_model, recipe, save_model
 from etre_core.progress import say
 
 __all__: list[str] = []
-
-TIMED_WORDS = 2_000
 
 
 class Showcase:
@@ -50,13 +49,13 @@ class Showcase:
     def predictions(self, texts: Sequence[str]) -> Record | None:
         def measure() -> dict[str, Any]:
             decoded = {"plain": self.model.predict(texts), "consistent": self.model.predict(texts, consistent=True)}
-            words = " ".join(texts).split()
-            words *= max(1, TIMED_WORDS // max(len(words), 1))
+            timed = [document.text for document in load_corpus(self.corpus).test]  # repeated text would share its rows
             started = time.perf_counter()
-            self.model.predict([" ".join(words)])
+            self.model.predict(timed)
             return {
                 **{way: [d.model_dump(exclude_unset=True) for d in documents] for way, documents in decoded.items()},
-                "words_per_second": len(words) / (time.perf_counter() - started),
+                "words_per_second": len(" ".join(timed).split()) / (time.perf_counter() - started),
+                "hardware": describe(self.model.model.device),
                 "card": self.model.card,
             }
 
