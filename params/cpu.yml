@@ -13,11 +13,11 @@ settings:
   epochs: 4
   beta: [0.005, 0.001, 0.01]
   matres: {epochs: 1, student_epochs: 1}
-  fast_settings: {sentences: 4, frozen_layers: 6, reuse_frozen: true, lr: 1.0e-4}
+  fast_settings: {sentences: 4, frozen_layers: 8, reuse_frozen: true, lr: 1.0e-4}
   uast:
     matres_split: timebank-small
     sentences: 4
-    frozen_layers: 6
+    frozen_layers: 8
     reuse_frozen: true
     lr: 1.0e-4
     head_lr: 1.0e-3

@@ -12,7 +12,7 @@ settings:
   batch_size: 24  # ours for UAST
   beta: [0.005, 0.001, 0.002, 0.01]
   beta_search: each
-  fast_settings: {sentences: 4, frozen_layers: 6, reuse_frozen: true}
+  fast_settings: {sentences: 4, frozen_layers: 8, reuse_frozen: true}
   slurm_partition: null  # for `etre run --slurm`; null is the cluster's default
   slurm_gpus: 1
   slurm_minutes: 240

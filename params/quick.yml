@@ -16,7 +16,7 @@ settings:
   uast:
     matres_split: timebank-small
     sentences: 4
-    frozen_layers: 6
+    frozen_layers: 8
     reuse_frozen: true
     lr: 1.0e-4
     head_lr: 1.0e-3

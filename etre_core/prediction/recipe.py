@@ -34,7 +34,7 @@ __all__ = ["train_model"]
 
 VERSION = 1  # of what this file chooses
 
-# The settings of the cpu profile: the fast ones where the method allows, and every layer free where it contrasts them.
+# Fast settings where the method allows, and every layer free where it contrasts them.
 COMMON = {"contexts": "wide", "frozen_words": True, "dropout": 0}
 FAST = {"sentences": 4, "reuse_frozen": True, "lr": 1e-4}
 CONTRASTIVE = {"lr": 5e-5, "key_epochs": 4, "key_steps": 40, "key_batch_size": 12, "key_lr": 5e-5}
