@@ -164,3 +164,12 @@ def test_a_cell_that_was_not_run_says_so_beside_the_papers_figure(project):
     assert list(f1.loc["UAST", ["source", "paper", "seeds"]]) == ["not run", 80.5, 0]
     assert list(f1.loc["Wang et al. (2020)", ["source", "paper"]]) == ["quoted", 78.8]
     assert f1["mean"].isna().all() and "not run" in table.markdown
+
+
+def test_a_tables_note_tells_when_its_runs_differ_in_precision(project):
+    experiment = Experiment(profile="tiny", settings={"precision": "fp32"})
+    assert "Precision" not in experiment.table("baselines").markdown
+    experiment.run(head="mean")
+    assert "Precision: fp32." in experiment.table("baselines").markdown
+    experiment.run(head="bilstm", precision="bf16")
+    assert "Precision: bf16 in 1 of 2 runs, fp32 in 1 of 2 runs." in experiment.table("baselines").markdown

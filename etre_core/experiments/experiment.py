@@ -117,7 +117,8 @@ class Experiment:
         cells, published = space.cells([name]), pd.read_csv(space.root / "params/published.csv", keep_default_na=False)
         data = score_cells(name, cells, space.store, published)
         paper = Profile(read_parameters(profile_path(space.root, "paper")).layers("params/paper.yml"))
-        shown, note = paper_shape(name, data, len(space.profile.plan.seeds)), table_note(cells, space.profile, paper)
+        shown = paper_shape(name, data, len(space.profile.plan.seeds))
+        note = table_note(cells, space.store, space.profile, paper)
         return ScoreTable(data, output.save_table(data, shown, TITLES[name], note, self.folder / "tables" / name))
 
     def benchmarks(self) -> dict[str, dict[str, Any]]:

@@ -1,11 +1,12 @@
-"""The note under a score table: scoring rule, encoder, seeds, and how its settings depart from the paper's."""
+"""The note under a score table: scoring rule, encoder, seeds, precision, and departures from the paper's settings."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from etre_core.data.corpora import CORPORA
 from etre_core.experiments.grids import Cell, real_corpus
 from etre_core.experiments.profiles import Profile, paper_of
+from etre_core.experiments.store import Store
 from etre_core.experiments.tables import ON_DEV
 from etre_core.settings import Pool
 
@@ -15,7 +16,7 @@ __all__: list[str] = []
 GRID_KEYS = {"seed", "labelled", "unlabelled", "pool", "selection", "weighting", "layers", "label_aware", "beta"}
 
 
-def table_note(cells: Sequence[Cell], profile: Profile, paper: Profile) -> str:
+def table_note(cells: Sequence[Cell], store: Store, profile: Profile, paper: Profile) -> str:
     runs = [run.settings for cell in cells for run in cell.runs]
     corpora = dict.fromkeys(settings.corpus for settings in runs)
     seeds = dict.fromkeys(settings.seed for settings in runs)
@@ -25,6 +26,7 @@ def table_note(cells: Sequence[Cell], profile: Profile, paper: Profile) -> str:
         "Scoring rule: " + ", ".join(f"{CORPORA[corpus].rule} on {CORPORA[corpus].title}" for corpus in corpora),
         "Encoder: " + ", ".join(dict.fromkeys(settings.encoder for settings in runs)),
         "Seeds: " + ", ".join(map(str, seeds)) + (" (mean ± sd); a cell without ± has one" if len(seeds) > 1 else ""),
+        _precisions(cells, store),
         "" if profile.synthetic or cells[0].table in ON_DEV else "A column headed 'paper' is F1 quoted from the paper",
         _departures(cells, profile, paper),
     ]
@@ -39,6 +41,14 @@ def table_note(cells: Sequence[Cell], profile: Profile, paper: Profile) -> str:
     if any(settings.method == "cert" and not settings.back_translation for settings in runs):
         sentences.append("CERT's views swap and delete words, where the original back-translates")
     return ". ".join(filter(None, sentences)) + "."
+
+
+def _precisions(cells: Sequence[Cell], store: Store) -> str:
+    """The hardware chooses the precision, so one table can hold runs of both."""
+    records = filter(None, map(store.read, {run.name for cell in cells for run in cell.runs}))
+    counts = Counter(record["hardware"]["precision"] for record in records)
+    shares = [f"{name} in {count} of {counts.total()} runs" for name, count in sorted(counts.items())]
+    return "Precision: " + ", ".join(shares if len(counts) > 1 else counts) if counts else ""
 
 
 def _departures(cells: Sequence[Cell], profile: Profile, paper: Profile) -> str:
