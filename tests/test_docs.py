@@ -45,3 +45,9 @@ def test_the_readmes_figures_are_those_of_the_tables_it_links():
         )
         cell = cells[cells["metric"] == "f1"].loc[row, corpus, column, "test"]
         assert (ours, paper.strip("–")) == (f"{float(cell['mean']):.1f}", cell["paper"])
+
+
+def test_the_readmes_speed_is_that_of_the_benchmark():
+    speed = pd.read_csv(ROOT / "results/cpu/tables/speed.csv").set_index(["corpus", "task", "loop"])
+    ratios = speed.loc[("tbdense", "train", "ours"), ["times_conventional", "times_tuned"]]
+    assert re.findall(r"(\d+) times as fast", PAGES[0].read_text()) == [f"{ratio:.0f}" for ratio in ratios]
