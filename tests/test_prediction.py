@@ -62,6 +62,11 @@ def test_a_saved_model_predicts_the_same_without_its_encoder_or_its_corpus(sourc
     assert loaded.card["scores"] == trained.card["scores"]
 
 
+def test_a_model_trained_in_fp32_stays_in_fp32_on_hardware_with_bf16(folder, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    assert load_model(folder, device="cpu").model.precision == "fp32"
+
+
 def test_a_model_saved_in_format_1_gives_the_predictions_it_gave_then():
     [expected] = read_documents(ROOT / "tests/format_1/predicted.jsonl")
     [found] = load_model(ROOT / "tests/format_1/model").predict([expected.text])

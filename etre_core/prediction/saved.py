@@ -78,7 +78,9 @@ def load_model(folder: str | Path, *, device: str = "auto") -> Predictor:
     for name, checksum in card["files"].items():
         if not (folder / name).is_file() or pooch.file_hash(str(folder / name)) != checksum:
             raise InputError(f"{folder / name}: missing or damaged; copy the model again")
-    here = {"encoder": str(folder / ENCODER), "device": device, "reuse_frozen": False}
+    # The precision that its scores were measured in, except that bf16 is too slow where it is emulated.
+    precision = "fp32" if card["hardware"]["precision"] == "fp32" else "auto"
+    here = {"encoder": str(folder / ENCODER), "device": device, "precision": precision, "reuse_frozen": False}
     model = RelationModel(validated(card["settings"] | here, str(folder)), card["labels"]).eval()
     tagger = Tagger(model.encoder.config.hidden_size).eval()
     _heads(model, tagger).load_state_dict(load_file(folder / HEADS))
