@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 import torch
@@ -68,6 +69,13 @@ def test_an_encoder_folder_enters_by_its_files(encoder, tmp_path):
 @pytest.fixture
 def experiment(project):
     return Experiment(profile="tiny")
+
+
+def test_a_figures_title_counts_the_seeds_of_each_system(experiment):
+    results = [experiment.run(seed=1), experiment.run(seed=2), experiment.run(seed=3), experiment.run(head="bilstm")]
+    del results[0].record["settings"]["reuse_frozen"]  # as in a record older than that setting
+    experiment.save_figure("curves", figure := plt.figure(), "Curves", [*results, results[1]])
+    assert figure.get_suptitle().endswith(", 1 or 3 seeds")
 
 
 def test_a_record_agrees_with_its_predictions_its_model_and_the_index(experiment):

@@ -1,6 +1,7 @@
 """What a notebook holds in its hand: it asks for runs, and saves tables and figures."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -136,10 +137,11 @@ class Experiment:
 
     def save_figure(self, name: str, figure: Figure, title: str, results: Iterable[Result] = ()) -> None:
         """Save a figure. Its title gets a second line that names the data, encoder and seeds of `results`."""
-        settings = [result.record["settings"] for result in results]
+        settings = list({result.name: result.record["settings"] for result in results}.values())
         facts = [CORPORA[s["corpus"]].title for s in settings] + [s["encoder"] for s in settings]
-        if seeds := len({s["seed"] for s in settings}):
-            facts.append(f"{seeds} seed" + "s" * (seeds > 1))
+        systems = Counter(Settings(**s).model_dump_json(exclude={"seed"}) for s in settings)  # with their defaults
+        if seeds := sorted(set(systems.values())):
+            facts.append(" or ".join(map(str, seeds)) + " seed" + "s" * (seeds[-1] > 1))
         figure.suptitle(f"{title}\n{', '.join(dict.fromkeys(facts))}".strip(), parse_math=False)  # a $ stays a $
         output.save_figure(figure, self.folder / "figures" / file_name(name))
 
