@@ -121,7 +121,8 @@ def _rounds(
     """
     steps = math.ceil((len(task.train) + size) / settings.batch_size)  # an epoch, the same for UAST and its control
     curve: Curve = []
-    to_beat, best_f1, best_weights = task.dev_f1(model), -1.0, {}
+    to_beat = task.dev_f1(model) if settings.rounds > 1 else 0.0  # it only decides whether a second round follows
+    best_f1, best_weights = -1.0, {}
     for number in range(settings.rounds):
         pairs, targets, weights = list(task.train), model.targets(task.train), None
         if pseudo_label:
