@@ -10,7 +10,7 @@ import torch
 
 from etre_core.cli import main
 from etre_core.consistency import triangles, violations
-from etre_core.data import download, load_corpus, pairs_of
+from etre_core.data import download, load_corpus, pairs_of, read_silver
 from etre_core.data.shares import labelled_pairs, pool_candidates
 from etre_core.data.synthetic import stories
 from etre_core.data.timeml import read_timeml
@@ -115,6 +115,17 @@ def test_tddman_written_out_and_read_as_ones_own_corpus_is_the_same_data(tmp_pat
     own, built_in = load_corpus(str(tmp_path)), load_corpus("tddman")
     assert own.fingerprint() == built_in.fingerprint()
     assert [len(pairs_of(documents)) for documents in own.splits.values()] == [4000 - 13 - 12, 650, 1500]
+
+
+@real
+def test_the_silver_documents_are_new_text():
+    def openings(documents):
+        return {" ".join(document.text.split())[:100] for document in documents}
+
+    silver = read_silver()
+    assert (len(silver), sum(len(document.events) for document in silver)) == (400, 14618)
+    for corpus in map(load_corpus, ("tbdense", "matres")):
+        assert not openings(silver) & openings([*corpus.train, *corpus.dev, *corpus.test])
 
 
 def ids(pairs):
