@@ -27,7 +27,9 @@ Positive = Annotated[float, Field(gt=0), BeforeValidator(_no_boolean)]
 Share = Annotated[float, Field(gt=0, le=1), BeforeValidator(_no_boolean)]
 Rate = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_no_boolean)]
 
-Method = Literal["baseline", "uast", "self-training", "control", "mean-teacher", "han", "encoder-k", "tempacl", "cert"]
+Method = Literal[
+    "baseline", "uast", "self-training", "control", "mean-teacher", "han", "encoder-k", "tempacl", "cert", "own"
+]
 Strategy = Literal["last-one", "last-four", "skip", "every"]
 
 
@@ -55,6 +57,8 @@ class Shared(Group):
     labelled: Share = 1.0  # of the training pairs
     split_by: Literal["pair", "document"] = "pair"
     split_seed: Whole = 0  # apart from `seed`, so that all methods and seeds see the same data
+    folds: Annotated[Count, Field(ge=2)] | None = None  # cross-validate over the training and dev documents
+    fold: Whole = 0  # the one that serves as dev
 
     encoder: str = Field("FacebookAI/roberta-base", min_length=1)  # a Hugging Face name, or a folder
     max_layers: Count | None = None  # keep at most this many of the encoder's first layers
@@ -156,6 +160,7 @@ GROUPS: dict[str, tuple[type[Group], ...]] = {
     "encoder-k": (Shared, EncoderK),
     "tempacl": (Shared, Supervised, EncoderK, TempAcl),
     "cert": (Shared, Supervised, Cert),
+    "own": (Shared, Supervised),  # a user's function, which may read the other groups too
 }
 
 
@@ -175,12 +180,19 @@ class Settings(
             )
         return self
 
+    @model_validator(mode="after")
+    def _fold_exists(self) -> Self:
+        if self.fold >= (self.folds or 1):
+            raise ValueError(f"fold ({self.fold}) counts from 0, and must be below folds ({self.folds})")
+        return self
+
     def uses(self, group: type[Group]) -> bool:
         return group in GROUPS[self.method]
 
     def relevant(self, *, exclude_defaults: bool = False) -> dict[str, Any]:
         """The settings that affect this run's method, as JSON values."""
-        names = {name for group in GROUPS[self.method] for name in group.model_fields}
+        methods = GROUPS if self.method == "own" else [self.method]
+        names = {name for method in methods for group in GROUPS[method] for name in group.model_fields}
         return self.model_dump(mode="json", include=names, exclude_defaults=exclude_defaults)
 
     def replace(self, **changes: Any) -> "Settings":

@@ -21,7 +21,7 @@ from etre_core.models import RelationModel
 from etre_core.progress import bar, say
 from etre_core.settings import Settings
 
-__all__ = ["Task", "Trained", "train"]
+__all__ = ["Task", "Trained", "move_average", "shuffled", "train"]
 
 VERSION = 1  # of the code that all methods share; part of every run's name
 

@@ -16,6 +16,9 @@ settings:
   benchmark_steps: 2
   benchmark_repeats: 2
   model_settings: {max_layers: 2, frozen_layers: 0, epochs: 3, lr: 5.0e-4, head_lr: 3.0e-3}
+  beyond_folds: 2
+  beyond_settings: {max_layers: 2, frozen_layers: 1, lr: 1.0e-3}
+  large_settings: {max_layers: 4, frozen_layers: 2, lr: 5.0e-4}  # more of the same encoder's layers
   uast:
     max_layers: 2
     student_epochs: 1

@@ -25,6 +25,7 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
+DEVICE = os.environ.get("ETRE_TEST_DEVICE", "cpu")
 WORDS = "had will before after while just as and midway maybe the of event is end beginning vague same ##ed"
 
 
@@ -73,7 +74,7 @@ def encoder_without_dropout(tmp_path_factory):
 def tiny(encoder):
     """Settings, as a params file would hold them."""
     return {
-        **{"encoder": encoder, "device": "cpu", "precision": "fp32", "contexts": "wide", "hidden": 8},
+        **{"encoder": encoder, "device": DEVICE, "precision": "fp32", "contexts": "wide", "hidden": 8},
         **{"epochs": 1, "student_epochs": 1, "batch_size": 96, "lr": 1e-2, "head_lr": 1e-2, "passes": 3},
         **{"key_epochs": 1, "key_steps": 4, "key_lr": 1e-2, "cert_epochs": 1, "queue": 64},
     }
@@ -101,6 +102,7 @@ def make_project(folder, tiny):
     values = tiny | {"corpus": "demo", "labelled": [0.3], "pool_sizes": [0.3, 0.5], "beta": [0.005, 0.01]}
     fast = {"sentences": 3, "frozen_layers": 1, "reuse_frozen": True}
     values |= {"fast_settings": fast, "benchmark_steps": 1, "benchmark_repeats": 1, "model_settings": tiny}
+    values |= {"beyond_folds": 2, "beyond_settings": {"max_layers": 2}, "large_settings": {"max_layers": 3}}
     (folder / "params/tiny.yml").write_text(yaml.safe_dump({"profile": "tiny", "settings": values}))
     return folder
 

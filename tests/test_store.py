@@ -173,7 +173,7 @@ def test_scrambling_hidden_and_test_labels_changes_no_weight_and_no_prediction(p
     scrambled = replace(
         corpus, train=[scramble(d, known) for d in corpus.train], test=[scramble(d) for d in corpus.test]
     )
-    monkeypatch.setattr(execution, "load_corpus", lambda *_: scrambled)
+    monkeypatch.setattr(execution, "corpus_for", lambda *_: scrambled)
     other, other_weights = outcome("scrambled")
     assert other["test_predictions"] == honest["test_predictions"]
     assert all(torch.equal(weight, other_weights[key]) for key, weight in weights.items())

@@ -1,4 +1,4 @@
-"""UAST's labelled sets and unlabelled pools (its Section 3.3)."""
+"""A run's share of a corpus: folds for cross-validation, and UAST's labelled sets and pools (its Section 3.3)."""
 
 import random
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from etre_core.data.documents import Document, Pair, pairs_of
 from etre_core.errors import InputError
 from etre_core.settings import Settings
 
-__all__: list[str] = []
+__all__ = ["corpus_for", "pool_for"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,22 @@ class Candidates:
         return self.pairs[: self.size]
 
 
+def corpus_for(settings: Settings) -> Corpus:
+    """With `folds`, the training and dev documents are dealt into folds of about equally many pairs, and one is dev."""
+    corpus = load_corpus(settings.corpus, settings.matres_split, settings.split_seed)
+    if settings.folds is None:
+        return corpus
+    documents = [document for document in (*corpus.train, *corpus.dev) if document.relations]
+    if len(documents) < settings.folds:
+        raise InputError(f"folds: {corpus.name} has {len(documents)} documents to deal into {settings.folds} folds")
+    sizes, train, dev = [0] * settings.folds, list[Document](), list[Document]()
+    for document in sorted(documents, key=lambda document: -len(document.relations)):
+        smallest = sizes.index(min(sizes))
+        sizes[smallest] += len(document.relations)
+        (dev if smallest == settings.fold else train).append(document)
+    return replace(corpus, train=train, dev=dev)
+
+
 def labelled_pairs(corpus: Corpus, settings: Settings) -> list[Pair]:
     """The start of one seeded permutation, so that smaller shares nest in larger ones."""
     units = _permuted(corpus.train, settings)
@@ -32,6 +48,11 @@ def labelled_pairs(corpus: Corpus, settings: Settings) -> list[Pair]:
     if not pairs:
         raise InputError(f"labelled: a share of {settings.labelled} of {corpus.name}'s training set holds no pair")
     return pairs
+
+
+def pool_for(settings: Settings) -> list[Pair]:
+    """The unlabelled pairs that a student with these settings is given."""
+    return pool_candidates(corpus_for(settings), settings).pool
 
 
 def pool_candidates(corpus: Corpus, settings: Settings) -> Candidates:

@@ -6,9 +6,10 @@ from collections.abc import Callable
 import torch
 
 from etre_core import cache, checkpoints
-from etre_core.data.corpora import Corpus, load_corpus
+from etre_core.data.corpora import CORPORA, Corpus
 from etre_core.data.documents import pairs_of
-from etre_core.data.shares import Candidates, labelled_pairs, pool_candidates
+from etre_core.data.shares import Candidates, corpus_for, labelled_pairs, pool_candidates
+from etre_core.errors import InputError
 from etre_core.experiments.diagnostics import diagnose, shares_context
 from etre_core.experiments.records import make_record
 from etre_core.experiments.runs import VERSIONS, Run
@@ -32,7 +33,7 @@ __all__: list[str] = []
 
 
 def load_task(settings: Settings) -> tuple[Corpus, Task]:
-    corpus = load_corpus(settings.corpus, settings.matres_split, settings.split_seed)
+    corpus = corpus_for(settings)
     return corpus, Task(corpus.labels, corpus.rule, labelled_pairs(corpus, settings), pairs_of(corpus.dev))
 
 
@@ -62,6 +63,15 @@ def product_of(run: Run) -> cache.Entry:
     return product
 
 
+def model_of(run: Run) -> RelationModel:
+    """A stored run's model. Only a user's own method knows how to build its model, so that is trained again."""
+    if run.settings.method == "encoder-k":
+        raise InputError("Encoder K's weights are not kept, only its keys; call methods.encoder_k for a model")
+    if run.settings.method == "own":
+        return _train(run, load_task(run.settings)[1], None).model.eval()
+    return restore(run.settings, CORPORA[run.settings.corpus].labels, product_of(run))
+
+
 def restore(settings: Settings, labels: tuple[str, ...], weights: cache.Entry) -> RelationModel:
     model = RelationModel(settings, labels)
     model.load_state_dict(weights.tensors)
@@ -72,8 +82,9 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
     settings, (corpus, task) = run.settings, load_task(run.settings)
     parent = product_of(run.parent) if run.parent else None
     started = time.perf_counter()
-    name, start = run.name if run.storable else None, parent.checksum if parent else ""
-    with checkpoints.resumable(name, start, settings.checkpoint_seconds) as resumed:
+    # A user's method may train several models in turn, whose checkpoints could not be told apart.
+    name = run.name if run.storable and settings.method != "own" else None
+    with checkpoints.resumable(name, parent.checksum if parent else "", settings.checkpoint_seconds) as resumed:
         trained = _train(run, task, parent)
     tensors = trained.model.state_dict()
     if settings.method == "encoder-k":
@@ -92,6 +103,8 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
 
 def _train(run: Run, task: Task, parent: cache.Entry | None) -> Trained:
     settings = run.settings
+    if run.custom and run.custom.fit:
+        return run.custom.fit(task, settings, **run.custom.options)
     if parent is None:
         methods: dict[str, Callable[[Task, Settings], Trained]] = {
             "baseline": baseline,

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from etre_core.data.corpora import CORPORA
 from etre_core.errors import InputError
 from etre_core.experiments import output
 from etre_core.experiments.display import use_house_style
-from etre_core.experiments.execution import ensure, execute, product_of, restore
+from etre_core.experiments.ensembles import ensemble
+from etre_core.experiments.execution import ensure, execute, model_of, restore
 from etre_core.experiments.jobs import Scheduler
 from etre_core.experiments.notes import table_note
 from etre_core.experiments.parameters import checked, find_root, from_namespace, profile_path, read_parameters
@@ -26,10 +27,10 @@ from etre_core.experiments.speed.benchmark import benchmarks
 from etre_core.experiments.tables import TITLES, ScoreTable, paper_shape, score_cells
 from etre_core.experiments.workspace import Workspace
 from etre_core.files import file_name
-from etre_core.models import RelationModel
 from etre_core.progress import say
 from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Settings
+from etre_core.training import Trained
 
 __all__ = ["Experiment"]
 
@@ -41,6 +42,7 @@ class Experiment:
         self._space = Workspace(find_root(), [("parameters", checked(parameters, "parameters"))])
         self.folder: Path = self._space.folder  # where tables and figures go
         self.corpora: list[str] = list(self._space.profile.plan.corpus)
+        self.plan: dict[str, Any] = self._space.profile.plan.model_dump()  # the settings that shape the grids
         self.synthetic: bool = self._space.profile.synthetic
 
     @classmethod
@@ -59,30 +61,42 @@ class Experiment:
         *,
         select: Sampler | None = None,
         weigh: Weighting | None = None,
+        fit: Callable[..., Trained] | None = None,
+        options: Mapping[str, Any] | None = None,
         name: str | None = None,
         version: int | None = None,
+        cell: str | None = None,
         **changes: Any,
     ) -> Result | None:
         """One run, from the store or by training. None if the store lacks it and `train` is false.
 
-        `select` and `weigh` put functions of one's own into UAST. Such a run is stored only with a `name` and a
-        `version`; raise the version whenever the functions change.
+        `select` and `weigh` put functions of one's own into UAST. `fit(task, settings, **options)` is a whole method
+        of one's own. Such a run is stored only with a `name` and a `version`; raise the version whenever the
+        functions change. With `cell`, as table/corpus/row/column, it is trained only if the profile's `cells` match.
         """
-        custom = Custom(select, weigh, name, version) if select or weigh else None
-        run = Run(self.settings(**({"method": "uast"} if custom else {}) | changes), custom)
-        if custom and run.settings.method != "uast":
+        custom = Custom(select, weigh, name, version, fit, dict(options or {})) if select or weigh or fit else None
+        run = Run(self.settings(**({"method": "own" if fit else "uast"} if custom else {}) | changes), custom)
+        if (select or weigh) and run.settings.method != "uast":
             raise InputError(f"select and weigh belong to the method uast, not to {run.settings.method}")
+        if bool(fit) != (run.settings.method == "own") or (options and not fit):
+            raise InputError("fit, its options and the method own go together")
         if (name is None) != (version is None) or (name is not None and not custom):
-            raise InputError("name and version go together, and label a run that has its own select or weigh")
+            raise InputError("name and version go together, and label a run that has its own select, weigh or fit")
+        if not self._space.trains or (cell is not None and not self._space.wants(cell)):
+            return self._stored(run)
         self._space.check([run])
-        for needed in self._space.missing([run]) if self._space.trains else []:
+        for needed in self._space.missing([run]):
             say(needed.name)
             if needed.storable:
                 ensure(needed, self._space.store)
-        if run.storable or not self._space.trains:
+        if run.storable:
             return self._stored(run)
         record, weights = execute(run)
-        return Result(record, lambda: restore(run.settings, tuple(record["labels"]), weights))
+        return Result(record, lambda: model_of(run) if fit else restore(run.settings, tuple(record["labels"]), weights))
+
+    def ensemble(self, members: Sequence[Result]) -> Result | None:
+        """The members' majority vote, with a record of its own. None if the store lacks it and `train` is false."""
+        return ensemble(members, self._space.store, may_score=self._space.trains)
 
     def train(self, *patterns: str) -> None:
         """Train what the store lacks of the cells that match table/corpus/row/column, unless `train` is false."""
@@ -130,10 +144,13 @@ class Experiment:
         """What the profile's saved model makes of these texts, with its `card`. Stored, so keep corpus text out."""
         return Showcase(self._space).predictions(texts)
 
-    def save_table(self, name: str, frame: pd.DataFrame, title: str, note: str = "") -> Markdown:
-        """Save a notebook's own table, and show it."""
+    def save_table(
+        self, name: str, frame: pd.DataFrame, title: str, note: str = "", shown: pd.DataFrame | None = None
+    ) -> Markdown:
+        """Save a notebook's own table, and show it. `shown` is another shape of it, for all but the CSV."""
         note = f"{note} This profile runs on SYNTHETIC data.".strip() if self.synthetic else note
-        return Markdown(output.save_table(frame, frame, title, note, self.folder / "tables" / file_name(name)))
+        shown = frame if shown is None else shown
+        return Markdown(output.save_table(frame, shown, title, note, self.folder / "tables" / file_name(name)))
 
     def save_figure(self, name: str, figure: Figure, title: str, results: Iterable[Result] = ()) -> None:
         """Save a figure. Its title gets a second line that names the data, encoder and seeds of `results`."""
@@ -152,10 +169,5 @@ class Experiment:
         return f"Profile {space.name}{trial}: {data}; seeds {space.profile.plan.seeds}; {training}"
 
     def _stored(self, run: Run) -> Result | None:
-        def load_model() -> RelationModel:
-            if run.settings.method == "encoder-k":
-                raise InputError("Encoder K's weights are not kept, only its keys; call methods.encoder_k for a model")
-            return restore(run.settings, CORPORA[run.settings.corpus].labels, product_of(run))
-
         record = self._space.store.read(run.name)
-        return Result(record, load_model) if record else None
+        return Result(record, lambda: model_of(run)) if record else None

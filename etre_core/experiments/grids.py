@@ -47,6 +47,7 @@ NOTEBOOKS = {
     "06_tempacl_ablations": ["tempacl_beta", "tempacl_4", "tempacl_5"],
     "07_key_samples": ["encoder_k", "tempacl_beta/*/TempACL", "tempacl_3/*/Baseline"],
     "08_speed": ["speed_scores"],
+    "09_beyond": ["tempacl_beta/*/TempACL", "baselines/*/Baseline", "uast_1/*/UAST/30%", "uast_1/*/Control/30%"],
     "10_your_text": ["tddman"],
     "11_summary": ["tempacl_beta", "uast_?", "tempacl_?"],
 }

@@ -50,6 +50,9 @@ class Plan(Group):
     benchmark_steps: Count = 4  # timed batches in a repeat
     benchmark_repeats: Count = 3
     model_settings: dict[str, Any] = {}  # what notebook 10's model changes in the recipe of `etre train`
+    beyond_folds: Annotated[Count, Field(ge=2)] = 3  # of notebook 09's cross-validation
+    beyond_settings: dict[str, Any] = {}  # what its recipes change in `fast_settings`, before any idea
+    large_settings: dict[str, Any] = {}  # its last step, a stronger encoder
     cells: Several[str] = ["*"]  # only these are trained: patterns for table/corpus/row/column
 
     slurm_partition: str | None = None  # these are for each job of `etre run --slurm`
@@ -123,7 +126,8 @@ class Profile:
 
 
 def paper_of(method: str, head: str | None) -> str:
-    return "uast" if Student in GROUPS.get(method, ()) or (method == "baseline" and head == "bilstm") else "tempacl"
+    bilstm = method in ("baseline", "own") and head == "bilstm"
+    return "uast" if Student in GROUPS.get(method, ()) or bilstm else "tempacl"
 
 
 def _check(values: dict[str, Any], place: str, *, scoped: bool) -> None:
@@ -137,7 +141,7 @@ def _check(values: dict[str, Any], place: str, *, scoped: bool) -> None:
         plan = Plan(**{key: value for key, value in values.items() if key in Plan.model_fields})
     except ValidationError as error:
         raise InputError(f"{place}: {explain(error)}") from None
-    for key in ("fast_settings", "model_settings"):
+    for key in ("fast_settings", "model_settings", "beyond_settings", "large_settings"):
         if key in values:
             _check(getattr(plan, key), f"{place}, under {key}", scoped=True)
     for corpus in plan.corpus:

@@ -1,9 +1,11 @@
 """What a run leaves behind: enough to redraw its tables and figures without the corpus or the encoder."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from etre_core import training
 from etre_core.data.corpora import Corpus
@@ -30,6 +32,11 @@ def make_record(
         details["test_geometry"] = summarise(
             representations(model, model.rows(test), [model.depth]), model.targets(test)
         )
+
+    def predictions(split: str) -> Tensor:
+        pairs = pairs_of(corpus.splits[split])
+        return trained.decode(pairs, predict(model, pairs))
+
     counts = Counter(pair.label for pair in task.train)
     return {
         "format": FORMAT,
@@ -41,7 +48,7 @@ def make_record(
         "data": {"fingerprints": run.data, "label_counts": [counts[label] for label in corpus.labels]},
         "labels": list(corpus.labels),
         "rule": corpus.rule,
-        **_evaluate(trained, corpus),
+        **evaluate(corpus, predictions),
         "curve": trained.curve,
         "details": details,
         "seconds": round(seconds, 1),
@@ -54,17 +61,17 @@ def make_record(
     }
 
 
-def _evaluate(trained: Trained, corpus: Corpus) -> dict[str, Any]:
-    model, classes = trained.model, len(corpus.labels)
-    scores, confusions, predictions = {}, {}, {}
+def evaluate(corpus: Corpus, predictions: Callable[[str], Tensor]) -> dict[str, Any]:
+    """A record's scores, confusions and predictions. `predictions` gives a split's (N,) class ids."""
+    classes, scores, confusions, names = len(corpus.labels), {}, {}, {}
     for split in ("dev", "test"):
         documents = corpus.splits[split]
         pairs, sizes = pairs_of(documents), [len(document.relations) for document in documents]
-        gold, predicted = model.targets(pairs), trained.decode(pairs, predict(model, pairs))
+        gold, predicted = torch.tensor([corpus.labels.index(pair.label) for pair in pairs]), predictions(split)
         matrices = [
             confusion_matrix(g, p, classes) for g, p in zip(gold.split(sizes), predicted.split(sizes), strict=True)
         ]
         scores[split] = score(torch.stack(matrices).sum(dim=0), corpus.labels, corpus.rule)
         confusions[split] = {document.id: matrix.tolist() for document, matrix in zip(documents, matrices, strict=True)}
-        predictions[split] = [corpus.labels[label] for label in predicted.tolist()]
-    return {"scores": scores, "confusions": confusions, "test_predictions": predictions["test"]}
+        names[f"{split}_predictions"] = [corpus.labels[label] for label in predicted.tolist()]
+    return {"scores": scores, "confusions": confusions, **names}

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, TextIO
 
 import nbformat
 import papermill
@@ -33,6 +33,7 @@ from etre_core.progress import say
 __all__: list[str] = []
 
 NEEDS_CORPORA = "01_data"  # every other notebook renders from the records alone
+TRAINS_ITSELF = "09_beyond"  # its methods are defined in its own cells
 
 
 def run_notebooks(
@@ -78,6 +79,8 @@ def run_notebooks(
                     benchmarks(space)  # now, when no job is training
                 if notebook.stem == "10_your_text":
                     Showcase(space).prepare()
+                if notebook.stem == TRAINS_ITSELF and space.trains:
+                    _execute(notebook, space, log=sys.stdout)  # a first time, so that the rendering holds no log
                 say(f"rendering {notebook.stem}")
                 _render(notebook, space)
         scheduler.raise_failures()
@@ -149,9 +152,18 @@ def _time_left(space: Workspace, runs: Sequence[Run]) -> str:
 
 def _render(source: Path, space: Workspace) -> None:
     """An earlier rendering is replaced only by a complete one."""
-    target = space.folder / "notebooks" / source.name
-    failed = target.with_suffix(".failed.ipynb")
-    target.parent.mkdir(parents=True, exist_ok=True)
+    notebook = _execute(source, space)
+    # Papermill's own metadata holds this machine's paths, and times that would make every rendering differ.
+    notebook.metadata.pop("papermill")
+    for number, cell in enumerate(notebook.cells):
+        cell.id, cell.metadata = f"cell-{number}", {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
+    write_text(space.folder / "notebooks" / source.name, nbformat.writes(nbformat.from_dict(notebook)) + "\n")
+
+
+def _execute(source: Path, space: Workspace, log: TextIO | None = None) -> nbformat.NotebookNode:
+    """What the notebook prints is copied to `log`."""
+    failed = space.folder / "notebooks" / f"{source.stem}.failed.ipynb"
+    failed.parent.mkdir(parents=True, exist_ok=True)
     with _own_kernel():
         try:
             notebook = papermill.execute_notebook(
@@ -161,6 +173,7 @@ def _render(source: Path, space: Workspace) -> None:
                 kernel_name="python3",
                 progress_bar=False,
                 request_save_on_cell_execute=False,
+                stdout_file=log,
             )
         except papermill.PapermillExecutionError as error:
             kind = InputError if error.ename == InputError.__name__ else RunError
@@ -169,12 +182,8 @@ def _render(source: Path, space: Workspace) -> None:
             ) from None
         except DeadKernelError:
             raise RunError(f"{source.name}: the kernel died, perhaps for lack of memory (see {failed})") from None
-    # Papermill's own metadata holds this machine's paths, and times that would make every rendering differ.
-    notebook.metadata.pop("papermill")
-    for number, cell in enumerate(notebook.cells):
-        cell.id, cell.metadata = f"cell-{number}", {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
-    write_text(target, nbformat.writes(nbformat.from_dict(notebook)) + "\n")
     failed.unlink()
+    return notebook
 
 
 def _parameters(space: Workspace) -> dict[str, Any]:

@@ -1,13 +1,17 @@
 """A run, and its name: a hash of everything that affects its result, and of nothing else."""
 
+import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import pooch
 
 from etre_core import training
 from etre_core.data.corpora import CORPORA, fingerprint
+from etre_core.errors import InputError
 from etre_core.files import digest
 from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Pool, Settings, Student
@@ -25,20 +29,30 @@ VERSIONS = {
     "encoder-k": 1,
     "tempacl": 1,
     "cert": 1,
+    "own": 1,
 }
 
 
 @dataclass(frozen=True)
 class Custom:
-    """A user's own functions for UAST. Code cannot be hashed, so the run is stored only if the user names them."""
+    """A user's own functions. Code cannot be hashed, so the run is stored only if the user names them."""
 
     select: Sampler | None
     weigh: Weighting | None
     name: str | None
     version: int | None
+    fit: Callable[..., training.Trained] | None  # (task, settings, **options): a whole method
+    options: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        try:
+            json.dumps(self.options, allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"options: they enter the run's name and record, so must be JSON: {error}") from None
 
     def identity(self) -> dict[str, object]:
-        return {"name": self.name, "version": self.version, "select": bool(self.select), "weigh": bool(self.weigh)}
+        parts = {"options": self.options} if self.fit else {"select": bool(self.select), "weigh": bool(self.weigh)}
+        return {"name": self.name, "version": self.version, **parts}
 
 
 @dataclass(frozen=True)

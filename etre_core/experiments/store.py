@@ -77,6 +77,7 @@ def _summary(record: Record) -> dict[str, Any]:
     settings = record["settings"]
     return {
         **settings,
+        **({"method": record["custom"]["name"]} if settings["method"] == "own" else {}),
         **{key: record[key] for key in ("run", "rule", "seconds")},
         **{f"{split}_f1": round(scores["f1"], 4) for split, scores in record["scores"].items()},
         "unlabelled": 0 if settings["method"] == "control" else settings.get("unlabelled", 0),

@@ -42,7 +42,8 @@ class Workspace:
 
         cells = self.grids.cells()
         for pattern in self.profile.plan.cells:
-            if not any(cell.matches([pattern]) for cell in cells):
+            # Notebook 09 makes its cells as it goes, since each depends on the scores before it.
+            if pattern.split("/")[0] != "beyond" and not any(cell.matches([pattern]) for cell in cells):
                 raise InputError(f"cells: {pattern!r} matches no cell; a pattern is table/corpus/row/column")
 
     def cells(self, patterns: Sequence[str]) -> list[Cell]:
@@ -51,6 +52,11 @@ class Workspace:
     def planned(self, patterns: Sequence[str]) -> list[Run]:
         """The runs that this profile trains for these cells, each once, and each after its parent."""
         return _with_parents([run for cell in self.cells(patterns) if self.grids.planned(cell) for run in cell.runs])
+
+    def wants(self, address: str) -> bool:
+        """Whether this profile trains the cell table/corpus/row/column, which need not be in its grids."""
+        table, corpus, row, column, *_ = (*address.split("/"), "", "", "")
+        return self.grids.planned(Cell(table, corpus, row, column, ()))
 
     def missing(self, runs: Sequence[Run]) -> list[Run]:
         return [run for run in _with_parents(runs) if not self.store.read(run.name)]

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from etre_core.data.corpora import CORPORA, Corpus, load_corpus
+from etre_core.data.corpora import CORPORA, Corpus
 from etre_core.data.documents import Document, Pair, pairs_of
-from etre_core.data.shares import labelled_pairs, pool_candidates
+from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
 from etre_core.encoders import encoder_depth
 from etre_core.errors import InputError
 from etre_core.hardware import describe
@@ -53,7 +53,7 @@ def train_model(
     asked = validated(given | {"pool": "other"}, "settings")  # the shares are checked once the pool is known
     _check_method(asked, texts is not None)
     unlabelled = read_texts(texts) if isinstance(texts, str | Path) else texts
-    corpus = load_corpus(asked.corpus, asked.matres_split, asked.split_seed)
+    corpus = corpus_for(asked)
     train, dev = (in_text_order(p, corpus.labels) for p in (labelled_pairs(corpus, asked), pairs_of(corpus.dev)))
     task, started = Task(corpus.labels, corpus.rule, train, dev), time.perf_counter()
     settings = validated(
@@ -82,6 +82,8 @@ def train_model(
 def _check_method(asked: Settings, has_texts: bool) -> None:
     if asked.method == "encoder-k":
         raise InputError("method: encoder-k reads the label in its input, so it cannot predict; use tempacl")
+    if asked.method == "own":
+        raise InputError("method: own stands for a Python function, which only `experiment.run(fit=...)` takes")
     if has_texts and not asked.uses(Pool):
         raise InputError(
             f"--unlabelled: the method {asked.method} has no use for it; choose from {', '.join(STUDENTS)}"
