@@ -1,5 +1,6 @@
 """Folds, methods of one's own, ensembles, and the ideas that notebook 09 defines."""
 
+import copy
 import math
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import nbformat
 import pandas as pd
 import pytest
 import torch
+import torch.nn.functional as F
 from conftest import ROOT
 
 from etre_core.data import load_corpus, pairs_of
@@ -16,6 +18,7 @@ from etre_core.data.shares import corpus_for
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment
 from etre_core.methods.baseline import baseline
+from etre_core.methods.uast import uast
 from etre_core.models import RelationModel
 from etre_core.relations import POINT_LABELS
 from etre_core.settings import Settings
@@ -107,6 +110,20 @@ def test_without_options_the_notebooks_method_is_the_baseline_and_each_option_ch
     options = {"first": True, "heads": True, "products": True, "reverse": True, "logic": 1, "average": 0.9}
     for key, value in (options | {"decay": 0.5, "silver": True}).items():
         assert not torch.equal(weights(ideas["fit"](task, settings, **{key: value})), plain), key
+
+
+def test_the_joint_student_is_uasts_at_beta_0_and_follows_its_keys_otherwise(ideas, task, settings, trained_teacher):
+    pool, settings = pairs_of(load_corpus("demo").train[12:16]), settings.replace(head="bilstm")
+
+    def joint(beta, seed):
+        keys = torch.randn(len(task.train), 3, 32, generator=torch.Generator().manual_seed(seed))
+        model = copy.deepcopy(trained_teacher)
+        ideas["joint_round"](model, task, pool, F.normalize(keys, dim=2), settings.replace(beta=beta), 0)
+        return model.head.classifier[1].weight
+
+    student = uast(copy.deepcopy(trained_teacher), task, pool, settings).model
+    assert torch.allclose(joint(0, 1), student.head.classifier[1].weight, atol=1e-5)
+    assert not torch.allclose(joint(1, 1), joint(1, 2), atol=1e-3)
 
 
 def test_the_logic_loss_is_that_of_the_labellings_that_points_allow(ideas):
