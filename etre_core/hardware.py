@@ -26,12 +26,14 @@ def choose_device(wish: str) -> torch.device:
 
 
 def choose_precision(wish: str, device: torch.device) -> str:
-    """`auto` is bf16 only where the hardware has instructions for it: emulated, it is 5 to 200 times slower."""
+    """`auto` is bf16 only where the hardware is faster in it: emulated, it is 5 to 200 times slower."""
     if wish != "auto":
         return wish
     if device.type == "cuda":
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
-    return "bf16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
+    # Intel's speed in bf16 comes from AMX. Where a virtual machine hides that, AVX-512 runs bf16 at half fp32's speed.
+    fast = torch.cpu._is_amx_tile_supported() or (torch.cpu._is_avx512_bf16_supported() and "AMD" in _processor())
+    return "bf16" if device.type == "cpu" and fast else "fp32"
 
 
 def keep_freed_memory() -> None:
@@ -56,12 +58,15 @@ def peak_mb(device: torch.device) -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def describe(device: torch.device) -> dict[str, str | int]:
+def _processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     names = [line for line in cpuinfo.read_text().splitlines() if "model name" in line] if cpuinfo.exists() else []
-    processor = names[0].partition(":")[2].strip() if names else platform.machine()
+    return names[0].partition(":")[2].strip() if names else platform.machine()
+
+
+def describe(device: torch.device) -> dict[str, str | int]:
     return {
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
-        "processor": f"{processor} ({torch.backends.cpu.get_cpu_capability()})",
+        "processor": f"{_processor()} ({torch.backends.cpu.get_cpu_capability()})",
         "threads": torch.get_num_threads(),
     }

@@ -63,7 +63,7 @@ def test_a_saved_model_predicts_the_same_without_its_encoder_or_its_corpus(sourc
 
 
 def test_a_model_trained_in_fp32_stays_in_fp32_on_hardware_with_bf16(folder, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: True)
     assert load_model(folder, device="cpu").model.precision == "fp32"
 
 

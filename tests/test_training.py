@@ -76,9 +76,19 @@ def test_the_schedule_rises_then_falls():
     assert schedule(0, 0) == 1
 
 
-@pytest.mark.parametrize(("instructions", "expected"), [(True, "bf16"), (False, "fp32")])
-def test_auto_precision_follows_the_processors_instructions(monkeypatch, instructions, expected):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: instructions)
+@pytest.mark.parametrize(
+    ("processor", "avx512_bf16", "amx", "expected"),
+    [
+        ("AMD EPYC", True, False, "bf16"),
+        ("AMD EPYC", False, False, "fp32"),
+        ("Intel(R) Xeon(R)", True, True, "bf16"),
+        ("Intel(R) Xeon(R)", True, False, "fp32"),
+    ],
+)
+def test_auto_precision_is_bf16_only_where_it_is_faster(monkeypatch, processor, avx512_bf16, amx, expected):
+    monkeypatch.setattr("etre_core.hardware._processor", lambda: processor)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: avx512_bf16)
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: amx)
     assert choose_precision("auto", torch.device("cpu")) == expected
 
 
