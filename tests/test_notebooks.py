@@ -173,3 +173,14 @@ def test_a_tables_note_tells_when_its_runs_differ_in_precision(project):
     assert "Precision: fp32." in experiment.table("baselines").markdown
     experiment.run(head="bilstm", precision="bf16")
     assert "Precision: bf16 in 1 of 2 runs, fp32 in 1 of 2 runs." in experiment.table("baselines").markdown
+
+
+def test_a_tables_note_counts_the_students_of_a_teacher_that_came_out_otherwise(project):
+    experiment = Experiment(profile="tiny")
+    student = experiment.run(method="control", labelled=0.3)
+    assert "trained again" not in experiment.table("uast_1").markdown
+    path = project / f"results/tiny/runs/{student.name}.json"
+    record = json.loads(path.read_text())
+    record["parent"]["scores"]["dev"]["f1"] += 1
+    path.write_text(json.dumps(record))
+    assert "For 1 of 2 runs, a teacher or K was trained again" in Experiment(profile="tiny").table("uast_1").markdown

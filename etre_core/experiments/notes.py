@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from etre_core.data.corpora import CORPORA
 from etre_core.experiments.grids import Cell, real_corpus
 from etre_core.experiments.profiles import Profile, paper_of
-from etre_core.experiments.store import Store
+from etre_core.experiments.store import Record, Store
 from etre_core.experiments.tables import ON_DEV
 from etre_core.settings import Pool
 
@@ -20,13 +20,15 @@ def table_note(cells: Sequence[Cell], store: Store, profile: Profile, paper: Pro
     runs = [run.settings for cell in cells for run in cell.runs]
     corpora = dict.fromkeys(settings.corpus for settings in runs)
     seeds = dict.fromkeys(settings.seed for settings in runs)
+    records = list(filter(None, map(store.read, {run.name for cell in cells for run in cell.runs})))
     sentences = [
         "SYNTHETIC DATA: these scores say nothing about the papers" if profile.synthetic else "",
         "Dev F1 in percent" if cells[0].table in ON_DEV else "Test scores in percent, at the best epoch on dev",
         "Scoring rule: " + ", ".join(f"{CORPORA[corpus].rule} on {CORPORA[corpus].title}" for corpus in corpora),
         "Encoder: " + ", ".join(dict.fromkeys(settings.encoder for settings in runs)),
         "Seeds: " + ", ".join(map(str, seeds)) + (" (mean ± sd); a cell without ± has one" if len(seeds) > 1 else ""),
-        _precisions(cells, store),
+        _precisions(records),
+        _other_parents(records, store),
         "" if profile.synthetic or cells[0].table in ON_DEV else "A column headed 'paper' is F1 quoted from the paper",
         _departures(cells, profile, paper),
     ]
@@ -43,12 +45,19 @@ def table_note(cells: Sequence[Cell], store: Store, profile: Profile, paper: Pro
     return ". ".join(filter(None, sentences)) + "."
 
 
-def _precisions(cells: Sequence[Cell], store: Store) -> str:
+def _precisions(records: Sequence[Record]) -> str:
     """The hardware chooses the precision, so one table can hold runs of both."""
-    records = filter(None, map(store.read, {run.name for cell in cells for run in cell.runs}))
     counts = Counter(record["hardware"]["precision"] for record in records)
     shares = [f"{name} in {count} of {counts.total()} runs" for name, count in sorted(counts.items())]
     return "Precision: " + ", ".join(shares if len(counts) > 1 else counts) if counts else ""
+
+
+def _other_parents(records: Sequence[Record], store: Store) -> str:
+    """A teacher or K that left the cache is trained again, and on other hardware it comes out as another model."""
+    used = [(parent["scores"], store.read(parent["run"])) for record in records if (parent := record["parent"])]
+    count = sum(scores != recorded["scores"] for scores, recorded in used if recorded)
+    words = "a teacher or K was trained again on other hardware, which changes it as another seed would"
+    return f"For {count} of {len(records)} runs, {words}" if count else ""
 
 
 def _departures(cells: Sequence[Cell], profile: Profile, paper: Profile) -> str:
