@@ -106,7 +106,9 @@ def test_a_second_call_trains_nothing(finished, capsys):
     assert main(["run", str(finished / "params/tiny.yml"), "--only", "05"]) == 0
     assert main(["run", str(finished / "params/tiny.yml"), "--dry-run"]) == 0
     log = capsys.readouterr().out
-    assert "epoch" not in log and log.endswith(f"{len(before[0])} done, 0 to do\n")
+    records = [json.loads(path.read_text()) for path in finished.glob("results/tiny/runs/*.json")]
+    planned = sum(not record["custom"] for record in records)  # notebook 09 makes its own runs as it goes
+    assert "epoch" not in log and log.endswith(f"{planned} done, 0 to do\n")
     assert before == (contents(finished, "results/tiny/runs/*"), contents(finished, "results/tiny/tables/*"))
 
 
