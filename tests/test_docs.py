@@ -36,15 +36,16 @@ def test_every_relative_link_leads_to_a_file():
 
 
 def test_the_readmes_figures_are_those_of_the_tables_it_links():
-    lines = re.findall(r"^\| \[(.+?)\]\((.+?)\.md\) \| (.+?) \| (.+?) \| (.+?) \|$", PAGES[0].read_text(), re.MULTILINE)
+    lines = re.findall(r"^\| \[(.+?)\]\((.+?)\.md\) \|" + r" (.+?) \|" * 4 + "$", PAGES[0].read_text(), re.MULTILINE)
     assert len(lines) > 5
-    for row, table, data, ours, paper in lines:
+    for row, table, data, seeds, ours, paper in lines:
         corpus, _, column = data.lower().replace("-", "").partition(", ")
         cells = pd.read_csv(ROOT / f"{table}.csv", keep_default_na=False).set_index(
             ["row", "corpus", "column", "split"]
         )
         cell = cells[cells["metric"] == "f1"].loc[row, corpus, column, "test"]
         assert (ours, paper.strip("–")) == (f"{float(cell['mean']):.1f}", cell["paper"])
+        assert int(seeds) == cell["seeds"]
 
 
 def test_the_readmes_speed_is_that_of_the_benchmark():
