@@ -33,6 +33,7 @@ def corpus_for(settings: Settings) -> Corpus:
     documents = [document for document in (*corpus.train, *corpus.dev) if document.relations]
     if len(documents) < settings.folds:
         raise InputError(f"folds: {corpus.name} has {len(documents)} documents to deal into {settings.folds} folds")
+    # GroupKFold deals the same way, but does not promise how it breaks ties, and a run's name stands for its fold.
     sizes, train, dev = [0] * settings.folds, list[Document](), list[Document]()
     for document in sorted(documents, key=lambda document: -len(document.relations)):
         smallest = sizes.index(min(sizes))
