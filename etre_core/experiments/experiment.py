@@ -150,6 +150,7 @@ class Experiment:
         """Save a notebook's own table, and show it. `shown` is another shape of it, for all but the CSV."""
         note = f"{note} This profile runs on SYNTHETIC data.".strip() if self.synthetic else note
         shown = frame if shown is None else shown
+        shown = shown.replace({"corpus": {corpus: CORPORA[corpus].title for corpus in self.corpora}})
         return Markdown(output.save_table(frame, shown, title, note, self.folder / "tables" / file_name(name)))
 
     def save_figure(self, name: str, figure: Figure, title: str, results: Iterable[Result] = ()) -> None:

@@ -21,6 +21,7 @@ def table_note(cells: Sequence[Cell], store: Store, profile: Profile, paper: Pro
     corpora = dict.fromkeys(settings.corpus for settings in runs)
     seeds = dict.fromkeys(settings.seed for settings in runs)
     records = list(filter(None, map(store.read, {run.name for cell in cells for run in cell.runs})))
+    quotes = not profile.synthetic and cells[0].table not in (*ON_DEV, "tddman")
     sentences = [
         "SYNTHETIC DATA: these scores say nothing about the papers" if profile.synthetic else "",
         "Dev F1 in percent" if cells[0].table in ON_DEV else "Test scores in percent, at the best epoch on dev",
@@ -29,13 +30,13 @@ def table_note(cells: Sequence[Cell], store: Store, profile: Profile, paper: Pro
         "Seeds: " + ", ".join(map(str, seeds)) + (" (mean ± sd); a cell without ± has one" if len(seeds) > 1 else ""),
         _precisions(records),
         _other_parents(records, store),
-        "" if profile.synthetic or cells[0].table in ON_DEV else "A column headed 'paper' is F1 quoted from the paper",
+        "A column headed 'paper' is F1 quoted from the paper" if quotes else "",
         _departures(cells, profile, paper),
     ]
     betas = {(CORPORA[s.corpus].title, s.beta): None for s in runs if s.method == "tempacl"}
     if betas and cells[0].table != "tempacl_beta":
         values = ", ".join(f"{beta:g} on {title}" for title, beta in betas)
-        sentences.append(f"TempACL's beta is {values}; the table tempacl_beta shows how much of its search has run")
+        sentences.append(f"TempACL's beta is {values}; the table tempacl_beta shows its search on dev")
     if any(settings.method == "control" for settings in runs):
         sentences.append("Control is ours: the teacher trained on for as many steps as UAST, without pseudo-labels")
     if any(settings.uses(Pool) and settings.pool == "other" and not settings.keep_leak for settings in runs):

@@ -25,7 +25,7 @@ def save_figure(figure: Figure, stem: Path) -> None:
 def save_table(data: pd.DataFrame, shown: pd.DataFrame, title: str, note: str, stem: Path) -> str:
     """Write `data` as CSV, and `shown` with its title and note as Markdown and LaTeX. Returns the Markdown."""
     shown = shown.map(
-        lambda value: "" if pd.isna(value) else f"{value:.2f}" if isinstance(value, float) else str(value)
+        lambda value: "" if pd.isna(value) else f"{value:z.2f}" if isinstance(value, float) else str(value)
     )
     grid = shown.map(_escape).rename(columns=_escape).to_markdown(index=False, disable_numparse=True)
     markdown = f"**{_escape(title)}**\n\n{grid}\n\n{_escape(note)}\n"

@@ -20,6 +20,8 @@ INDEX = """<!doctype html>
 {items}
 </ul>
 """
+# Without it, nbconvert sets a source listing in the font of the prose.
+LISTINGS = "<style>.jp-RenderedMarkdown .highlight pre { font-family: var(--jp-code-font-family) }</style>"
 
 
 def write_pages(results: Path) -> Path:
@@ -34,7 +36,7 @@ def write_pages(results: Path) -> Path:
         except nbformat.reader.NotJSONError:
             raise InputError(f"{path}: not a whole notebook; render it again") from None
         page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": path.stem}})
-        write_text(results / "html" / f"{path.stem}.html", page)
+        write_text(results / "html" / f"{path.stem}.html", page.replace("</head>", f"{LISTINGS}</head>", 1))
         question = notebook.cells[0].source.partition("\n")[0].lstrip("# ")
         items.append(
             f'<li><a href="{quote(path.stem)}.html">{html.escape(path.stem)}</a>: {html.escape(question)}</li>'

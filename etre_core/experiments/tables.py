@@ -58,9 +58,8 @@ class ScoreTable:
             for other in (other for other in others if {row, other} <= set(found.index)):
                 ours, theirs = found.loc[row], found.loc[other]
                 gap, spread = ours["mean"] - theirs["mean"], max(ours["sd"], theirs["sd"])
-                line = (
-                    f"- {CORPORA[corpus].title} {column}".rstrip() + f": {row} minus {other} is **{gap:+.1f}** points"
-                )
+                where = f"{CORPORA[corpus].title} {column}".rstrip()
+                line = f"- {where}: {row} minus {other} is **{gap:+z.1f}** points"
                 if pd.notna(claimed := ours["paper"] - theirs["paper"]):
                     line += f" (the paper: {claimed:+.1f})"
                 if min(ours["seeds"], theirs["seeds"]) < 2:
