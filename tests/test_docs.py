@@ -48,6 +48,17 @@ def test_the_readmes_figures_are_those_of_the_tables_it_links():
         assert int(seeds) == cell["seeds"]
 
 
+def test_the_readmes_verdicts_are_those_of_the_claims():
+    claims = pd.read_csv(ROOT / "results/cpu/tables/claims.csv")
+    verdicts = [(claims["verdict"] == verdict).sum() for verdict in ("supported", "contradicted", "undecided")]
+    stated = re.search(r"Of their \d+ claims.*?For \d+", PAGES[0].read_text(), re.DOTALL).group()
+    assert list(map(int, re.findall(r"\d+", stated))) == [
+        len(claims),
+        *verdicts,
+        (claims["paper's ruled out"] == "yes").sum(),
+    ]
+
+
 def test_the_readmes_speed_is_that_of_the_benchmark():
     speed = pd.read_csv(ROOT / "results/cpu/tables/speed.csv").set_index(["corpus", "task", "loop"])
     ratios = speed.loc[("tbdense", "train", "ours"), ["times_conventional", "times_tuned"]]
