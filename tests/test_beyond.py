@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections import namedtuple
 from dataclasses import replace
 
 import nbformat
@@ -165,3 +166,38 @@ def test_the_other_corpus_loses_the_documents_that_are_scored(ideas, task, setti
     whole = load_corpus("demo")
     other = ideas["other_task"]("demo", settings, frozenset([whole.train[0].id]))
     assert ideas["ids"](other.train) == {document.id for document in whole.train[1:]}
+
+
+def climbed(alone, scores):
+    """The ladder's cell, run on invented scores: the gains of ideas alone, and the F1 of each set of steps."""
+
+    def cook(_row, _corpus, _column, _folds, recipe):
+        return [scores[" ".join(recipe)]] if " ".join(recipe) in scores else []
+
+    ideas = {"A head for each corpus": "heads", "Wider head": "wide", "Logic loss": "logic", "Reversed pairs": "turned"}
+    names = {
+        "IDEAS": {idea: {key: 1} for idea, key in ideas.items()},
+        "screening": pd.DataFrame({"gain": alone}, index=list(ideas)),
+        "plan": {"large_settings": {"large": 1}},
+        **{"FAST": {"fast": 1}, "plain": [scores[""]], "fast": [scores["fast"]], "screened": "demo", "FOLDS": []},
+        **{"cook": cook, "compared": lambda *_: {}, "f1": lambda found, _: pd.Series(found), "namedtuple": namedtuple},
+    }
+    cells = nbformat.read(ROOT / "notebooks/09_beyond.ipynb", 4).cells
+    exec(next(cell.source for cell in cells if cell.source.startswith("COSTLY")), names)
+    return [names[rung] and " ".join(names[rung].recipe) for rung in ("affordable", "chosen")]
+
+
+def test_cheap_steps_stack_costly_ones_compete_and_nothing_is_chosen_before_all_have_run():
+    alone = [2.0, 1.0, 0.5, 0.4]
+    scores = {"": 59, "fast": 60, "fast wide": 61, "fast wide logic": 61, "fast wide heads": 62}
+    assert climbed(alone, scores) == ["fast wide", None]
+    scores["fast wide large"] = 63
+    assert climbed(alone, scores) == ["fast wide", "fast wide large"]
+    assert climbed(alone, scores | {"fast wide heads": 64}) == ["fast wide", "fast wide heads"]
+    assert climbed(alone, scores | {"": 65}) == ["fast wide", ""]
+    assert climbed([*alone[:3], math.nan], scores) == [None, None]
+
+
+def test_a_mistyped_cell_of_the_notebook_is_refused(project, refused):
+    arguments = "run", "params/tiny.yml", "--only", "09", "--no-train", "--set", "cells=beyond/demo/*/screning"
+    assert "'beyond/demo/*/screning' matches no cell" in refused(*arguments)

@@ -52,7 +52,7 @@ class Plan(Group):
     model_settings: dict[str, Any] = {}  # what notebook 10's model changes in the recipe of `etre train`
     beyond_folds: Annotated[Count, Field(ge=2)] = 3  # of notebook 09's cross-validation
     beyond_settings: dict[str, Any] = {}  # what its recipes change in `fast_settings`, before any idea
-    large_settings: dict[str, Any] = {}  # its last step, a stronger encoder
+    large_settings: dict[str, Any] = {}  # one of its costly steps, a stronger encoder
     cells: Several[str] = ["*"]  # only these are trained: patterns for table/corpus/row/column
 
     slurm_partition: str | None = None  # these are for each job of `etre run --slurm`

@@ -42,7 +42,7 @@ class Workspace:
 
         cells = self.grids.cells()
         for pattern in self.profile.plan.cells:
-            # Notebook 09 makes its cells as it goes, since each depends on the scores before it.
+            # Notebook 09 checks its own patterns, since each of its cells depends on the scores before it.
             if pattern.split("/")[0] != "beyond" and not any(cell.matches([pattern]) for cell in cells):
                 raise InputError(f"cells: {pattern!r} matches no cell; a pattern is table/corpus/row/column")
 
