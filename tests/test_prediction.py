@@ -116,6 +116,21 @@ def test_consistent_decoding_changes_the_weakest_link_of_a_cycle_and_says_so(mod
     assert "AFTER became BEFORE" in timeline._repr_html_()
 
 
+def test_consistent_decoding_has_the_node_limit_that_the_model_was_scored_with(model, monkeypatch):
+    limits = []
+
+    def solver(scores, *_, nodes):
+        limits.append(nodes)
+        return scores.argmax(dim=1)
+
+    monkeypatch.setattr("etre_core.methods.han.best_consistent", solver)
+    for settings in ({"method": "baseline"}, {"method": "han", "solver_nodes": 7}):
+        Predictor(model.model, model.tagger, {"settings": settings}).predict(
+            marked(STORY, "rested", "cooked"), consistent=True
+        )
+    assert limits == [200, 7]
+
+
 @pytest.mark.parametrize("text", ["", " \n", "12, 34 …"])
 def test_text_without_events_gives_an_empty_timeline(model, text):
     timeline = model.timeline(text)

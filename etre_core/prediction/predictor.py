@@ -7,15 +7,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from etre_core.consistency import best_consistent
 from etre_core.data.documents import Document, Pair, Relation, pairs_of
 from etre_core.errors import InputError
 from etre_core.inference import predict
+from etre_core.methods.han import decode_consistently
 from etre_core.models import RelationModel
 from etre_core.prediction.tagger import Tagger, find_events
-from etre_core.prediction.texts import check_limits, nearby_pairs
+from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs
 from etre_core.prediction.timeline import Timeline
-from etre_core.relations import INVERSE
+from etre_core.relations import INVERSE, inverse_ids
+from etre_core.settings import Settings
 
 __all__ = ["Predictor"]
 
@@ -37,8 +38,7 @@ class Predictor:
         `consistent` decodes with the integer program, and marks each link that this changes with `changed_from`.
         It is on by default for a model trained by Han et al.'s method, of which it is a part.
         """
-        texts = [texts] if isinstance(texts, str | Document) else texts
-        documents = [Document(id=f"d{n}", text=t) if isinstance(t, str) else t for n, t in enumerate(texts, start=1)]
+        documents = as_documents([texts] if isinstance(texts, str | Document) else texts)
         for document in documents:
             check_limits(document)
         consistent = self.card["settings"]["method"] == "han" if consistent is None else consistent
@@ -60,11 +60,12 @@ class Predictor:
                 f"document {document.id!r}: {len(links):,} pairs, and the limit for consistent decoding is "
                 f"{MAX_CONSISTENT_PAIRS:,}; split it, or decode plainly"
             )
-        probabilities = self._probabilities(pairs_of([document]))
+        pairs = pairs_of([document])
+        probabilities = self._probabilities(pairs)
         chosen = plain = probabilities.argmax(dim=1)
         if consistent:
-            edges = [(link.source, link.target) for link in links]
-            chosen = best_consistent(probabilities.clamp_min(1e-30).log(), edges, labels)
+            nodes = self.card["settings"].get("solver_nodes", Settings().solver_nodes)  # as when the model was scored
+            chosen = decode_consistently(pairs, probabilities, labels, nodes=nodes)
         relations = []
         for link, line, new, old in zip(links, probabilities.tolist(), chosen.tolist(), plain.tolist(), strict=True):
             values = link.model_dump(exclude={"changed_from"}) | {
@@ -79,8 +80,7 @@ class Predictor:
         labels, turned = self.model.labels, in_text_order(pairs, self.model.labels)
         probabilities = predict(self.model, turned)
         was_turned = torch.tensor([new is not old for new, old in zip(turned, pairs, strict=True)])
-        inverse = [labels.index(INVERSE.get(label, label)) for label in labels]
-        return torch.where(was_turned[:, None], probabilities[:, inverse], probabilities)
+        return torch.where(was_turned[:, None], probabilities[:, inverse_ids(labels)], probabilities)
 
     def __repr__(self) -> str:
         settings, f1 = self.card["settings"], self.card["scores"]["dev"]["f1"]

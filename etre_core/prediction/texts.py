@@ -3,6 +3,7 @@
 import sys
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
@@ -32,6 +33,11 @@ def read_texts(source: str | Path) -> list[Document]:
             if documents.setdefault(document.id, document) is not document:
                 raise InputError(f"{file}: the document id {document.id!r} is used twice")
     return list(documents.values())
+
+
+def as_documents(texts: Iterable[str | Document]) -> list[Document]:
+    """A plain string is named by its place: d1, d2 and so on."""
+    return [Document(id=f"d{n}", text=text) if isinstance(text, str) else text for n, text in enumerate(texts, 1)]
 
 
 def _documents(text: str, place: str, name: str, lines: bool) -> list[Document]:
