@@ -14,7 +14,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import dok_array, eye_array, kron
 from torch import Tensor
 
-from etre_core.relations import INTERVAL_LABELS, INVERSE, POINT_LABELS, VAGUE, relation
+from etre_core.relations import INTERVAL_LABELS, INVERSE, POINT_LABELS, VAGUE, inverse_ids, relation
 
 __all__ = ["allowed_triples", "best_consistent", "triangles", "violations"]
 
@@ -100,7 +100,7 @@ def best_consistent(scores: Tensor, edges: Sequence[Edge], labels: tuple[str, ..
 
 def _readings(labels: tuple[str, ...]) -> tuple[list[int], list[int]]:
     """Each class id as it reads forwards, and backwards."""
-    return list(range(len(labels))), [labels.index(INVERSE.get(label, label)) for label in labels]
+    return list(range(len(labels))), inverse_ids(labels)
 
 
 def _symmetry(edges: Sequence[Edge], labels: tuple[str, ...]) -> list[LinearConstraint]:

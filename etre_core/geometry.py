@@ -41,10 +41,13 @@ def summarise(points: Tensor, labels: Tensor, per_label: int = 100) -> dict[str,
     from sklearn.decomposition import PCA
 
     order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(0))
-    rank = (labels[order, None] == labels.unique()).cumsum(dim=0)[labels[order, None] == labels.unique()]
+    is_label = labels[order, None] == labels.unique()  # (N, C)
+    rank = is_label.cumsum(dim=0)[is_label]
     kept = order[rank <= per_label]
     labels, layers = labels[kept], []
-    for layer in points[kept].float().unbind(dim=1) if len(kept) > 1 else ():
+    if len(kept) < 2:
+        return {"labels": labels.tolist(), "layers": []}
+    for layer in points[kept].float().unbind(dim=1):
         pca = PCA(2, svd_solver="full")
         x, y = pca.fit_transform(layer.double().numpy()).round(3).T.tolist()
         measures = {

@@ -12,7 +12,7 @@ from etre_core.data.documents import Pair
 from etre_core.models import RelationModel, pair_states
 from etre_core.progress import bar
 
-__all__ = ["predict", "representations"]
+__all__ = ["normalised_pairs", "predict", "representations"]
 
 
 def predict(model: RelationModel, pairs: Sequence[Pair]) -> Tensor:

@@ -200,6 +200,9 @@ class Settings(
         return validated(self.model_dump() | changes, "settings")
 
 
+ANY_SHARES = {"pool": "other"}  # a pool from outside the corpus, so `labelled` and `unlabelled` need not fit together
+
+
 def validated(values: dict[str, Any], place: str) -> Settings:
     for key in values:
         if key not in Settings.model_fields:

@@ -54,7 +54,8 @@ class Trained:
 
     model: RelationModel
     curve: Curve
-    details: dict[str, Any] = field(default_factory=dict)  # goes into the run's record
+    # For the run's record, but for "waited": seconds of work that runs share, which are taken off the run's time.
+    details: dict[str, Any] = field(default_factory=dict)
     decode: Callable[[Sequence[Pair], Tensor], Tensor] = lambda pairs, probabilities: probabilities.argmax(dim=1)
 
 
@@ -79,10 +80,9 @@ def train(
     keep_freed_memory()
     evaluated = model if evaluated is None else evaluated
     trainable = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-    rates = (settings.lr, settings.head_lr)
-    groups = [
-        {"params": [w for name, w in trainable.items() if ("encoder." in name) == inner]} for inner in (True, False)
-    ]
+    of_encoder = [weight for name, weight in trainable.items() if "encoder." in name]
+    of_head = [weight for name, weight in trainable.items() if "encoder." not in name]
+    groups, rates = [{"params": of_encoder}, {"params": of_head}], (settings.lr, settings.head_lr)
     optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
     state = TrainingState(stage, list(dict.fromkeys([model, evaluated, *carried])), optimizer)
     state.restore()

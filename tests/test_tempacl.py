@@ -11,7 +11,7 @@ from test_contexts import pair_in
 from test_training import same_weights
 from transformers import BartConfig, BartForConditionalGeneration
 
-from etre_core.data.views import swap_and_delete
+from etre_core.data.augmentation import swap_and_delete
 from etre_core.errors import InputError
 from etre_core.inference import representations
 from etre_core.losses import patient_loss

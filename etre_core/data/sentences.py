@@ -1,6 +1,7 @@
 """A rule splitter for English news. It errs towards long sentences, so that few labelled pairs fall far apart."""
 
 import re
+from itertools import pairwise
 
 __all__: list[str] = []
 
@@ -15,9 +16,8 @@ _OPENING, _CLOSING = "\"'`“‘([{", "\"'”’)]}"
 
 def sentence_starts(text: str) -> list[int]:
     """The offset at which each sentence starts. The first is always 0."""
-    words = list(re.finditer(r"\S+", text))
     starts = [0]
-    for word, following in zip(words, words[1:], strict=False):
+    for word, following in pairwise(re.finditer(r"\S+", text)):
         bare, first = word.group().lstrip(_OPENING), following.group().lstrip(_OPENING)[:1]
         ends = bare.rstrip(_CLOSING).endswith((".", "!", "?")) and not _ABBREVIATIONS.fullmatch(bare)
         if ends and (first.isupper() or first.isdigit()):

@@ -1,10 +1,10 @@
 """Find every mistake that can be found before the first run trains, not hours in."""
 
 from collections.abc import Iterable
-from functools import cache
+from itertools import chain
 
+from etre_core.data.augmentation import load_translator
 from etre_core.data.shares import pool_candidates
-from etre_core.data.views import load_translator
 from etre_core.errors import InputError
 from etre_core.experiments.execution import load_task
 from etre_core.experiments.runs import Run
@@ -25,10 +25,7 @@ def check_runs(runs: Iterable[Run]) -> None:
     for run in runs:
         groups.setdefault(tuple(getattr(run.settings, key) for key in SHAPE), []).append(run)
 
-    @cache
-    def check_translator(name: str) -> None:
-        load_translator(name)
-
+    translators: set[str] = set()
     for group in groups.values():
         corpus, task = load_task(group[0].settings)
         model = RelationModel(group[0].settings, corpus.labels)
@@ -46,5 +43,6 @@ def check_runs(runs: Iterable[Run]) -> None:
             if settings.method == "cert":
                 if settings.frozen_layers >= model.depth:
                     raise InputError("frozen_layers: CERT trains the encoder, so one layer at least must be free")
-                for name in sum(settings.back_translation, ()):
-                    check_translator(name)
+                translators.update(chain.from_iterable(settings.back_translation))
+    for name in sorted(translators):
+        load_translator(name)

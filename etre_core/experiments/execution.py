@@ -68,7 +68,7 @@ def model_of(run: Run) -> RelationModel:
     if run.settings.method == "encoder-k":
         raise InputError("Encoder K's weights are not kept, only its keys; call methods.encoder_k for a model")
     if run.settings.method == "own":
-        return _train(run, load_task(run.settings)[1], None).model.eval()
+        return _train(run, *load_task(run.settings), None).model.eval()
     return restore(run.settings, CORPORA[run.settings.corpus].labels, product_of(run))
 
 
@@ -79,13 +79,14 @@ def restore(settings: Settings, labels: tuple[str, ...], weights: cache.Entry) -
 
 
 def execute(run: Run) -> tuple[Record, cache.Entry]:
-    settings, (corpus, task) = run.settings, load_task(run.settings)
+    settings = run.settings
+    corpus, task = load_task(settings)
     parent = product_of(run.parent) if run.parent else None
     started = time.perf_counter()
     # A user's method may train several models in turn, whose checkpoints could not be told apart.
     name = run.name if run.storable and settings.method != "own" else None
     with checkpoints.resumable(name, parent.checksum if parent else "", settings.checkpoint_seconds) as resumed:
-        trained = _train(run, task, parent)
+        trained = _train(run, corpus, task, parent)
     tensors = trained.model.state_dict()
     if settings.method == "encoder-k":
         say(f"  the keys of {len(task.train)} pairs")
@@ -101,7 +102,7 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
     return record, cache.entry(tensors, run=run.name, scores=record["scores"])
 
 
-def _train(run: Run, task: Task, parent: cache.Entry | None) -> Trained:
+def _train(run: Run, corpus: Corpus, task: Task, parent: cache.Entry | None) -> Trained:
     settings = run.settings
     if run.custom and run.custom.fit:
         return run.custom.fit(task, settings, **run.custom.options)
@@ -112,11 +113,13 @@ def _train(run: Run, task: Task, parent: cache.Entry | None) -> Trained:
             "encoder-k": encoder_k,
         }
         return methods[settings.method](task, settings)
-    return tempacl(parent.tensors["keys"], task, settings) if settings.method == "tempacl" else _student(run, parent)
+    if settings.method == "tempacl":
+        return tempacl(parent.tensors["keys"], task, settings)
+    return _student(run, corpus, task, parent)
 
 
-def _student(run: Run, weights: cache.Entry) -> Trained:
-    settings, (corpus, task) = run.settings, load_task(run.settings)
+def _student(run: Run, corpus: Corpus, task: Task, weights: cache.Entry) -> Trained:
+    settings = run.settings
     teacher = restore(settings, corpus.labels, weights)
     if settings.method == "han":
         trained = han(teacher, task, settings)

@@ -18,7 +18,7 @@ from etre_core.experiments.ensembles import ensemble
 from etre_core.experiments.execution import ensure, execute, model_of, restore
 from etre_core.experiments.jobs import Scheduler
 from etre_core.experiments.notes import table_note
-from etre_core.experiments.parameters import checked, find_root, from_namespace, profile_path, read_parameters
+from etre_core.experiments.parameters import find_root, from_namespace, parse_parameters, profile_path, read_parameters
 from etre_core.experiments.profiles import Profile
 from etre_core.experiments.results import Result
 from etre_core.experiments.runs import Custom, Run
@@ -39,7 +39,7 @@ class Experiment:
     """`Experiment(profile="cpu", epochs=2)` takes the same parameters as a notebook."""
 
     def __init__(self, **parameters: Any) -> None:
-        self._space = Workspace(find_root(), [("parameters", checked(parameters, "parameters"))])
+        self._space = Workspace(find_root(), [("parameters", parse_parameters(parameters, "parameters"))])
         self.folder: Path = self._space.folder  # where tables and figures go
         self.corpora: list[str] = list(self._space.profile.plan.corpus)
         self.plan: dict[str, Any] = self._space.profile.plan.model_dump()  # the settings that shape the grids
@@ -75,7 +75,9 @@ class Experiment:
         functions change. With `cell`, as table/corpus/row/column, it is trained only if the profile's `cells` match.
         """
         custom = Custom(select, weigh, name, version, fit, dict(options or {})) if select or weigh or fit else None
-        run = Run(self.settings(**({"method": "own" if fit else "uast"} if custom else {}) | changes), custom)
+        if custom:
+            changes.setdefault("method", "own" if fit else "uast")
+        run = Run(self.settings(**changes), custom)
         if (select or weigh) and run.settings.method != "uast":
             raise InputError(f"select and weigh belong to the method uast, not to {run.settings.method}")
         if bool(fit) != (run.settings.method == "own") or (options and not fit):
@@ -101,7 +103,8 @@ class Experiment:
     def train(self, *patterns: str) -> None:
         """Train what the store lacks of the cells that match table/corpus/row/column, unless `train` is false."""
         self._space.check(self._space.planned(patterns))
-        self._space.train(patterns, scheduler := Scheduler(self._space.store))
+        scheduler = Scheduler(self._space.store)
+        self._space.train(patterns, scheduler)
         scheduler.raise_failures()
 
     def grid(self, *patterns: str) -> pd.DataFrame:
@@ -129,7 +132,8 @@ class Experiment:
         space = self._space
         if name not in TITLES:
             raise InputError(f"unknown table {name!r}; choose from {', '.join(TITLES)}")
-        cells, published = space.cells([name]), pd.read_csv(space.root / "params/published.csv", keep_default_na=False)
+        cells = space.cells([name])
+        published = pd.read_csv(space.root / "params/published.csv", keep_default_na=False)
         data = score_cells(name, cells, space.store, published)
         paper = Profile(read_parameters(profile_path(space.root, "paper")).layers("params/paper.yml"))
         shown = paper_shape(name, data, len(space.profile.plan.seeds))

@@ -14,6 +14,7 @@ __all__: list[str] = []
 
 Changes = dict[str, Any]
 
+MORE_ROUNDS = "UAST, up to"  # how that row's name begins
 UAST_METHODS = {
     "PLM+BiLSTM": "baseline",
     "Han et al.": "han",
@@ -121,7 +122,7 @@ class Grids:
         cells.append(
             self._cell("tempacl", "tddman", "tddman", "Baseline", "", **speed_ladder(plan)["ours"] | FAR_APART)
         )
-        headline = {cell.runs[0].name for cell in cells if cell.matches(HEADLINE[real_corpus(cell.corpus)])}
+        headline = {cell.runs[0].name for cell in cells if cell.matches(HEADLINE[stands_for(cell.corpus)])}
 
         def seeded(cell: Cell) -> Cell:
             whole = cell.table == "encoder_k" or not cell.runs or cell.runs[0].name in headline
@@ -144,8 +145,8 @@ class Grids:
             column, student = percent(share), {"method": "uast", "labelled": share}
             for row, method in UAST_METHODS.items():
                 yield self._cell("uast", "uast_1", corpus, row, column, method=method, labelled=share)
-            if plan.more_rounds and (real_corpus(corpus), share) == ("tbdense", min(plan.labelled)):
-                row = f"UAST, up to {plan.more_rounds} rounds"
+            if plan.more_rounds and (stands_for(corpus), share) == ("tbdense", min(plan.labelled)):
+                row = f"{MORE_ROUNDS} {plan.more_rounds} rounds"
                 yield self._cell("uast", "uast_1", corpus, row, column, **student, rounds=plan.more_rounds)
             for row, selection in SELECTIONS.items():
                 yield self._cell(
@@ -154,7 +155,8 @@ class Grids:
             for row, weighting in WEIGHTINGS.items():
                 yield self._cell("uast", "uast_5", corpus, row, column, **student, weighting=weighting)
         share = max(plan.labelled)
-        for size in [size for size in plan.pool_sizes if share + size <= 1 + 1e-9] or plan.pool_sizes:
+        fitting = [size for size in plan.pool_sizes if share + size <= 1 + 1e-9]
+        for size in fitting or plan.pool_sizes:  # if none fits, Settings says why
             for column in ("UAST", "Self-Training"):
                 changes = {"method": UAST_METHODS[column], "labelled": share, "unlabelled": size}
                 yield self._cell("uast", "uast_6", corpus, percent(size), column, **changes)
@@ -190,7 +192,7 @@ class Grids:
 
     def _speed(self, corpus: str) -> Iterator[Cell]:
         yield Cell("speed", corpus, "", "", ())  # the timings, which are no runs
-        if real_corpus(corpus) == "tbdense":
+        if stands_for(corpus) == "tbdense":
             ladder = speed_ladder(self.profile.plan)
             yield from (self._cell("tempacl", "speed_scores", corpus, row, "", **ladder[row]) for row in SCORED_LOOPS)
 
@@ -210,7 +212,7 @@ class Grids:
         return Cell(table, corpus, row, column, tuple(map(Run, settings)))
 
 
-def real_corpus(corpus: str) -> str:
+def stands_for(corpus: str) -> str:
     """Which of the papers' corpora this one stands for."""
     return "matres" if corpus in ("matres", "demo4") else "tbdense"
 

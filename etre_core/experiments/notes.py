@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from etre_core.data.corpora import CORPORA
-from etre_core.experiments.grids import Cell, real_corpus
+from etre_core.experiments.grids import MORE_ROUNDS, Cell, stands_for
 from etre_core.experiments.profiles import Profile, paper_of
 from etre_core.experiments.store import Record, Store
 from etre_core.experiments.tables import ON_DEV
@@ -63,8 +63,8 @@ def _other_parents(records: Sequence[Record], store: Store) -> str:
 
 def _departures(cells: Sequence[Cell], profile: Profile, paper: Profile) -> str:
     changes: dict[str, dict[str, None]] = defaultdict(dict)  # ordered sets, by corpus
-    for settings in (cell.runs[0].settings for cell in cells if not cell.row.startswith("UAST, up to")):
-        real = real_corpus(settings.corpus)
+    for settings in (cell.runs[0].settings for cell in cells if not cell.row.startswith(MORE_ROUNDS)):
+        real = stands_for(settings.corpus)
         theirs = paper.resolve(paper_of(settings.method, settings.head), corpus=real).model_dump(mode="json")
         ours = settings.relevant() | ({"matres_split": settings.matres_split} if settings.corpus == "matres" else {})
         for key, value in ours.items():

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, ValidationError
 from etre_core.errors import InputError, explain
 from etre_core.experiments.profiles import Layer, Several
 from etre_core.files import read_text
-from etre_core.settings import Group, validated
+from etre_core.settings import ANY_SHARES, Group, validated
 
 __all__: list[str] = []
 
@@ -40,7 +40,7 @@ class Parameters(Group):
         return [Layer(place, values) for values in (*nested, flat) if values]
 
 
-def checked(values: object, place: str) -> Parameters:
+def parse_parameters(values: object, place: str) -> Parameters:
     if not isinstance(values, dict):
         raise InputError(f"{place}: expected lines of `name: value`, such as `profile: demo`")
     if unknown := [key for key in values if key not in Parameters.model_fields]:
@@ -55,7 +55,7 @@ def checked(values: object, place: str) -> Parameters:
 
 
 def read_parameters(path: Path) -> Parameters:
-    return checked(_parse_yaml(read_text(path), str(path)), str(path))
+    return parse_parameters(_parse_yaml(read_text(path), str(path)), str(path))
 
 
 def from_assignments(assignments: Sequence[str]) -> Parameters:
@@ -69,10 +69,11 @@ def from_assignments(assignments: Sequence[str]) -> Parameters:
         if key in ("profile", "results", "notebooks", "train"):
             values[key] = value
             continue
-        for part in reversed(key.removeprefix("settings.").split(".") if key != "settings" else []):
-            value = {part: value}
+        if key != "settings":
+            for part in reversed(key.removeprefix("settings.").split(".")):
+                value = {part: value}
         values["settings"].append(value)
-    return checked(values, "--set")
+    return parse_parameters(values, "--set")
 
 
 def settings_from_assignments(assignments: Sequence[str]) -> dict[str, Any]:
@@ -83,7 +84,8 @@ def settings_from_assignments(assignments: Sequence[str]) -> dict[str, Any]:
             values[key] = (
                 values[key] | value if isinstance(values.get(key), dict) and isinstance(value, dict) else value
             )
-    validated(values | parameters.model_dump(exclude_none=True, exclude={"settings"}) | {"pool": "other"}, "--set")
+    no_settings = parameters.model_dump(exclude_none=True, exclude={"settings"})  # such as `profile`
+    validated(values | no_settings | ANY_SHARES, "--set")  # which refuses them
     return values
 
 

@@ -146,6 +146,6 @@ def _check(values: dict[str, Any], place: str, *, scoped: bool) -> None:
             _check(getattr(plan, key), f"{place}, under {key}", scoped=True)
     for corpus in plan.corpus:
         try:
-            CORPORA[corpus]
+            CORPORA[corpus]  # reads a user's own corpus, so that a bad path fails here
         except InputError as error:
             raise InputError(f"{place}: {error}") from None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 import torch
+from torch import Tensor
 
 from etre_core.data.corpora import load_corpus
 from etre_core.data.documents import pairs_of
@@ -31,9 +32,13 @@ class Result:
     def f1(self, split: str = "test") -> float:
         return self.record["scores"][split]["f1"]
 
+    def confusions(self, split: str = "test") -> Tensor:
+        """Counts for each document, as `intervals.gap` takes them: (D, C, C)."""
+        return torch.tensor(list(self.record["confusions"][split].values()))
+
     def confusion(self, split: str = "test") -> pd.DataFrame:
         """Counts, with gold down the rows."""
-        counts = torch.tensor(list(self.record["confusions"][split].values())).sum(dim=0).numpy()
+        counts = self.confusions(split).sum(dim=0).numpy()
         labels = self.record["labels"]
         return pd.DataFrame(counts, pd.Index(labels, name="gold"), pd.Index(labels, name="predicted"))
 

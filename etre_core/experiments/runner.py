@@ -4,36 +4,27 @@ Training happens here and not in the kernel, so that its progress reaches the te
 """
 
 import contextlib
-import os
 import sys
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any, TextIO
-
-import nbformat
-import papermill
-from ipykernel.kernelspec import write_kernel_spec
-from nbclient.exceptions import DeadKernelError
 
 from etre_core.data.corpora import CORPORA, load_corpus
-from etre_core.errors import InputError, RunError
+from etre_core.errors import InputError
 from etre_core.experiments.grids import NOTEBOOKS
 from etre_core.experiments.jobs import ProcessJob, Scheduler, SlurmJob, slurm_executor
 from etre_core.experiments.parameters import Parameters, find_root, from_assignments, read_parameters
+from etre_core.experiments.rendering import execute, render
 from etre_core.experiments.runs import Run
 from etre_core.experiments.showcase import Showcase
 from etre_core.experiments.speed.benchmark import benchmarks
 from etre_core.experiments.workspace import Workspace
-from etre_core.files import write_text
 from etre_core.progress import say
 
 __all__: list[str] = []
 
 NEEDS_CORPORA = "01_data"  # every other notebook renders from the records alone
-TRAINS_ITSELF = "09_beyond"  # its methods are defined in its own cells
 
 
 def run_notebooks(
@@ -74,17 +65,22 @@ def run_notebooks(
         for notebook in notebooks:
             if any(run.name in scheduler.failures for run in space.planned(NOTEBOOKS.get(notebook.stem, []))):
                 say(f"{notebook.stem} is left as it is, because a run that it needs has failed")
-            else:
-                if notebook.stem == "08_speed":
-                    benchmarks(space)  # now, when no job is training
-                if notebook.stem == "10_your_text":
-                    Showcase(space).prepare()
-                if notebook.stem == TRAINS_ITSELF and space.trains:
-                    _execute(notebook, space, log=sys.stdout)  # a first time, so that the rendering holds no log
-                say(f"rendering {notebook.stem}")
-                _render(notebook, space)
+                continue
+            _prepare(notebook, space)
+            say(f"rendering {notebook.stem}")
+            render(notebook, space)
         scheduler.raise_failures()
         say(f"{'This trial is' if space.is_trial else 'The results are'} in {space.folder}")
+
+
+def _prepare(notebook: Path, space: Workspace) -> None:
+    """The slow work that no grid lists. It comes first, so that the rendering holds no log."""
+    if notebook.stem == "08_speed":
+        benchmarks(space)  # now, when no job is training
+    if notebook.stem == "09_beyond" and space.trains:
+        execute(notebook, space, log=sys.stdout)  # its methods are defined in its own cells
+    if notebook.stem == "10_your_text":
+        Showcase(space).prepare()
 
 
 def _scheduler(space: Workspace, jobs: int | None, slurm: bool) -> Scheduler:
@@ -148,62 +144,3 @@ def _time_left(space: Workspace, runs: Sequence[Run]) -> str:
         return ""
     rest = f" for {len(known)} of them; the others are like no finished run" if len(known) < len(missing) else ""
     return f": about {sum(known) / 60:.0f} minutes in one job{rest}"
-
-
-def _render(source: Path, space: Workspace) -> None:
-    """An earlier rendering is replaced only by a complete one."""
-    notebook = _execute(source, space)
-    # Papermill's own metadata holds this machine's paths, and times that would make every rendering differ.
-    notebook.metadata.pop("papermill")
-    for number, cell in enumerate(notebook.cells):
-        cell.id, cell.metadata = f"cell-{number}", {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
-    write_text(space.folder / "notebooks" / source.name, nbformat.writes(nbformat.from_dict(notebook)) + "\n")
-
-
-def _execute(source: Path, space: Workspace, log: TextIO | None = None) -> nbformat.NotebookNode:
-    """What the notebook prints is copied to `log`."""
-    failed = space.folder / "notebooks" / f"{source.stem}.failed.ipynb"
-    failed.parent.mkdir(parents=True, exist_ok=True)
-    with _own_kernel():
-        try:
-            notebook = papermill.execute_notebook(
-                source,
-                failed,
-                _parameters(space),
-                kernel_name="python3",
-                progress_bar=False,
-                request_save_on_cell_execute=False,
-                stdout_file=log,
-            )
-        except papermill.PapermillExecutionError as error:
-            kind = InputError if error.ename == InputError.__name__ else RunError
-            raise kind(
-                f"{source.name}, cell {error.exec_count}: {error.ename}: {error.evalue} (see {failed})"
-            ) from None
-        except DeadKernelError:
-            raise RunError(f"{source.name}: the kernel died, perhaps for lack of memory (see {failed})") from None
-    failed.unlink()
-    return notebook
-
-
-def _parameters(space: Workspace) -> dict[str, Any]:
-    results = space.store.folder
-    return {
-        "profile": space.name,
-        "results": str(results.relative_to(space.root) if results.is_relative_to(space.root) else results),
-        "train": space.trains,
-        "settings": [layer.values for layer in space.overrides] or {},
-    }
-
-
-@contextlib.contextmanager
-def _own_kernel() -> Iterator[None]:
-    """Make the kernel `python3` this very Python, whichever one the user has registered under that name."""
-    earlier = os.environ.get("JUPYTER_PATH", "")
-    with tempfile.TemporaryDirectory() as folder:
-        write_kernel_spec(Path(folder, "kernels", "python3"), extra_arguments=["--IPKernelApp.log_level=CRITICAL"])
-        os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, [folder, earlier]))
-        try:
-            yield
-        finally:
-            os.environ["JUPYTER_PATH"] = earlier

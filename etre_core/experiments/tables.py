@@ -110,7 +110,8 @@ def paper_shape(table: str, cells: pd.DataFrame, seeds: int) -> pd.DataFrame:
         name, f1 = f"{CORPORA[corpus].title} {heading}".strip(), part[part["metric"] == "f1"]
         # Under the rule `all`, precision and recall equal F1.
         both = table in WITH_PRECISION and CORPORA[corpus].rule != "all"
-        for metric, short in (("precision", "P"), ("recall", "R"), ("f1", "F1"))[0 if both else 2 :]:
+        metrics = {"precision": "P", "recall": "R", "f1": "F1"} if both else {"f1": "F1"}
+        for metric, short in metrics.items():
             lines = part[part["metric"] == metric].to_dict("records")
             columns[f"{name} {short}"] = {line["row"]: _entry(line, seeds) for line in lines}
         if (f1["seeds"] > 1).any() and table.startswith("tempacl"):  # that paper reports each method's best score

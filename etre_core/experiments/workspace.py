@@ -67,8 +67,10 @@ class Workspace:
 
     def train(self, patterns: Sequence[str], scheduler: Scheduler) -> None:
         """Searches go first, because their outcome decides which runs the other cells hold."""
-        for wanted in ([pattern for pattern in patterns if pattern.startswith("tempacl_beta")], patterns):
-            scheduler.train(self.missing(self.planned(wanted)) if self.trains else [])
+        if self.trains:
+            searches = [pattern for pattern in patterns if pattern.startswith("tempacl_beta")]
+            scheduler.train(self.missing(self.planned(searches)))
+            scheduler.train(self.missing(self.planned(patterns)))
 
 
 def _with_parents(runs: Sequence[Run]) -> list[Run]:

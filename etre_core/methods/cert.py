@@ -9,10 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from etre_core.data.augmentation import swap_and_delete, translate
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import Row
 from etre_core.data.documents import Pair
-from etre_core.data.views import swap_and_delete, translate
 from etre_core.losses import KeyQueue, contrastive_loss
 from etre_core.methods.baseline import baseline
 from etre_core.models import RelationModel

@@ -24,10 +24,10 @@ from etre_core.methods.uast import control, self_training, uast
 from etre_core.metrics import confusion_matrix, score
 from etre_core.prediction.predictor import Predictor, in_text_order
 from etre_core.prediction.tagger import span_scores, train_tagger
-from etre_core.prediction.texts import read_texts
+from etre_core.prediction.texts import as_documents, read_texts
 from etre_core.progress import say
 from etre_core.provenance import provenance
-from etre_core.settings import Pool, Settings, validated
+from etre_core.settings import ANY_SHARES, Pool, Settings, validated
 from etre_core.training import Task, Trained
 
 __all__ = ["train_model"]
@@ -50,15 +50,13 @@ def train_model(
 ) -> Predictor:
     """Train on a built-in corpus or one's own. `texts` is unlabelled text, or its path. `changes` are settings."""
     given = changes | {"corpus": str(source), "method": method}
-    asked = validated(given | {"pool": "other"}, "settings")  # the shares are checked once the pool is known
+    asked = validated(given | ANY_SHARES, "settings")  # the shares are checked once the pool is known
     _check_method(asked, texts is not None)
     unlabelled = read_texts(texts) if isinstance(texts, str | Path) else texts
     corpus = corpus_for(asked)
     train, dev = (in_text_order(p, corpus.labels) for p in (labelled_pairs(corpus, asked), pairs_of(corpus.dev)))
     task, started = Task(corpus.labels, corpus.rule, train, dev), time.perf_counter()
-    settings = validated(
-        _recipe(asked, len(train)) | given | ({"pool": "other"} if unlabelled is not None else {}), "settings"
-    )
+    settings = validated(_recipe(asked, len(train)) | given | ({} if unlabelled is None else ANY_SHARES), "settings")
     counts = Counter(pair.label for pair in train)
     say(f"{len(train)} training pairs: " + ", ".join(f"{label} {counts[label]}" for label in corpus.labels))
 
@@ -129,10 +127,7 @@ def _train(task: Task, corpus: Corpus, settings: Settings, unlabelled: Sequence[
 
 def _without_held_out(texts: Sequence[str | Document], corpus: Corpus) -> list[Document]:
     held_out = {tuple(document.text.split()) for document in (*corpus.dev, *corpus.test)}
-    documents = [Document(id=f"d{n}", text=text) if isinstance(text, str) else text for n, text in enumerate(texts, 1)]
-    kept = [
-        document for document in documents if document.text.strip() and tuple(document.text.split()) not in held_out
-    ]
+    kept = [d for d in as_documents(texts) if d.text.strip() and tuple(d.text.split()) not in held_out]
     if not kept:
         raise InputError("--unlabelled: it holds no text, apart from the corpus's dev and test documents")
     return kept

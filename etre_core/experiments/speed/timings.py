@@ -4,6 +4,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import torch
@@ -57,17 +58,17 @@ def time_loop(settings: Settings, dealt: dict[str, Dealt], targets: Tensor, trai
 
 
 def _train(model: RelationModel, dealt: Dealt, targets: Tensor, settings: Settings, epochs: int) -> float:
-    rounds = iter([dealt[:1], *[dealt[1:]] * epochs])
+    rounds, warm = iter([dealt[:1], *[dealt[1:]] * epochs]), False
 
     def batches(_rng: random.Random) -> list[Batch]:
         return [model.batch(rows) for rows in next(rounds)]
 
     def after_step(_batch: Batch) -> None:
+        nonlocal warm
         if model.frozen and not warm:
             model.frozen.clear()  # so that the warm-up does none of the timed work
-        warm.append(True)
+        warm = True
 
-    warm: list[bool] = []
     objective = cross_entropy(model, targets, settings.batch_size)
     curve = train(model, batches, objective, settings, epochs=1 + epochs, dev_f1=None, after_step=after_step)
     return sum(point["seconds"] for point in curve[1:])
@@ -76,7 +77,7 @@ def _train(model: RelationModel, dealt: Dealt, targets: Tensor, settings: Settin
 def _predict(model: RelationModel, dealt: Dealt) -> float:
     times = []
     for rows in dealt:
-        places = iter(range(10**9))
+        places = count()
         over_rows(model.eval(), [Row(row.tokens, [next(places) for _ in row.index], row.spans) for row in rows], model)
         times.append(time.perf_counter())
     return times[-1] - times[0]
