@@ -16,7 +16,7 @@ from etre_core.prediction.tagger import Tagger, find_events
 from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs
 from etre_core.prediction.timeline import Timeline
 from etre_core.relations import INVERSE, inverse_ids
-from etre_core.settings import Settings
+from etre_core.settings import Han
 
 __all__ = ["Predictor"]
 
@@ -64,7 +64,7 @@ class Predictor:
         probabilities = self._probabilities(pairs)
         chosen = plain = probabilities.argmax(dim=1)
         if consistent:
-            nodes = self.card["settings"].get("solver_nodes", Settings().solver_nodes)  # as when the model was scored
+            nodes = self.card["settings"].get("solver_nodes", Han().solver_nodes)  # as when the model was scored
             chosen = decode_consistently(pairs, probabilities, labels, nodes=nodes)
         relations = []
         for link, line, new, old in zip(links, probabilities.tolist(), chosen.tolist(), plain.tolist(), strict=True):
