@@ -25,7 +25,7 @@ def check_runs(runs: Iterable[Run]) -> None:
     for run in runs:
         groups.setdefault(tuple(getattr(run.settings, key) for key in SHAPE), []).append(run)
 
-    translators: set[str] = set()
+    translators: list[str] = []
     for group in groups.values():
         corpus, task = load_task(group[0].settings)
         model = RelationModel(group[0].settings, corpus.labels)
@@ -43,6 +43,6 @@ def check_runs(runs: Iterable[Run]) -> None:
             if settings.method == "cert":
                 if settings.frozen_layers >= model.depth:
                     raise InputError("frozen_layers: CERT trains the encoder, so one layer at least must be free")
-                translators.update(chain.from_iterable(settings.back_translation))
-    for name in sorted(translators):
+                translators += chain.from_iterable(settings.back_translation)
+    for name in dict.fromkeys(translators):
         load_translator(name)
