@@ -8,14 +8,16 @@ from pathlib import Path
 
 import pytest
 import torch
+import yaml
 from conftest import ROOT
 
 from etre_core.cli import main
 from etre_core.data import Document, Event, Relation, load_corpus, read_documents, write_documents
 from etre_core.errors import InputError
-from etre_core.prediction import Predictor, load_model, read_texts, save_model, saved, tagger, train_model
+from etre_core.prediction import Predictor, load_model, read_texts, recipe, save_model, saved, tagger, train_model
 from etre_core.prediction.texts import nearby_pairs
 from etre_core.relations import INVERSE
+from etre_core.settings import Settings
 
 STORY = "Ada had rested before Ben had cooked. Cleo sailed after Dev shouted. Eva will paint."
 
@@ -49,6 +51,15 @@ def marked(text, *words, **fields):
 
 def mentions(document):
     return [document.text[event.start : event.end] for event in document.events]
+
+
+@pytest.mark.parametrize("depth, group", [(12, "fast_settings"), (24, "large_settings")])
+def test_the_default_recipe_is_the_one_that_notebook_09_measures(depth, group, monkeypatch):
+    monkeypatch.setattr(recipe, "encoder_depth", lambda *_: depth)
+    cpu = yaml.safe_load((ROOT / "params/cpu.yml").read_text())["settings"]
+    measured = {key: cpu[key] for key in ("contexts", "frozen_words", "epochs")} | cpu["fast_settings"]
+    measured |= {"frozen_layers": cpu[group]["frozen_layers"], "dropout": cpu["tempacl"]["dropout"]}
+    assert Settings(**recipe._recipe(Settings(), pairs=4032)) == Settings(**measured)
 
 
 def test_a_saved_model_predicts_the_same_without_its_encoder_or_its_corpus(source, tiny, tmp_path, quick_tagger):

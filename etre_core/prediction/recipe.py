@@ -32,9 +32,9 @@ from etre_core.training import Task, Trained
 
 __all__ = ["train_model"]
 
-VERSION = 1  # of what this file chooses
+VERSION = 2  # of what this file chooses
 
-# Fast settings where the method allows, and every layer free where it contrasts them.
+# Notebook 09's affordable recipe where the method allows, and every layer free where it contrasts them.
 COMMON = {"contexts": "wide", "frozen_words": True, "dropout": 0}
 FAST = {"sentences": 4, "reuse_frozen": True, "lr": 1e-4}
 CONTRASTIVE = {"lr": 5e-5, "key_epochs": 4, "key_steps": 40, "key_batch_size": 12, "key_lr": 5e-5}
@@ -96,7 +96,7 @@ def _recipe(asked: Settings, pairs: int) -> dict[str, Any]:
         return COMMON | epochs | CONTRASTIVE
     # A small corpus needs smaller batches, to get enough steps.
     sizes = {
-        "frozen_layers": encoder_depth(asked.encoder, asked.max_layers) // 2,
+        "frozen_layers": encoder_depth(asked.encoder, asked.max_layers) * 2 // 3,
         "batch_size": min(48, max(8, pairs // 50)),
     }
     return COMMON | epochs | FAST | sizes
