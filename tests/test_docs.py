@@ -48,6 +48,16 @@ def test_the_readmes_figures_are_those_of_the_tables_it_links():
         assert int(seeds) == cell["seeds"]
 
 
+def test_the_readmes_finalists_are_those_of_beyond():
+    cells = pd.read_csv(ROOT / "results/cpu/tables/beyond.csv").query("split == 'test' and metric == 'f1'")
+    cells = cells[cells["column"].isin(["finalist", "chosen"])].set_index(["row", "corpus"])
+    lines = re.findall(r"^\| (Baseline|\w+ recipe) \| .+ \| (.+) \| (.+) \|$", PAGES[0].read_text(), re.MULTILINE)
+    assert len(lines) > 1
+    for row, *stated in lines:
+        own = (cells.loc[row, corpus] for corpus in ("tbdense", "matres"))
+        assert stated == [f"{c['mean']:.1f} ± {c['sd']:.1f}" if c["seeds"] == 3 else "not run" for c in own]
+
+
 def test_the_readmes_verdicts_are_those_of_the_claims():
     claims = pd.read_csv(ROOT / "results/cpu/tables/claims.csv")
     verdicts = [(claims["verdict"] == verdict).sum() for verdict in ("supported", "contradicted", "undecided")]
