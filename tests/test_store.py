@@ -15,6 +15,7 @@ from etre_core.errors import InputError
 from etre_core.experiments import Experiment, execution
 from etre_core.experiments.runs import Run
 from etre_core.inference import predict
+from etre_core.methods.baseline import baseline
 from etre_core.settings import GROUPS, Data, Hardware, Settings
 
 
@@ -76,6 +77,12 @@ def test_a_figures_title_counts_the_seeds_of_each_system(experiment):
     del results[0].record["settings"]["reuse_frozen"]  # as in a record older than that setting
     experiment.save_figure("curves", figure := plt.figure(), "Curves", [*results, results[1]])
     assert figure.get_suptitle().endswith(", 1 or 3 seeds")
+
+
+def test_a_figures_title_tells_apart_own_methods_that_share_their_settings(experiment):
+    results = [experiment.run(fit=baseline, name=name, version=1) for name in ("one", "another")]
+    experiment.save_figure("curves", figure := plt.figure(), "Curves", results)
+    assert figure.get_suptitle().endswith(", 1 seed")
 
 
 def test_a_record_agrees_with_its_predictions_its_model_and_the_index(experiment):

@@ -26,7 +26,7 @@ from etre_core.experiments.showcase import Showcase
 from etre_core.experiments.speed.benchmark import benchmarks
 from etre_core.experiments.tables import TITLES, ScoreTable, paper_shape, score_cells
 from etre_core.experiments.workspace import Workspace
-from etre_core.files import file_name
+from etre_core.files import digest, file_name
 from etre_core.progress import say
 from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Settings
@@ -159,9 +159,13 @@ class Experiment:
 
     def save_figure(self, name: str, figure: Figure, title: str, results: Iterable[Result] = ()) -> None:
         """Save a figure. Its title gets a second line that names the data, encoder and seeds of `results`."""
-        settings = list({result.name: result.record["settings"] for result in results}.values())
+        records = {result.name: result.record for result in results}.values()
+        settings = [record["settings"] for record in records]
         facts = [CORPORA[s["corpus"]].title for s in settings] + [s["encoder"] for s in settings]
-        systems = Counter(Settings(**s).model_dump_json(exclude={"seed"}) for s in settings)  # with their defaults
+        systems = Counter(  # Settings fills in the defaults that an older record lacks
+            digest([Settings(**record["settings"]).model_dump_json(exclude={"seed"}), record.get("custom")])
+            for record in records
+        )
         if seeds := sorted(set(systems.values())):
             facts.append(" or ".join(map(str, seeds)) + " seed" + "s" * (seeds[-1] > 1))
         figure.suptitle(f"{title}\n{', '.join(dict.fromkeys(facts))}".strip(), parse_math=False)  # a $ stays a $
