@@ -12,7 +12,7 @@ from etre_core.errors import InputError, RunError
 
 __all__ = ["main"]
 
-SOURCES = "tbdense, matres, tddman, demo, demo4, or a file or folder of JSON Lines, TimeML or CSV"
+SOURCES = "tbdense, matres, tddman, demo, demo4, or a file or folder of JSON Lines, CSV, TimeML, brat or MAVEN-ERE"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -20,19 +20,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     earlier = signal.signal(signal.SIGTERM, _terminate)
     try:
-        options.command(options)
+        return options.command(options) or 0
     except (InputError, RunError, FloatingPointError, OSError) as error:
         print(f"etre: {error}", file=sys.stderr)
         mistakes = (InputError, FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError)
         return 2 if isinstance(error, mistakes) else 1
     except KeyboardInterrupt as interruption:
         cause = interruption.args[0] if interruption.args else signal.SIGINT
-        hint = "; the same command carries on" if options.command is _run else ""
+        hint = "; the same command carries on" if options.command in (_run, _train) else ""
         print(f"etre: stopped by {cause.name}{hint}", file=sys.stderr)
         return 128 + cause
     finally:
         signal.signal(signal.SIGTERM, earlier)
-    return 0
 
 
 def _terminate(_number: int, _frame: object) -> None:
@@ -61,15 +60,25 @@ def _parser() -> argparse.ArgumentParser:
     data = commands.add_parser("data", help="write a corpus as JSON Lines")
     data.add_argument("source", help=SOURCES)
     data.add_argument("--out", type=Path, required=True, metavar="DIR")
-    data.add_argument("--matres-split", default="tempacl", help="tempacl (the default), timebank or timebank-small")
     data.set_defaults(command=_data)
 
     score = commands.add_parser("score", help="score predicted relations against gold ones")
-    score.add_argument("gold", type=Path)
-    score.add_argument("predicted", type=Path)
-    score.add_argument("--rule", default="all", help="all (the default), vague-negative or drop-vague")
-    score.add_argument("--json", action="store_true")
+    score.add_argument("gold", help=SOURCES)
+    score.add_argument("predicted", type=Path, help="JSON Lines, or CSV with document, source, target and label")
+    missing = "what to do about a missing or unreadable answer: refuse the file (the default), or count it as wrong"
+    score.add_argument("--missing", choices=("refuse", "wrong"), default="refuse", help=missing)
     score.set_defaults(command=_score)
+
+    evaluate = commands.add_parser("evaluate", help="score a saved model on a corpus's test set")
+    evaluate.add_argument("model", type=Path)
+    evaluate.add_argument("corpus", help=SOURCES)
+    evaluate.set_defaults(command=_evaluate)
+    for command in (score, evaluate):
+        command.add_argument("--rule", help="all, vague-negative or drop-vague; by default the corpus's own, or all")
+        command.add_argument("--split", choices=("train", "dev", "test"), help="by default test, if there are splits")
+        command.add_argument("--json", action="store_true")
+    for command in (data, score, evaluate):
+        command.add_argument("--matres-split", default="tempacl", help="tempacl (default), timebank or timebank-small")
 
     train = commands.add_parser("train", help="train one model and save it as a folder")
     train.add_argument("source", help=SOURCES)
@@ -83,12 +92,13 @@ def _parser() -> argparse.ArgumentParser:
     predict = commands.add_parser("predict", help="find events and their relations with a saved model")
     predict.add_argument("model", type=Path)
     predict.add_argument(
-        "input", nargs="?", default="-", help="a .txt or .jsonl file, a folder, or - for standard input"
+        "input", nargs="?", default="-", help="a text or corpus file, a folder, or - for standard input"
     )
     predict.add_argument("--out", type=Path, metavar="FILE", help="instead of standard output")
     predict.add_argument("--consistent", action=argparse.BooleanOptionalAction, help="decode with the integer program")
-    predict.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
     predict.set_defaults(command=_predict)
+    for command in (evaluate, predict):
+        command.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
 
     init = commands.add_parser("init", help="copy the notebooks and params files into a folder")
     init.add_argument("folder", type=Path, metavar="DIR")
@@ -118,42 +128,25 @@ def _html(options: argparse.Namespace) -> None:
 
 
 def _data(options: argparse.Namespace) -> None:
-    from etre_core.data.corpora import read_source
-    from etre_core.data.documents import write_documents
+    from etre_core.data.export import export
 
-    for name, documents in read_source(options.source, options.matres_split).items():
-        write_documents(documents, target := options.out / f"{name}.jsonl")
-        print(f"{target}: {len(documents)} documents, {sum(len(d.relations) for d in documents)} pairs")
+    export(options.source, options.out, options.matres_split)
 
 
 def _train(options: argparse.Namespace) -> None:
     from etre_core.experiments.parameters import settings_from_assignments
-    from etre_core.prediction import save_model, train_model
-    from etre_core.prediction.saved import check_destination
+    from etre_core.prediction import train_model
 
     changes = {"method": options.method} | settings_from_assignments(options.set)
-    check_destination(options.out)
-    predictor = train_model(options.source, texts=options.unlabelled, **changes)
-    save_model(predictor, options.out)
+    predictor = train_model(options.source, texts=options.unlabelled, out=options.out, **changes)
     test, events = predictor.card["scores"]["test"]["f1"], predictor.card["event_scores"]["test"]["f1"]
     print(f"{predictor}, test F1 {test:.1f}; events' span F1 on test {events:.1f}. Saved in {options.out}")
 
 
-def _predict(options: argparse.Namespace) -> None:
-    from etre_core.data.documents import as_lines, write_documents
-    from etre_core.prediction import load_model, read_texts
+def _predict(options: argparse.Namespace) -> int:
+    from etre_core.prediction.batch import predict_files
 
-    if options.out and options.out.is_dir():
-        raise InputError(f"--out: {options.out} is a folder, and a file is needed")
-    if options.out and options.out.resolve() == Path(options.input).resolve():
-        raise InputError(f"--out: {options.out} is the input, which would be lost")
-    with contextlib.redirect_stdout(sys.stderr):  # progress must not mix with the documents
-        texts, predictor = read_texts(options.input), load_model(options.model, device=options.device)
-        documents = predictor.predict(texts, consistent=options.consistent)
-    if options.out:
-        write_documents(documents, options.out)
-    else:
-        sys.stdout.buffer.write(as_lines(documents).encode())
+    return predict_files(options.model, options.input, options.out, options.consistent, options.device)
 
 
 def _init(options: argparse.Namespace) -> None:
@@ -164,8 +157,19 @@ def _init(options: argparse.Namespace) -> None:
 
 
 def _score(options: argparse.Namespace) -> None:
-    from etre_core.data.scoring import score_files
+    from etre_core.data.scoring import as_text, score_files
 
-    scores = score_files(options.gold, options.predicted, options.rule)
-    line = "precision {precision:.2f}, recall {recall:.2f}, F1 {f1:.2f} ({pairs} pairs, rule: {rule})"
-    print(json.dumps(scores) if options.json else line.format(**scores))
+    with contextlib.redirect_stdout(sys.stderr):  # notices must not mix with the scores
+        choice = {"rule": options.rule, "split": options.split, "matres_split": options.matres_split}
+        scores = score_files(options.gold, options.predicted, lenient=options.missing == "wrong", **choice)
+    print(json.dumps(scores) if options.json else as_text(scores))
+
+
+def _evaluate(options: argparse.Namespace) -> None:
+    from etre_core.data.scoring import as_text
+    from etre_core.prediction import evaluate, load_model
+
+    with contextlib.redirect_stdout(sys.stderr):
+        choice = {"rule": options.rule, "split": options.split, "matres_split": options.matres_split}
+        scores = evaluate(load_model(options.model, device=options.device), options.corpus, **choice)
+    print(json.dumps(scores) if options.json else as_text(scores))

@@ -59,6 +59,7 @@ class RelationModel(nn.Module):
     def __init__(self, settings: Settings, labels: Sequence[str]) -> None:
         super().__init__()
         self.labels, self.contexts, self.sentences = tuple(labels), settings.contexts, settings.sentences
+        self.share_long = settings.share_long
         self.device = choose_device(settings.device)
         self.precision = choose_precision(settings.precision, self.device)
         torch.manual_seed(settings.seed)
@@ -77,7 +78,7 @@ class RelationModel(nn.Module):
             self.frozen.check(probe, self._inputs(probe))
 
     def rows(self, pairs: Sequence[Pair], suffixes: Sequence[str] | None = None) -> list[Row]:
-        return encode(pairs, self.tokenizer, self.contexts, self.max_tokens, suffixes, self.sentences)
+        return encode(pairs, self.tokenizer, self.contexts, self.max_tokens, suffixes, self.sentences, self.share_long)
 
     def batch(self, rows: Sequence[Row]) -> Batch:
         return collate(rows, self.tokenizer.pad_token_id or 0)

@@ -70,6 +70,7 @@ class Shared(Group):
     contexts: Literal["pair", "exact", "wide"] = "exact"
     sentences: Annotated[Count, Field(ge=2)] = 2  # in a `wide` row
     max_tokens: Annotated[Count, Field(ge=16)] = 512  # or the encoder's own limit, if lower
+    share_long: bool = False  # pairs share rows even where their context is longer than max_tokens
 
     head_lr: Positive = 5e-4
     warmup: Rate = 0.1  # share of the steps; a linear decay to zero follows

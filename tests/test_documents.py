@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from etre_core.cli import main
-from etre_core.data import Document, Event, read_documents, write_documents
-from etre_core.data.sentences import sentence_starts
+from etre_core.data import Document, read_documents, write_documents
 
 GOOD = {
     "id": "d1",
@@ -76,25 +75,3 @@ def test_etre_data_writes_splits_that_it_reads_again(tmp_path, refused):
     assert "no such file" in refused("data", "tbdens", "--out", tmp_path)
     (tmp_path / "a/train.jsonl").unlink()
     assert "train.jsonl" in refused("data", tmp_path / "a", "--out", tmp_path)
-
-
-def test_etre_score_matches_pairs_by_id_and_refuses_a_missing_one(tmp_path, capsys, refused):
-    wrong = GOOD | {"relations": [{"source": "e1", "target": "e2", "label": "VAGUE"}]}
-    gold = write(tmp_path / "gold.jsonl", GOOD, GOOD | {"id": "d2"})
-    predicted = write(tmp_path / "predicted.jsonl", GOOD | {"id": "d2"}, wrong)
-    assert main(["score", str(gold), str(predicted), "--rule", "vague-negative", "--json"]) == 0
-    expected = {"rule": "vague-negative", "pairs": 2, "precision": 100, "recall": 50, "f1": pytest.approx(200 / 3)}
-    assert json.loads(capsys.readouterr().out) == expected
-    assert "no prediction for document 'd2'" in refused("score", gold, write(predicted, GOOD))
-    assert "unknown scoring rule" in refused("score", gold, gold, "--rule", "some")
-    assert "absent.jsonl" in refused("score", gold, tmp_path / "absent.jsonl")
-
-
-def test_the_splitter_knows_abbreviations_initials_and_closing_quotes():
-    sentences = ["Dr. J. Quill of Acme Inc. rowed at 5 p.m. Monday. ", '"Is it far?" she asked. ', '"No!"\n', "It was."]
-    assert sentence_starts("".join(sentences)) == [len("".join(sentences[:n])) for n in range(4)]
-
-
-def test_no_sentence_boundary_cuts_an_event():
-    document = Document(id="d", text="It was Go. Stop. We ate.", events=[Event(id="e", start=7, end=15)])
-    assert document.boundaries == [0, 17, 24]

@@ -5,8 +5,8 @@ import pytest
 
 from etre_core.cli import main
 from etre_core.data import load_corpus, pairs_of, read_documents, write_documents
+from etre_core.data.labels import RELATIONS
 from etre_core.data.own import read_parts
-from etre_core.data.timeml import RELATIONS
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment
 from etre_core.relations import INVERSE
@@ -42,8 +42,15 @@ def read(folder, name, content):
         (["ei1 NONE ei2"], ("left", "packed", "VAGUE"), ""),
         (["ei2 BEFORE ei1", "ei2 DURING t1"], ("packed", "left", "BEFORE"), "links to times: 1"),
         (["ei2 BEFORE ei1", "ei1 AFTER ei2"], ("packed", "left", "BEFORE"), "repeated links: 1"),
-        (["ei2 NONE ei1", "ei1 INCLUDES ei2"], ("packed", "left", "IS_INCLUDED"), "repeated links: 1"),
-        (["ei2 BEFORE ei1", "ei1 NONE ei2"], ("packed", "left", "BEFORE"), "repeated links: 1"),
+        (
+            ["ei2 NONE ei1", "ei1 INCLUDES ei2"],
+            ("packed", "left", "IS_INCLUDED"),
+            "in conflict with a definite label: 1",
+        ),
+        (["ei2 BEFORE ei1", "ei1 NONE ei2"], ("packed", "left", "BEFORE"), "in conflict with a definite label: 1"),
+        (["ei2 OVERLAP ei1", "ei2 BEFORE ei1"], ("packed", "left", "BEFORE"), "labelled OVERLAP, which none"),
+        (["ei2 BEFOER ei1", "ei2 AFTER ei1"], ("packed", "left", "AFTER"), "BEFOER (a slip for BEFORE?)"),
+        (["ei2 BEFORE ei9", "ei2 equal ei1"], ("packed", "left", "SIMULTANEOUS"), "links to an unknown id: 1"),
         (["ei2 BEFORE ei1", "ei1 BEFORE ei2"], ("packed", "left", "BEFORE"), "in conflict with an earlier one: 1"),
     ],
 )
@@ -97,7 +104,6 @@ def test_a_word_that_occurs_twice_is_found_by_its_start(tmp_path):
         ("a.csv", SHEET + "I ran, and sat.,ran,sat,BEFORE", "line 4: more cells than the header"),
         ("a.csv", SHEET + "I ran and sat.,ran,sat,", "line 4: the label is empty"),
         ("a.csv", SHEET + "I ran and sat.,ran,sat,BEFOR", "unknown label 'BEFOR'"),
-        ("a.tml", timeml("ei1 SOON ei2"), "a.tml, TLINK l0: unknown relType 'SOON'"),
         ("a.tml", timeml()[:-3], "a.tml: unclosed token: line 1"),
     ],
 )
@@ -109,7 +115,7 @@ def test_a_mistake_is_refused_with_its_place(tmp_path, refused, name, content, m
 
 def test_folders_are_the_splits_and_a_missing_one_is_named(tmp_path):
     for split in ("train", "dev", "test"):
-        with pytest.raises(InputError, match=f"no folder {split}" if split != "train" else "holds no"):
+        with pytest.raises(InputError, match="no folder test" if split != "train" else "holds no"):
             load_corpus(str(tmp_path))
         (tmp_path / split).mkdir()
         (tmp_path / split / f"{split}-1.tml").write_text(timeml("ei2 BEFORE ei1"))

@@ -168,10 +168,9 @@ def test_a_folder_gives_a_document_for_each_text_file(tmp_path):
     ("content", "message"),
     [
         (b"It rained. " * 100_000, "1,100,000 characters, and the limit is 1,000,000"),
-        (b"It rained. And " + b"then " * 500, "the sentence at character 11: 2,503 characters"),
         ("It rained.".encode("utf-16"), "byte 0: not UTF-8"),
     ],
-    ids=["long text", "long sentence", "UTF-16"],
+    ids=["long text", "UTF-16"],
 )
 def test_bad_text_is_refused_before_the_model_is_read_and_the_output_stays(tmp_path, refused, content, message):
     (tmp_path / "story.txt").write_bytes(content)
@@ -180,9 +179,9 @@ def test_bad_text_is_refused_before_the_model_is_read_and_the_output_stays(tmp_p
     assert "story.txt" in line and message in line and out.read_text() == "earlier"
 
 
-def test_too_many_events_in_a_sentence_are_refused(model):
-    with pytest.raises(InputError, match="51 events, and the limit is 50"):
-        model.predict([marked(" ".join(words := [f"w{n}x" for n in range(51)]), *words)])
+def test_too_many_events_on_the_same_words_are_refused(model):
+    with pytest.raises(InputError, match="51 events that overlap, and the limit is 50"):
+        model.predict([Document(id="d", text=STORY, events=[Event(id=n, start=0, end=3) for n in range(51)])])
 
 
 @pytest.mark.parametrize(

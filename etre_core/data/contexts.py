@@ -7,11 +7,15 @@ pair:  a row per pair, with its one or two sentences. The usual way, and the ref
 exact: the same sentences, one row for all their pairs.
 wide:  the document is cut into windows of two or more sentences that overlap by one, and a pair reads its window.
        With two, this is exact, but a one-sentence pair reads the next sentence too (at the end, the one before).
+
+A context that is too long is cut to a stretch of tokens around each event, which gives almost every pair a row of its
+own. With `share_long`, a window that is too long gives way to the pair's sentences, and the stretches lie on a grid.
 """
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING
 
 from etre_core.data.documents import Pair
@@ -59,21 +63,26 @@ def encode(
     max_tokens: int,
     suffixes: Sequence[str] | None = None,
     sentences: int = 2,
+    share_long: bool = False,
 ) -> list[Row]:
     """Tokenize the pairs into rows. No pair is dropped. A pair's suffix follows its context, and is never cut."""
+
+    @cache
+    def tokenized(text: str) -> tuple[list[int], list[Span]]:
+        encoding = tokenizer(text, return_offsets_mapping=True, verbose=False)
+        return encoding["input_ids"], encoding["offset_mapping"]
+
     rows: dict[object, Row] = {}
-    tokenized: dict[str, tuple[list[int], list[Span]]] = {}
     for index, pair in enumerate(pairs):
-        text, *events = context(pair, contexts, sentences)
-        whole = f"{text} {suffixes[index]}" if suffixes else text
-        if whole not in tokenized:
-            encoding = tokenizer(whole, return_offsets_mapping=True, verbose=False)
-            tokenized[whole] = encoding["input_ids"], encoding["offset_mapping"]
-        tokens, offsets = tokenized[whole]
+        for kind in dict.fromkeys([contexts, "exact" if share_long else contexts]):
+            text, *events = context(pair, kind, sentences)
+            tokens, offsets = tokenized(f"{text} {suffixes[index]}" if suffixes else text)
+            if len(tokens) <= max_tokens:
+                break
         try:
             spans = [_token_span(offsets, event) for event in events]
             if len(tokens) > max_tokens:
-                tokens, spans = _windows(tokens, _token_span(offsets, (0, len(text))), spans, max_tokens)
+                tokens, spans = _windows(tokens, _token_span(offsets, (0, len(text))), spans, max_tokens, share_long)
         except InputError as error:
             where = f"document {pair.document.id!r}, pair {pair.source.id!r} to {pair.target.id!r}"
             raise InputError(f"{where}: {error}") from None
@@ -90,14 +99,20 @@ def _token_span(offsets: Sequence[Span], characters: Span) -> Span:
     return covering[0], covering[-1] + 1
 
 
-def _windows(tokens: list[int], body: Span, spans: list[Span], max_tokens: int) -> tuple[list[int], list[Span]]:
+def _windows(
+    tokens: list[int], body: Span, spans: list[Span], max_tokens: int, on_grid: bool
+) -> tuple[list[int], list[Span]]:
     """Keep a window of the context around each event, and all that lies outside the context: specials and suffix."""
     outside = {*range(body[0]), *range(body[1], len(tokens))}
     width, kept = (max_tokens - len(outside)) // 2, set(outside)
     for start, end in spans:
         if end - start > width:
             raise InputError(f"its events and template do not fit into max_tokens ({max_tokens})")
-        left = min(max((start + end - width) // 2, body[0]), body[1] - width)
+        left = (start + end - width) // 2
+        if on_grid:  # neighbours overlap, so that an event has an eighth of the width or more before it
+            snapped = start - (start - body[0]) % (width - width // 4) - width // 8
+            left = snapped if end <= snapped + width else left
+        left = min(max(left, body[0]), body[1] - width)
         kept.update(range(left, left + width))
     places = {old: new for new, old in enumerate(sorted(kept))}
     return [tokens[old] for old in places], [(places[start], places[end - 1] + 1) for start, end in spans]

@@ -4,10 +4,20 @@ from collections import Counter
 from collections.abc import Iterable
 
 from etre_core.data.documents import Relation
+from etre_core.data.labels import OF_TIMEML, hint
 from etre_core.progress import say
-from etre_core.relations import INVERSE, VAGUE
+from etre_core.relations import INVERSE, VAGUE, standard
 
 __all__: list[str] = []
+
+
+def fitting(kind: str, skipped: Counter[str]) -> str | None:
+    """Our label for a link of TimeML, brat or MAVEN-ERE. One that none fits, such as OVERLAP, is counted."""
+    if label := OF_TIMEML.get(standard(kind).replace("-", "_")):
+        return label
+    named = f"links labelled {kind.strip().upper()}{hint(standard(kind))}, which none of our labels fits"
+    skipped[named if kind.strip() else "links without a label"] += 1
+    return None
 
 
 def merged(links: Iterable[Relation], skipped: Counter[str]) -> tuple[Relation, ...]:
@@ -24,8 +34,10 @@ def merged(links: Iterable[Relation], skipped: Counter[str]) -> tuple[Relation, 
             skipped["links of an event to itself"] += 1
         elif key not in kept:
             kept[key] = link
-        elif label == kept[key].label or VAGUE in (label, kept[key].label):
+        elif label == kept[key].label:
             skipped["repeated links"] += 1
+        elif VAGUE in (label, kept[key].label):
+            skipped["VAGUE links in conflict with a definite label"] += 1
             if label != VAGUE:
                 kept[key] = kept[key].model_copy(update={"label": label})
         else:

@@ -1,71 +1,94 @@
-"""One's own corpus: JSON Lines, TimeML or CSV, as one file, a folder of files, or a folder of splits."""
+"""One's own corpus: one file, a folder of files, or a folder of splits."""
 
-import random
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from etre_core.data.documents import Document, read_documents, refuse_stray_labels
+from etre_core.data.documents import Document, Found, sound
+from etre_core.data.formats import SUFFIXES, read_file, report_unread, without_brat_texts
+from etre_core.data.labels import check_slips
 from etre_core.data.links import report
-from etre_core.data.spreadsheet import read_spreadsheet
-from etre_core.data.timeml import read_linked
-from etre_core.errors import InputError
+from etre_core.data.offsets import check_offsets
+from etre_core.data.splits import SPLIT_NAMES, SPLITS, Parts
+from etre_core.errors import InputError, OtherFormat
 from etre_core.files import files_in
+from etre_core.progress import say
 from etre_core.relations import INTERVAL_LABELS, INVERSE
 
 __all__: list[str] = []
 
-SPLITS = ("train", "dev", "test")
-SUFFIXES = (".jsonl", ".csv", ".tsv", ".tml", ".xml")
 
-
-def read_parts(path: Path) -> dict[str, list[Document]]:
-    """The documents by split, or all under `documents` if the path has no splits."""
-    entries = sorted(path.iterdir()) if path.is_dir() else []
-    readable = [entry for entry in entries if entry.is_dir() or entry.suffix.lower() in SUFFIXES]
-    sources = {split: [entry for entry in readable if entry.stem.lower() == split] for split in SPLITS}
-    if not any(sources.values()):
-        sources = {"documents": [path]}
-    if missing := [split for split, found in sources.items() if not found]:
-        raise InputError(f"{path}: it has splits, but no folder {missing[0]} and no file such as {missing[0]}.jsonl")
-    parts: dict[str, list[Document]] = {name: [] for name in sources}
-    places: dict[str, tuple[Path, Document]] = {}
-    skipped = Counter[str]()
-    for name, found in sources.items():
-        for file in (file for source in found for file in files_in(source, SUFFIXES)):
-            for document in _read(file, skipped, alone=file == path):
-                if document.id in places:
-                    raise InputError(f"{file}: the document {document.id!r} is also in {places[document.id][0]}")
-                places[document.id] = file, document
-                parts[name].append(document)
-    refuse_stray_labels({f"{file}, document {name!r}": document for name, (file, document) in places.items()})
+def read_parts(path: Path, *, refuse_offsets: bool = True) -> Parts:
+    """The documents by split, or all under `documents` if neither the path nor a column gives splits."""
+    files, skipped = _files_by_split(path), Counter[str]()
+    found = _read_all(path, files, skipped)
+    if not found:
+        raise InputError(f"{path}: it holds no document")
+    doubts = check_slips((one.place, link.label) for one in found for link in one.document.relations)
+    check_offsets(found, refuse=refuse_offsets)
+    parts = _parts(found, given=any(files.values()))
     report(path, skipped)
+    for line in (*doubts, *_doubts_of_splits(parts, path)):
+        say(line)
     return parts
 
 
-def _read(file: Path, skipped: Counter[str], *, alone: bool) -> list[Document]:
-    if file.suffix.lower() in (".tml", ".xml"):
-        return [read_linked(file, skipped)]
-    if file.suffix.lower() in (".csv", ".tsv"):
-        return read_spreadsheet(file, skipped)
-    return read_documents(file, check_labels=alone)
+def _files_by_split(path: Path) -> dict[Path, str | None]:
+    if not path.is_dir():
+        return dict.fromkeys(files_in(path))
+    files = without_brat_texts(files_in(path))
+    tops = {
+        file: Path(file.relative_to(path).parts[0]).stem.lower() for file in files if file.suffix.lower() in SUFFIXES
+    }
+    if not tops:
+        example = f"; it has {files[0].relative_to(path)}" if files else ""
+        raise OtherFormat(path, f"the folder holds no {', '.join(SUFFIXES)} file{example}")
+    report_unread(path, [file for file in files if file not in tops], "files of other formats")
+    if not (named := set(tops.values()) & set(SPLITS)):
+        return dict.fromkeys(tops)
+    # A name such as `valid` stands for its split only where nothing has the split's own name.
+    splits = {name: split for name, split in SPLIT_NAMES.items() if name == split or split not in named}
+    report_unread(path, [file for file, top in tops.items() if top not in splits], "files that are in no split")
+    return {file: splits[top] for file, top in tops.items() if top in splits}
 
 
-def split_documents(parts: dict[str, list[Document]], seed: int, path: Path) -> dict[str, list[Document]]:
-    """A corpus without splits gives a tenth of its labelled documents to dev, and a tenth to test."""
-    for document in (document for documents in parts.values() for document in documents):
-        if link := next((link for link in document.relations if link.label is None), None):
-            raise InputError(f"{path}, document {document.id!r}: {link.source!r} to {link.target!r} has no label")
-    if "documents" in parts:
-        labelled = [document.id for document in parts["documents"] if document.relations]
-        if len(labelled) < 3:
-            raise InputError(f"{path}: three splits need three documents with relations, and it has {len(labelled)}")
-        size = max(1, round(len(labelled) / 10))
-        held_out = dict(zip(random.Random(seed).sample(labelled, 2 * size), ["dev", "test"] * size, strict=True))
-        parts = {split: [d for d in parts["documents"] if held_out.get(d.id, "train") == split] for split in SPLITS}
-    if empty := [split for split, documents in parts.items() if not any(d.relations for d in documents)]:
-        raise InputError(f"{path}: the split {empty[0]} has no relation")
-    return parts
+def _read_all(path: Path, files: dict[Path, str | None], skipped: Counter[str]) -> list[Found]:
+    """Documents that are named by files of one name are told apart by their folders, unless they are copies."""
+    stems, found, places = Counter(file.stem for file in files), list[Found](), dict[object, str]()
+    for file, split in files.items():
+        name = file.stem if stems[file.stem] == 1 else file.relative_to(path).with_suffix("").as_posix()
+        for place, document, own_split in sound(read_file(file, name, skipped, labelled=True)):
+            plain = document.id.replace(name, file.stem, 1)
+            for key in (document.id, (plain, document.text)):
+                if key in places:
+                    raise InputError(f"{place}: the document id {plain!r} is used twice, also in {places[key]}")
+                places[key] = place
+            found.append(Found(place, document, own_split or split))
+    return found
+
+
+def _parts(found: Sequence[Found], *, given: bool) -> Parts:
+    splits = {one.split for one in found}
+    if not given and len(splits) == 1:
+        return {"documents": [one.document for one in found]}
+    first: dict[str, Found] = {}
+    for one in found:
+        if one.split is None:
+            raise InputError(f"{one.place}: it names no split, and the corpus's other files do")
+        if (other := first.setdefault(one.document.whole, one)).split != one.split:
+            raise InputError(
+                f"{one.place}: the document {one.document.whole!r} is in {one.split} here, and in {other.split} at "
+                f"{other.place}; a document must lie in one split"
+            )
+    return {split: [one.document for one in found if one.split == split] for split in SPLITS if split in splits}
+
+
+def _doubts_of_splits(parts: Parts, path: Path) -> list[str]:
+    if any("split" in (document.model_extra or {}) for document in parts.get("documents", ())):
+        return [f"{path}: the key 'split' is not read in JSON Lines; files named train, dev and test give the splits"]
+    trained = {document.text_hash for document in parts.get("train", ())}
+    copies = {split: sum(d.text_hash in trained for d in parts.get(split, ())) for split in ("dev", "test")}
+    return [f"{path}: {split} documents with the text of one in train: {n}" for split, n in copies.items() if n]
 
 
 def labels_of(documents: Sequence[Document]) -> tuple[str, ...]:

@@ -1,39 +1,120 @@
-"""Score one file of documents against another."""
+"""Score predictions against gold documents."""
 
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
+from tabulate import tabulate
 
-from etre_core.data.documents import read_documents
+from etre_core.data.answers import Answer, Key, read_answers
+from etre_core.data.corpora import CORPORA, documents_to_score
+from etre_core.data.documents import Document
+from etre_core.data.labels import hint
 from etre_core.errors import InputError
-from etre_core.metrics import confusion_matrix, score
-from etre_core.relations import INTERVAL_LABELS
+from etre_core.metrics import confusion_matrix, label_scores, score
+from etre_core.relations import INTERVAL_LABELS, INVERSE, VAGUE
 
 __all__: list[str] = []
 
+NO_ANSWER = ""  # a class of its own. Unlike VAGUE, it lowers precision under every rule, so silence never pays.
 
-def score_files(gold: Path, predicted: Path, rule: str) -> dict[str, str | float]:
-    """Pairs match by document and event ids. Every gold pair needs a prediction; further predictions are ignored."""
-    truth, guesses = _labels(gold, check=True), _labels(predicted, check=False)
-    if not truth:
-        raise InputError(f"{gold}: there is no relation to score")
-    own_labels = not set(truth.values()) <= {None, *INTERVAL_LABELS}
+
+def score_files(
+    gold: str | Path,
+    predicted: Path,
+    rule: str | None = None,
+    *,
+    lenient: bool = False,
+    split: str | None = None,
+    matres_split: str = "tempacl",
+) -> dict[str, Any]:
+    """Every gold pair needs a readable answer, unless `lenient` counts it as wrong. Further answers are ignored."""
+    name = f"./{gold}" if str(gold) in CORPORA and Path(gold).is_file() else str(gold)
+    documents = documents_to_score(name, split, matres_split)
+    truth = gold_labels(documents, name)
+    answers, faults = _gather(read_answers(predicted, documents))
+    known = {*INTERVAL_LABELS, *truth.values()}
+    guesses, lacking, unreadable = [], list[Key](), 0
     for key in truth:
-        where = "document {!r}, pair {!r} to {!r}".format(*key)
-        if truth[key] is None:
-            raise InputError(f"{gold}: {where} has no label")
-        if guesses.get(key) is None:
-            missing = sum(guesses.get(other) is None for other in truth)
-            raise InputError(f"{predicted}: no prediction for {where} ({missing} of {len(truth)} gold pairs have none)")
-        if guesses[key] not in INTERVAL_LABELS and not own_labels:
-            raise InputError(f"{predicted}: {where} has the unknown label {guesses[key]!r}")
-    names = sorted({str(labels[key]) for labels in (truth, guesses) for key in truth})
-    ids = [torch.tensor([names.index(str(labels[key])) for key in truth]) for labels in (truth, guesses)]
-    confusion = confusion_matrix(ids[0], ids[1], len(names))
-    pairs = sum(rule != "drop-vague" or label != "VAGUE" for label in truth.values())
-    return {"rule": rule, "pairs": pairs, **score(confusion, names, rule)}
+        given = _answers_for(key, answers)
+        if not given:
+            lacking.append(key)
+        elif fault := _fault(given, known, own_labels=len(known) > len(INTERVAL_LABELS) and not lenient):
+            unreadable, given = unreadable + 1, {}
+            faults.append(f"{fault} for {_named(key)}")
+        guesses.append(next(iter(given), NO_ANSWER))
+    if faults and not lenient:
+        raise InputError(f"{faults[0]}; --missing wrong counts what cannot be read as wrong")
+    if lacking and not lenient:
+        raise InputError(
+            f"{predicted}: no prediction for {_named(lacking[0])} ({len(lacking)} of {len(truth)} gold pairs have "
+            "none); --missing wrong counts them as wrong"
+        )
+    notes = [f"No answer for {len(lacking)} of {len(truth)} gold pairs, which count as wrong."] * bool(lacking)
+    notes += [f"Unreadable answers: {len(faults)}, whose pairs count as wrong. The first: {f}" for f in faults[:1]]
+    scores = scores_of(list(truth.values()), guesses, rule or rule_of(name))
+    return scores | {"missing": len(lacking), "unreadable": unreadable, "notes": notes}
 
 
-def _labels(path: Path, *, check: bool) -> dict[tuple[str, str, str], str | None]:
-    documents = read_documents(path, check_labels=check)
-    return {(d.id, link.source, link.target): link.label for d in documents for link in d.relations}
+def rule_of(name: str) -> str:
+    return CORPORA[name].rule if name in CORPORA else "all"
+
+
+def gold_labels(documents: Sequence[Document], name: str) -> dict[Key, str]:
+    truth = {(d.id, link.source, link.target): link.label or "" for d in documents for link in d.relations}
+    if not truth:
+        raise InputError(f"{name}: there is no relation to score")
+    if unlabelled := [key for key, label in truth.items() if not label]:
+        raise InputError(f"{name}: {_named(unlabelled[0])} has no label")
+    return truth
+
+
+def scores_of(gold: Sequence[str], predicted: Sequence[str], rule: str) -> dict[str, Any]:
+    """The rule's scores, and under `labels` those of each label against the rest."""
+    kept = [pair for pair in zip(gold, predicted, strict=True) if rule != "drop-vague" or pair[0] != VAGUE]
+    found = {label for pair in kept for label in pair}
+    names = [*(label for label in INTERVAL_LABELS if label in found), *sorted(found - set(INTERVAL_LABELS))]
+    ids = torch.tensor([[names.index(label) for label in pair] for pair in kept], dtype=torch.long).view(-1, 2)
+    confusion, counts = confusion_matrix(ids[:, 0], ids[:, 1], len(names)), Counter(label for label, _ in kept)
+    each = {label: values | {"pairs": counts[label]} for label, values in label_scores(confusion, names).items()}
+    each.pop(NO_ANSWER, None)
+    overall = score(confusion, names, rule) if kept else dict.fromkeys(("precision", "recall", "f1"), 0.0)
+    return {"rule": rule, "pairs": len(kept), **overall, "labels": each}
+
+
+def as_text(scores: dict[str, Any]) -> str:
+    line = "precision {precision:.2f}, recall {recall:.2f}, F1 {f1:.2f} ({pairs} pairs, rule: {rule})".format(**scores)
+    rows = [(label, *values.values()) for label, values in scores["labels"].items()]
+    table = tabulate(rows, ["label", "precision", "recall", "F1", "gold pairs"], floatfmt=".2f")
+    return "\n".join([line, *scores["notes"], "", table])
+
+
+def _gather(items: Iterable[Answer | InputError]) -> tuple[dict[Key, dict[str, str]], list[str]]:
+    """Each pair's labels, with the place of each, and the faults of what could not be read."""
+    answers, faults = dict[Key, dict[str, str]](), []
+    for item in items:
+        if isinstance(item, InputError):
+            faults.append(str(item))
+        elif item.label:
+            answers.setdefault(item.key, {})[item.label] = item.place
+    return answers, faults
+
+
+def _answers_for(key: Key, answers: dict[Key, dict[str, str]]) -> dict[str, str]:
+    """The pair's own, or else the inverse of those for the pair the other way round."""
+    turned = answers.get((key[0], key[2], key[1]), {})
+    return answers.get(key) or {INVERSE[label]: place for label, place in turned.items() if label in INVERSE}
+
+
+def _fault(given: dict[str, str], known: set[str], *, own_labels: bool) -> str | None:
+    """With labels of the user's own, one that the gold pairs lack may still be of their set, and is simply wrong."""
+    (label, place), *others = given.items()
+    if others:
+        return f"{others[0][1]}: both {label!r:.60} and {others[0][0]!r:.60} are given"
+    return None if label in known or own_labels else f"{place}: the unknown label {label!r:.60}{hint(label)}"
+
+
+def _named(key: Key) -> str:
+    return "document {!r}, pair {!r} to {!r}".format(*key)

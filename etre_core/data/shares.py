@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from etre_core.data.corpora import CORPORA, Corpus, load_corpus
 from etre_core.data.documents import Document, Pair, pairs_of
+from etre_core.data.splits import wholes
 from etre_core.errors import InputError
 from etre_core.settings import Settings
 
@@ -30,15 +31,15 @@ def corpus_for(settings: Settings) -> Corpus:
     corpus = load_corpus(settings.corpus, settings.matres_split, settings.split_seed)
     if settings.folds is None:
         return corpus
-    documents = [document for document in (*corpus.train, *corpus.dev) if document.relations]
+    documents = wholes(document for document in (*corpus.train, *corpus.dev) if document.relations)
     if len(documents) < settings.folds:
         raise InputError(f"folds: {corpus.name} has {len(documents)} documents to deal into {settings.folds} folds")
     # GroupKFold deals the same way, but does not promise how it breaks ties, and a run's name stands for its fold.
     sizes, train, dev = [0] * settings.folds, list[Document](), list[Document]()
-    for document in sorted(documents, key=lambda document: -len(document.relations)):
+    for passages in sorted(documents, key=lambda passages: -len(pairs_of(passages))):
         smallest = sizes.index(min(sizes))
-        sizes[smallest] += len(document.relations)
-        (dev if smallest == settings.fold else train).append(document)
+        sizes[smallest] += len(pairs_of(passages))
+        (dev if smallest == settings.fold else train).extend(passages)
     return replace(corpus, train=train, dev=dev)
 
 
@@ -74,7 +75,7 @@ def pool_candidates(corpus: Corpus, settings: Settings) -> Candidates:
 
 def _permuted(documents: Sequence[Document], settings: Settings) -> list[list[Pair]]:
     if settings.split_by == "document":
-        units = [pairs_of([document]) for document in documents]
+        units = [pairs_of(passages) for passages in wholes(documents)]
     else:
         units = [[pair] for pair in pairs_of(documents)]
     random.Random(settings.split_seed).shuffle(units)

@@ -3,16 +3,13 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any
-
-import pooch
 
 from etre_core import training
 from etre_core.data.corpora import CORPORA, fingerprint
 from etre_core.errors import InputError
-from etre_core.files import digest
+from etre_core.files import digest, encoder_identity
 from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Pool, Settings, Student
 
@@ -95,16 +92,3 @@ class Run:
     @property
     def storable(self) -> bool:
         return self.custom is None or self.custom.name is not None
-
-
-def encoder_identity(encoder: str) -> object:
-    """A name stands for itself; a folder for the files in it, wherever it lies."""
-    if not Path(encoder).is_dir():
-        return encoder
-    files = [path for path in Path(encoder).iterdir() if path.is_file() and not path.name.startswith(".")]
-    return {path.name: _checksum(path.resolve(), path.stat().st_mtime_ns) for path in files}
-
-
-@cache
-def _checksum(path: Path, _modified: int) -> str:
-    return pooch.file_hash(str(path))

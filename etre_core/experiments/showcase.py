@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from etre_core.data.corpora import fingerprint, load_corpus
-from etre_core.experiments.runs import encoder_identity
 from etre_core.experiments.store import Record
 from etre_core.experiments.workspace import Workspace
-from etre_core.files import cache_folder, digest
+from etre_core.files import cache_folder, digest, encoder_identity
 from etre_core.hardware import describe
 from etre_core.prediction import Predictor, load_model, recipe, save_model
 from etre_core.progress import say

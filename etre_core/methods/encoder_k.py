@@ -13,6 +13,7 @@ from etre_core.errors import InputError
 from etre_core.inference import representations
 from etre_core.methods.baseline import cross_entropy
 from etre_core.models import RelationModel
+from etre_core.relations import standard
 from etre_core.settings import Settings
 from etre_core.training import Task, Trained, shuffled, train
 
@@ -32,7 +33,8 @@ TEMPLATES = {
 
 
 def checked_templates(templates: Mapping[str, str] | None, labels: Sequence[str]) -> Mapping[str, str]:
-    templates = TEMPLATES if templates is None else {label.upper(): text for label, text in templates.items()}
+    given = TEMPLATES if templates is None else templates
+    templates = {name: text for label, text in given.items() for name in (standard(label), label.upper())}
     for label in labels:
         if label not in templates:
             raise InputError(f"templates: the label {label} has no template")

@@ -48,7 +48,8 @@ class Predictor:
         """The document with the tagger's events if it has none, and all nearby pairs if it has no relations."""
         if not document.events:
             events = find_events(self.tagger, self.model, document.text)
-            check_limits(document := document.model_copy(update={"events": events}))
+            # Made anew, because a copy would keep the sentences that were found without the events.
+            document = Document.model_validate(document.model_dump(exclude_unset=True) | {"events": events})
         return document.model_copy(update={"relations": document.relations or nearby_pairs(document)})
 
     def _label(self, document: Document, consistent: bool) -> Document:

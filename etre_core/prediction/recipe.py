@@ -7,27 +7,33 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from etre_core import checkpoints, training
 from etre_core.data.corpora import CORPORA, Corpus
-from etre_core.data.documents import Document, Pair, pairs_of
+from etre_core.data.documents import Document, Pair, as_lines, pairs_of
 from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
 from etre_core.encoders import encoder_depth
 from etre_core.errors import InputError
+from etre_core.files import digest, encoder_identity
 from etre_core.hardware import describe
 from etre_core.inference import predict
 from etre_core.methods.baseline import baseline
 from etre_core.methods.cert import cert
-from etre_core.methods.encoder_k import checked_templates, compute_keys, encoder_k
+from etre_core.methods.checks import check_method
+from etre_core.methods.encoder_k import compute_keys, encoder_k
 from etre_core.methods.han import han
 from etre_core.methods.mean_teacher import mean_teacher
-from etre_core.methods.tempacl import contrasted_layers, tempacl
+from etre_core.methods.tempacl import tempacl
 from etre_core.methods.uast import control, self_training, uast
 from etre_core.metrics import confusion_matrix, score
+from etre_core.models import RelationModel
+from etre_core.prediction.evaluation import hashes_of
 from etre_core.prediction.predictor import Predictor, in_text_order
-from etre_core.prediction.tagger import span_scores, train_tagger
-from etre_core.prediction.texts import as_documents, read_texts
+from etre_core.prediction.saved import check_destination, check_room, save_model
+from etre_core.prediction.tagger import WORD, span_scores, train_tagger
+from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs, read_texts
 from etre_core.progress import say
 from etre_core.provenance import provenance
-from etre_core.settings import ANY_SHARES, Pool, Settings, validated
+from etre_core.settings import ANY_SHARES, Pool, Settings, Student, validated
 from etre_core.training import Task, Trained
 
 __all__ = ["train_model"]
@@ -46,21 +52,38 @@ def train_model(
     source: str | Path,
     method: str = "baseline",
     texts: str | Path | Sequence[str | Document] | None = None,
+    *,
+    out: str | Path | None = None,
     **changes: Any,
 ) -> Predictor:
-    """Train on a built-in corpus or one's own. `texts` is unlabelled text, or its path. `changes` are settings."""
-    given = changes | {"corpus": str(source), "method": method}
+    """Train on a built-in corpus or one's own. `texts` is unlabelled text, or its path. `changes` are settings.
+
+    With `out`, the model is saved in that folder, which is checked first. A call that was cut short carries on.
+    """
+    given = {"share_long": True} | changes | {"corpus": str(source), "method": method}
     asked = validated(given | ANY_SHARES, "settings")  # the shares are checked once the pool is known
     _check_method(asked, texts is not None)
+    if out is not None:
+        check_destination(Path(out))
     unlabelled = read_texts(texts) if isinstance(texts, str | Path) else texts
     corpus = corpus_for(asked)
     train, dev = (in_text_order(p, corpus.labels) for p in (labelled_pairs(corpus, asked), pairs_of(corpus.dev)))
     task, started = Task(corpus.labels, corpus.rule, train, dev), time.perf_counter()
     settings = validated(_recipe(asked, len(train)) | given | ({} if unlabelled is None else ANY_SHARES), "settings")
+    documents = [] if unlabelled is None else _usable(unlabelled, corpus)
+    pool = pool_candidates(corpus, settings).pool if settings.uses(Pool) and not documents else []
+    _rehearse(task, settings, [*dev, *pairs_of(corpus.test), *pool, *_pairs_given(documents)], out)
     counts = Counter(pair.label for pair in train)
     say(f"{len(train)} training pairs: " + ", ".join(f"{label} {counts[label]}" for label in corpus.labels))
 
-    trained = _train(task, corpus, settings, unlabelled)
+    name = _name(settings, corpus)
+    with checkpoints.resumable(name, "", settings.checkpoint_seconds) as first:
+        trained = _first_model(task, settings)
+    # The teacher's checkpoints serve whichever texts its student is given.
+    with checkpoints.resumable(name, digest(as_lines(documents)), settings.checkpoint_seconds) as second:
+        if settings.uses(Student):
+            pool = pool or _pool_in(documents, trained.model, corpus, settings.seed)
+            trained = _student(trained, task, pool, settings)
     say("  the event tagger")
     model, tagger = trained.model, train_tagger(trained.model, corpus.train, settings.seed)
     card = {
@@ -70,11 +93,16 @@ def train_model(
         "settings": {"method": method} | settings.relevant(),
         "scores": {"dev": _scores(trained, dev, task), "test": _scores(trained, pairs_of(corpus.test), task)},
         "event_scores": {"test": span_scores(tagger, model, corpus.test)},
+        "documents": hashes_of(corpus, {pair.document.id: pair.document for pair in pool}.values()),
         "curve": trained.curve,
-        "seconds": round(time.perf_counter() - started, 1),
+        "seconds": round(time.perf_counter() - started + first.seconds_restored + second.seconds_restored, 1),
         "hardware": describe(model.device) | {"precision": model.precision},
     }
-    return Predictor(model, tagger, card | provenance(recipe=VERSION))
+    predictor = Predictor(model, tagger, card | provenance(recipe=VERSION))
+    if out is not None:
+        save_model(predictor, out)
+    checkpoints.discard(name)
+    return predictor
 
 
 def _check_method(asked: Settings, has_texts: bool) -> None:
@@ -102,35 +130,62 @@ def _recipe(asked: Settings, pairs: int) -> dict[str, Any]:
     return COMMON | epochs | FAST | sizes
 
 
-def _train(task: Task, corpus: Corpus, settings: Settings, unlabelled: Sequence[str | Document] | None) -> Trained:
-    if settings.method == "cert":
-        return cert(task, settings)
+def _usable(texts: Sequence[str | Document], corpus: Corpus) -> list[Document]:
+    """Without copies of the dev and test documents."""
+    held_out = {document.text_hash for document in (*corpus.dev, *corpus.test)}
+    kept = [d for d in as_documents(texts) if d.text.strip() and d.text_hash not in held_out]
+    if not kept:
+        raise InputError("--unlabelled: it holds no text, apart from the corpus's dev and test documents")
+    for document in kept:
+        check_limits(document, "--unlabelled, ")
+    if not any(len(WORD.findall(d.text)) > 1 for d in kept if not d.events) and not _pairs_given(kept):
+        raise InputError("--unlabelled: it holds no two events that could make a pair")
+    return kept
+
+
+def _pairs_given(documents: Sequence[Document]) -> list[Pair]:
+    return pairs_of(d.model_copy(update={"relations": d.relations or nearby_pairs(d)}) for d in documents)
+
+
+def _rehearse(task: Task, settings: Settings, later: Sequence[Pair], out: str | Path | None) -> None:
+    """Try on an untrained model what would otherwise fail only after training."""
+    model = RelationModel(settings, task.labels)
+    if out is not None:
+        check_room(Path(out), model)
     if settings.method == "tempacl":
-        checked_templates(settings.templates, task.labels)
-        contrasted_layers(settings.layers, encoder_depth(settings.encoder, settings.max_layers), settings.frozen_layers)
+        check_method(model, task, settings.replace(method="encoder-k"))
+    check_method(model, task, settings)
+    model.rows(later)
+
+
+def _name(settings: Settings, corpus: Corpus) -> str:
+    """Of the checkpoints: all that affects the weights."""
+    encoder, method = encoder_identity(settings.encoder), settings.method
+    return f"model-{digest([VERSION, training.VERSION, method, settings.relevant(), encoder, corpus.fingerprint()])}"
+
+
+def _first_model(task: Task, settings: Settings) -> Trained:
+    """The model itself, or a student's teacher."""
+    if settings.method == "tempacl":
         return tempacl(compute_keys(encoder_k(task, settings).model, task, settings), task, settings)
-    texts = _without_held_out(unlabelled, corpus) if unlabelled is not None else []
-    pool = pool_candidates(corpus, settings).pool if settings.uses(Pool) and not texts else []
-    teacher = baseline(task, settings)
-    if settings.method == "baseline":
-        return teacher
+    return cert(task, settings) if settings.method == "cert" else baseline(task, settings)
+
+
+def _pool_in(documents: Sequence[Document], teacher: RelationModel, corpus: Corpus, seed: int) -> list[Pair]:
+    if not documents:
+        return []
+    finder = Predictor(teacher, train_tagger(teacher, corpus.train, seed), {})
+    pool = [replace(pair, label=None) for pair in pairs_of(map(finder.with_pairs, documents))]
+    say(f"  {len(pool)} unlabelled pairs in {len(documents)} documents")
+    return pool
+
+
+def _student(teacher: Trained, task: Task, pool: Sequence[Pair], settings: Settings) -> Trained:
     if settings.method == "han":
         return han(teacher.model, task, settings)
-    if texts:
-        finder = Predictor(teacher.model, train_tagger(teacher.model, corpus.train, settings.seed), {})
-        pool = [replace(pair, label=None) for pair in pairs_of(map(finder.with_pairs, texts))]
-        say(f"  {len(pool)} unlabelled pairs in {len(texts)} documents")
     student = STUDENTS[settings.method](teacher.model, task, in_text_order(pool, task.labels), settings)
     say(f"  the teacher's dev F1 was {max(point['dev_f1'] for point in teacher.curve):.2f}")
     return student
-
-
-def _without_held_out(texts: Sequence[str | Document], corpus: Corpus) -> list[Document]:
-    held_out = {tuple(document.text.split()) for document in (*corpus.dev, *corpus.test)}
-    kept = [d for d in as_documents(texts) if d.text.strip() and tuple(d.text.split()) not in held_out]
-    if not kept:
-        raise InputError("--unlabelled: it holds no text, apart from the corpus's dev and test documents")
-    return kept
 
 
 def _scores(trained: Trained, pairs: Sequence[Pair], task: Task) -> dict[str, float]:

@@ -31,34 +31,58 @@ def check_destination(folder: Path) -> None:
         raise InputError(
             f"{folder}: it holds {other!r}, which saving a model there would delete; choose another folder"
         )
-    folder.resolve().parent.mkdir(parents=True, exist_ok=True)
+    if folder.resolve().is_mount():
+        raise InputError(f"{folder}: a mount point cannot be replaced; choose a folder inside it")
+    try:
+        folder.resolve().parent.mkdir(parents=True, exist_ok=True)
+        with _scratch_beside(folder) as scratch:
+            Path(scratch, CARD).write_text("{}")
+    except OSError as error:
+        raise InputError(f"{folder}: a model cannot be saved there: {error.strerror}") from None
+
+
+def check_room(folder: Path, model: nn.Module) -> None:
+    needed, free = sum(weight.nbytes for weight in model.parameters()), shutil.disk_usage(folder.resolve().parent).free
+    if free < needed:
+        raise InputError(f"{folder}: the model needs {needed / 2**20:.1f} MB, and the disk has {free / 2**20:.1f} free")
+
+
+def _scratch_beside(folder: Path) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(".partial", f".{folder.resolve().name}.", folder.resolve().parent)
 
 
 def save_model(predictor: Predictor, folder: str | Path) -> None:
     """An earlier model in that folder is replaced only once the new one is whole."""
     check_destination(Path(folder))
-    folder, model = Path(folder).resolve(), predictor.model
-    scratch = Path(tempfile.mkdtemp(".partial", f".{folder.name}.", folder.parent))
-    new, old = scratch / "new", scratch / "old"
-    try:
-        with quietly():
-            model.encoder.save_pretrained(new / ENCODER)
-            model.tokenizer.save_pretrained(new / ENCODER)
-        heads = _heads(model, predictor.tagger).state_dict()
-        save_file({name: weight.cpu().clone() for name, weight in heads.items()}, new / HEADS)
-        paths = [path for path in new.rglob("*") if path.is_file()]
-        files = {path.relative_to(new).as_posix(): pooch.file_hash(str(path)) for path in paths}
-        card = {"format": FORMAT, **predictor.card, "files": files}
-        (new / CARD).write_text(json.dumps(card | {"checksum": digest(card)}, indent=1) + "\n")
-        for name in files:  # safetensors writes files that only their owner can read
-            shutil.copymode(new / CARD, new / name)
-        if folder.exists():
-            folder.rename(old)
-        new.rename(folder)
-    finally:
-        if old.exists() and not folder.exists():
-            old.rename(folder)
-        shutil.rmtree(scratch)
+    target = Path(folder).resolve()
+    with _scratch_beside(target) as scratch:
+        new, old = Path(scratch, "new"), Path(scratch, "old")
+        try:
+            _write(predictor, new)
+        except Exception as error:  # on a full disk, safetensors and tokenizers each raise an error of their own
+            raise OSError(f"{folder}: the model could not be saved: {' '.join(str(error).split())}") from error
+        try:
+            if target.exists():
+                target.rename(old)
+            new.rename(target)
+        finally:
+            if old.exists() and not target.exists():
+                old.rename(target)
+
+
+def _write(predictor: Predictor, folder: Path) -> None:
+    model = predictor.model
+    with quietly():
+        model.encoder.save_pretrained(folder / ENCODER)
+        model.tokenizer.save_pretrained(folder / ENCODER)
+    heads = _heads(model, predictor.tagger).state_dict()
+    save_file({name: weight.cpu().clone() for name, weight in heads.items()}, folder / HEADS)
+    paths = [path for path in folder.rglob("*") if path.is_file()]
+    files = {path.relative_to(folder).as_posix(): pooch.file_hash(str(path)) for path in paths}
+    card = {"format": FORMAT, **predictor.card, "files": files}
+    (folder / CARD).write_text(json.dumps(card | {"checksum": digest(card)}, indent=1) + "\n")
+    for name in files:  # safetensors writes files that only their owner can read
+        shutil.copymode(folder / CARD, folder / name)
 
 
 def load_model(folder: str | Path, *, device: str = "auto") -> Predictor:
@@ -81,7 +105,8 @@ def load_model(folder: str | Path, *, device: str = "auto") -> Predictor:
     # The precision that its scores were measured in, except that bf16 is too slow where it is emulated.
     precision = "fp32" if card["hardware"]["precision"] == "fp32" else "auto"
     here = {"encoder": str(folder / ENCODER), "device": device, "precision": precision, "reuse_frozen": False}
-    model = RelationModel(validated(card["settings"] | here, str(folder)), card["labels"]).eval()
+    settings = validated({"share_long": True} | card["settings"] | here, str(folder))  # an older card lacks that one
+    model = RelationModel(settings, card["labels"]).eval()
     tagger = Tagger(model.encoder.config.hidden_size).eval()
     _heads(model, tagger).load_state_dict(load_file(folder / HEADS))
     return Predictor(model, tagger, {key: value for key, value in card.items() if key not in ("format", "files")})

@@ -19,6 +19,7 @@ from etre_core.models import RelationModel, pair_states
 __all__: list[str] = []
 
 WORD = re.compile(r"(?<!\w)[^\W\d_][\w\u0300-\u036f]*")  # starts with a letter, and keeps its combining accents
+LONGEST_WORD = 40  # in characters; a longer one is a key, a hash or the like
 TRAINING_WORDS, STEPS, BATCH, HIDDEN = 40_000, 600, 256, 128
 
 
@@ -78,7 +79,7 @@ def span_scores(tagger: Tagger, model: RelationModel, documents: Sequence[Docume
 def _words(document: Document) -> list[Pair]:
     """Each word paired with itself, so that the relation model's rows can hold it."""
     events = (Event(id=word.group(), start=word.start(), end=word.end()) for word in WORD.finditer(document.text))
-    return [Pair(document, event, event) for event in events]
+    return [Pair(document, event, event) for event in events if len(event.id) <= LONGEST_WORD]
 
 
 def _read(model: RelationModel, words: Sequence[Pair], then: nn.Module) -> Tensor:
@@ -87,4 +88,5 @@ def _read(model: RelationModel, words: Sequence[Pair], then: nn.Module) -> Tenso
         layers = [pair_states(states[layer], batch).chunk(2, dim=1)[0] for layer in (model.depth // 2, model.depth)]
         return then(torch.cat(layers, dim=1).cpu())  # (W, 2H)
 
-    return over_rows(model.eval(), encode(words, model.tokenizer, "exact", model.max_tokens), read)
+    rows = encode(words, model.tokenizer, "exact", model.max_tokens, share_long=True)
+    return over_rows(model.eval(), rows, read)

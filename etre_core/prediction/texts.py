@@ -1,38 +1,106 @@
 """The text that a model is given: its files, its limits, and the pairs to predict in it."""
 
+import re
 import sys
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from etre_core.data.documents import Document, Relation, parse_documents
-from etre_core.errors import InputError
+from etre_core.data.documents import Document, Found, Relation, sound
+from etre_core.data.formats import SUFFIXES, read_file, read_lines, report_unread, without_brat_texts
+from etre_core.data.links import report
+from etre_core.data.offsets import check_offsets
+from etre_core.data.sentences import MAX_EVENTS
+from etre_core.errors import InputError, OtherFormat
 from etre_core.files import decode, files_in, read_text
+from etre_core.progress import say
 
 __all__ = ["read_texts"]
 
-# A document's pairs are held in memory, and grow with the square of a sentence's events.
-MAX_CHARACTERS, MAX_SENTENCE, MAX_EVENTS = 1_000_000, 2_000, 50
-MAX_FILE_BYTES = 100 * 2**20
+MAX_CHARACTERS = 1_000_000  # of a document, whose pairs are held in memory
+MAX_TEXT_BYTES, MAX_CORPUS_BYTES = 100 * 2**20, 1024 * 2**20  # of a file; MAVEN-ERE has thousands of documents in one
+
+PROSE = (".txt", ".md", ".markdown")
+LINES = (".json", ".ndjson")  # read as JSON Lines if they are named, and skipped in a folder
+MARKUP = (".doc", ".docx", ".epub", ".htm", ".html", ".odt", ".ods", ".pdf", ".rtf", ".xls", ".xlsx", ".xmi")
 
 
 def read_texts(source: str | Path) -> list[Document]:
-    """A text file, a JSON Lines file, a folder of them, or `-` for standard input."""
-    if source == "-":
-        content = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
-        _check_size(len(content), "standard input")
-        text = decode(content, "standard input")
-        return _documents(text, "standard input", "stdin", text.lstrip().startswith('{"'))
-    documents: dict[str, Document] = {}
-    for file in files_in(folder := Path(source), (".txt", ".jsonl")):
-        _check_size(file.stat().st_size, str(file))
-        name = (file.relative_to(folder) if folder.is_dir() else Path(file.name)).with_suffix("").as_posix()
-        for document in _documents(read_text(file), str(file), name, file.suffix.lower() in (".jsonl", ".json")):
-            if documents.setdefault(document.id, document) is not document:
-                raise InputError(f"{file}: the document id {document.id!r} is used twice")
-    return list(documents.values())
+    """A file of text, a file in one of the corpus formats, a folder of them, or `-` for standard input."""
+    return [found.document for found in sound(each_text(source))]
+
+
+def each_text(source: str | Path, out: Path | None = None) -> Iterator[Found | InputError]:
+    """As `read_texts`, a document at a time. A bad one gives its error, and the others follow. `out` is no input."""
+    skipped, names = Counter[str](), set[str]()
+    for found in _standard_input(skipped) if source == "-" else _in_files(Path(source), out, skipped):
+        if isinstance(found, InputError):
+            yield found
+            continue
+        try:
+            if found.document.id in names:
+                raise InputError(f"{found.place}: the document id {found.document.id!r} is used twice")
+            check_limits(found.document, f"{found.place}, ")
+        except InputError as error:
+            yield error
+            continue
+        names.add(found.document.id)
+        check_offsets([found], refuse=False)
+        yield found
+    report(source, skipped)
+
+
+def _standard_input(skipped: Counter[str]) -> Iterator[Found | InputError]:
+    content, place = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "standard input"
+    _check_size(len(content), MAX_TEXT_BYTES, place)
+    opening = content.removeprefix(b"\xef\xbb\xbf").lstrip()[:100]
+    if re.match(rb"<\?xml|<TimeML|text[,;\t]source[,;\t]", opening):
+        raise InputError(f"{place}: it takes text or JSON Lines; give TimeML or CSV as a file")
+    if re.match(rb'\{\s*"', opening):
+        yield from read_lines(content, place, skipped, labelled=False)
+    else:
+        yield Found(place, Document(id="stdin", text=decode(content, place)))
+
+
+def _in_files(source: Path, out: Path | None, skipped: Counter[str]) -> Iterator[Found | InputError]:
+    files = [file for file in files_in(source) if out is None or file.resolve() != out.resolve()]
+    if not source.is_dir():
+        yield from _in_file(source, source.stem, skipped)
+        return
+    files = _readable(source, without_brat_texts(files))
+    stems = Counter(file.with_suffix("") for file in files)
+    for file in files:
+        # Of a.txt and a.md, the second keeps its suffix.
+        name = file if stems[file.with_suffix("")] > 1 and file.suffix != ".txt" else file.with_suffix("")
+        for found in _in_file(file, name.relative_to(source).as_posix(), skipped):
+            if isinstance(found, OtherFormat) and file.suffix.lower() != ".jsonl":  # such as a table of sources
+                say(f"{found.place}: skipped: {found.cause}")
+            else:
+                yield found
+
+
+def _readable(folder: Path, files: Sequence[Path]) -> list[Path]:
+    suffixes = (*PROSE, *SUFFIXES)
+    report_unread(folder, [file for file in files if file.suffix.lower() not in suffixes], "files of other formats")
+    if readable := [file for file in files if file.suffix.lower() in suffixes]:
+        return readable
+    raise InputError(f"{folder}: the folder holds no {', '.join(suffixes)} file")
+
+
+def _in_file(file: Path, name: str, skipped: Counter[str]) -> Iterator[Found | InputError]:
+    suffix = file.suffix.lower()
+    try:
+        if suffix in MARKUP:
+            raise OtherFormat(file, f"a {suffix} file is not read; save it as plain text or as CSV")
+        is_prose = suffix not in (*SUFFIXES, *LINES)
+        _check_size(file.stat().st_size if file.exists() else 0, MAX_TEXT_BYTES if is_prose else MAX_CORPUS_BYTES, file)
+        if is_prose:
+            yield Found(str(file), Document(id=name, text=read_text(file)))
+        else:
+            yield from read_file(file, name, skipped, labelled=False)
+    except InputError as error:
+        yield error
 
 
 def as_documents(texts: Iterable[str | Document]) -> list[Document]:
@@ -40,30 +108,19 @@ def as_documents(texts: Iterable[str | Document]) -> list[Document]:
     return [Document(id=f"d{n}", text=text) if isinstance(text, str) else text for n, text in enumerate(texts, 1)]
 
 
-def _documents(text: str, place: str, name: str, lines: bool) -> list[Document]:
-    documents = parse_documents(text, place, check_labels=False) if lines else [Document(id=name, text=text)]
-    for document in documents:
-        check_limits(document, f"{place}, ")
-    return documents
-
-
-def _check_size(size: int, place: str) -> None:
-    if size > MAX_FILE_BYTES:
-        raise InputError(f"{place}: larger than the limit of {MAX_FILE_BYTES // 2**20} MB; split it")
+def _check_size(size: int, limit: int, place: object) -> None:
+    if size > limit:
+        raise InputError(f"{place}: larger than the limit of {limit // 2**20:,} MB; split it")
 
 
 def check_limits(document: Document, place: str = "") -> None:
     place += f"document {document.id!r}"
     if len(document.text) > MAX_CHARACTERS:
         raise InputError(f"{place}: {len(document.text):,} characters, and the limit is {MAX_CHARACTERS:,}; split it")
-    events = Counter(map(document.sentence_of, document.events))
-    for number, (start, end) in enumerate(pairwise(document.boundaries)):
-        where = f"{place}, the sentence at character {start}"
-        if (length := len(" ".join(document.text[start:end].split()))) > MAX_SENTENCE:
-            hint = "a sentence ends at . ! or ? before a capital or a digit"
-            raise InputError(f"{where}: {length:,} characters, and the limit is {MAX_SENTENCE:,}; {hint}")
-        if events[number] > MAX_EVENTS:
-            raise InputError(f"{where}: {events[number]} events, and the limit is {MAX_EVENTS}")
+    for number, events in Counter(map(document.sentence_of, document.events)).most_common(1):
+        if events > MAX_EVENTS and not document.relations:  # a sentence is cut between its events, unless they overlap
+            where = f"{place}, the sentence at character {document.boundaries[number]}"
+            raise InputError(f"{where}: {events} events that overlap, and the limit is {MAX_EVENTS}")
 
 
 def nearby_pairs(document: Document) -> tuple[Relation, ...]:

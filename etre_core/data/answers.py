@@ -1,0 +1,172 @@
+"""Read another system's predictions, and tie each to the gold events that it speaks of."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from etre_core.data.documents import Document, checked, json_lines
+from etre_core.data.formats import SUFFIXES, read_file, report_unread, without_brat_texts
+from etre_core.data.maven import is_maven, read_maven
+from etre_core.data.spreadsheet import Row, offset_in, rows_of
+from etre_core.errors import InputError, OtherFormat
+from etre_core.files import files_in, read_bytes
+from etre_core.relations import standard
+
+__all__: list[str] = []
+
+Key = tuple[str, str, str]  # the gold ids of a document, a source and a target
+
+
+class _Loose(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, from_attributes=True)
+
+
+class _Event(_Loose):
+    id: str
+    start: int | None = None
+    end: int | None = None
+
+
+class _Link(_Loose):
+    source: str
+    target: str
+    label: Any = None
+
+
+class _Document(_Loose):
+    """Unlike a Document, it needs no text or events, and one bad link does not spoil the others."""
+
+    id: str
+    text: str | None = None
+    events: list[_Event] = []
+    relations: list[Any] = []
+
+
+@dataclass(frozen=True)
+class Answer:
+    place: str
+    key: Key
+    label: str | None
+
+
+class _Gold:
+    """The gold documents, by what a prediction may know of them."""
+
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self.by_id = {document.id: document for document in documents}
+        self.by_text, self.by_whole = defaultdict[str, list[Document]](list), defaultdict[str, list[Document]](list)
+        for document in documents:
+            self.by_text[document.text.rstrip()].append(document)  # a file's last line end moves no offset
+            self.by_whole[document.whole].append(document)
+
+    def documents(self, name: str, text: str | None, place: str) -> list[Document]:
+        """Those of this name, or else the one with this text. A text that differs from the gold one is refused."""
+        named = self.by_whole.get(name) or ([self.by_id[name]] if name in self.by_id else [])
+        if text is None:
+            return named
+        if not named:
+            return self.by_text.get(text.rstrip(), [])
+        if same := [document for document in named if document.text.rstrip() == text.rstrip()]:
+            return same
+        at = len(os.path.commonprefix([text, named[0].text]))
+        raise InputError(
+            f"{place}: the text of document {name!r} differs from the gold one at character {at}: "
+            f"{text[at : at + 20]!r} against {named[0].text[at : at + 20]!r}"
+        )
+
+
+def read_answers(path: Path, documents: Sequence[Document]) -> Iterator[Answer | InputError]:
+    """An entry that cannot be read gives an error. One about other documents or events gives nothing."""
+    gold, files = _Gold(documents), without_brat_texts(files_in(path))
+    readable = [file for file in files if file.suffix.lower() in SUFFIXES or file == path]
+    report_unread(path, [file for file in files if file not in readable], "files of other formats")
+    for file in readable:
+        if file.suffix.lower() in (".csv", ".tsv"):
+            for row in rows_of(file, ("source", "target", "label")):
+                yield from [row] if isinstance(row, InputError) else _of_row(f"{file}, line {row[0]}", row[1], gold)
+        else:
+            for found in _documents_in(file):
+                yield from [found] if isinstance(found, InputError) else _of_document(*found, gold)
+
+
+def _documents_in(file: Path) -> Iterator[tuple[str, _Document] | InputError]:
+    if file.suffix.lower() in (".tml", ".xml", ".ann"):
+        for found in read_file(file, file.stem, Counter(), labelled=False):
+            yield found if isinstance(found, InputError) else (found.place, _Document.model_validate(found.document))
+        return
+    for line in json_lines(read_bytes(file), str(file)):
+        if isinstance(line, InputError):
+            yield line
+            continue
+        place, values = line
+        try:
+            yield place, checked(_Document, read_maven(values, place, Counter()) if is_maven(values) else values, place)
+        except InputError as error:
+            yield error
+
+
+def _of_document(place: str, predicted: _Document, gold: _Gold) -> Iterator[Answer | InputError]:
+    spans = {event.id: (event.start, event.end) for event in predicted.events if None not in (event.start, event.end)}
+    if twice := [name for name, count in Counter(event.id for event in predicted.events).items() if count > 1]:
+        yield InputError(f"{place}: the event id {twice[0]!r} is used twice")
+        return
+    links = []
+    for number, link in enumerate(predicted.relations, start=1):
+        try:
+            links.append(checked(_Link, link, f"{place}, relation {number}"))
+        except InputError as error:
+            yield error
+    documents = gold.documents(predicted.id, predicted.text, place)
+    # Where the name leaves a choice, the very id decides. Among copies of a text under other names, nothing does.
+    documents = [d for d in documents if d.id == predicted.id] or documents
+    for document in documents if len(documents) == 1 else ():
+        at = defaultdict[object, list[str]](list)
+        for event in document.events:
+            at[event.start, event.end].append(event.id)
+        # Ids count only where there are no offsets, or to tell apart gold events with the same words.
+        meant = {name: [name] if name in at[span] else at[span] for name, span in spans.items()}
+        for link in links:
+            sources, targets = (meant.get(end, [] if spans else [end]) for end in (link.source, link.target))
+            for source, target in product(sources, targets):
+                yield Answer(place, (document.id, source, target), _label(link.label))
+
+
+def _of_row(place: str, row: Row, gold: _Gold) -> Iterator[Answer | InputError]:
+    if "document" not in row and "text" not in row:
+        raise OtherFormat(place, "there is no column 'document'; the header must name document, source, target, label")
+    keys: list[Key] = []
+    documents = gold.documents(row.get("document", ""), row.get("text") or None, place)
+    try:
+        for document in documents:
+            ends = product(_meant(document, row, "source"), _meant(document, row, "target"))
+            keys += [(document.id, source, target) for source, target in ends]
+    except InputError as error:
+        yield InputError(f"{place}: {error}")
+        return
+    keys = [key for key in keys if key == (row.get("document"), row["source"], row["target"])] or keys
+    if len(keys) > 1:  # words may occur twice, and still make one gold pair
+        linked = {(d.id, frozenset((link.source, link.target))) for d in documents for link in d.relations}
+        keys = [key for key in keys if (key[0], frozenset(key[1:])) in linked]
+    if len(keys) > 1:
+        advice = "give the events' ids, or the columns text, source_start and target_start"
+        yield InputError(f"{place}: {row['source']!r} and {row['target']!r} fit {len(keys)} gold pairs; {advice}")
+    else:
+        yield from (Answer(place, key, _label(row["label"])) for key in keys)
+
+
+def _meant(document: Document, row: Row, side: str) -> list[str]:
+    """The gold events that a cell names, by id or by their words."""
+    if any(event.id == row[side] for event in document.events):
+        return [row[side]]
+    start = offset_in(row, side)
+    return [e.id for e in document.events if document.text[e.start : e.end] == row[side] and start in (None, e.start)]
+
+
+def _label(given: object) -> str | None:
+    return None if given is None else standard(str(given)) or None

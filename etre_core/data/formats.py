@@ -1,0 +1,67 @@
+"""Choose a file's reader by the end of its name."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from etre_core.data.brat import read_brat
+from etre_core.data.documents import Document, Found, checked, json_lines
+from etre_core.data.maven import is_maven, read_maven
+from etre_core.data.spreadsheet import read_spreadsheet
+from etre_core.data.timeml import read_linked
+from etre_core.errors import InputError, OtherFormat
+from etre_core.files import read_bytes
+from etre_core.progress import say
+
+__all__: list[str] = []
+
+SUFFIXES = (".jsonl", ".csv", ".tsv", ".tml", ".xml", ".ann")
+# Where other tools keep their spans. A corpus that has these and no `events` would be read as empty.
+_FOREIGN_KEYS = ("spans", "entities", "annotations", "label", "labels", "event_mentions", "allMentions")
+
+
+def read_file(path: Path, name: str, skipped: Counter[str], *, labelled: bool) -> Iterator[Found | InputError]:
+    """A file of any other suffix must be JSON Lines. `name` is for documents that the file does not name."""
+    try:
+        if path.suffix.lower() in (".tml", ".xml"):
+            yield Found(str(path), read_linked(path, name, skipped))
+        elif path.suffix.lower() == ".ann":
+            yield Found(str(path), read_brat(path, name, skipped))
+        elif path.suffix.lower() in (".csv", ".tsv"):
+            yield from read_spreadsheet(path, name, skipped, labelled=labelled)
+        else:
+            yield from read_lines(read_bytes(path), str(path), skipped, labelled=labelled)
+    except InputError as error:
+        yield error
+
+
+def read_lines(content: bytes, path: str, skipped: Counter[str], *, labelled: bool) -> Iterator[Found | InputError]:
+    for line in json_lines(content, path):
+        try:
+            yield line if isinstance(line, InputError) else Found(line[0], _document(*line, skipped, labelled))
+        except InputError as error:
+            yield error
+
+
+def _document(place: str, values: dict[str, Any], skipped: Counter[str], labelled: bool) -> Document:
+    if is_maven(values):
+        return read_maven(values, place, skipped)
+    if labelled and "text" not in values:
+        raise OtherFormat(place, f"there is no key 'text', only {', '.join(map(repr, values)):.100}")
+    for key in _FOREIGN_KEYS if labelled and "events" not in values else ():
+        if isinstance(values.get(key), list) and any(isinstance(span, list | dict) for span in values[key]):
+            raise OtherFormat(place, f"it has {key!r} and no 'events', as another tool's export does")
+    return checked(Document, values, place)
+
+
+def without_brat_texts(files: Sequence[Path]) -> list[Path]:
+    """A text with an `.ann` file beside it is read through that."""
+    texts = {file.with_suffix(".txt") for file in files if file.suffix.lower() == ".ann"}
+    return [file for file in files if file not in texts]
+
+
+def report_unread(folder: Path, files: Sequence[Path], reason: str) -> None:
+    if files:
+        names = ", ".join(file.relative_to(folder).as_posix() for file in files[:20])
+        say(f"{folder}: skipped {reason}: {names}" + (f" and {len(files) - 20} more" if len(files) > 20 else ""))

@@ -1,0 +1,67 @@
+"""Give a user's corpus the splits that it lacks. The passages of one document stay together."""
+
+import random
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from etre_core.data.documents import Document
+from etre_core.errors import InputError
+from etre_core.progress import say
+
+__all__: list[str] = []
+
+Parts = dict[str, list[Document]]  # by split, or all under `documents`
+
+SPLITS = ("train", "dev", "test")
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def wholes(documents: Iterable[Document]) -> list[list[Document]]:
+    """The passages of each document, in order. Most documents are one passage."""
+    grouped: dict[str, list[Document]] = {}
+    for document in documents:
+        grouped.setdefault(document.whole, []).append(document)
+    return list(grouped.values())
+
+
+def with_dev(parts: Parts, seed: int, path: Path) -> Parts:
+    """Given splits need train and test. Without dev, a tenth of train is drawn for it."""
+    if "documents" in parts:
+        return parts
+    if missing := [split for split in ("train", "test") if split not in parts]:
+        kinds = f"no folder {missing[0]}, no file such as {missing[0]}.jsonl and no row of that split"
+        raise InputError(f"{path}: it has splits, but {kinds}")
+    if "dev" in parts:
+        return parts
+    drawn = _draw(parts["train"], ["dev"], seed, f"{path}: drawing dev from train needs two")
+    say(f"{path}: it has no dev split, so that is drawn from train; documents: {len(drawn['dev'])}")
+    return drawn | {"test": parts["test"]}
+
+
+def split_documents(parts: Parts, seed: int, path: Path) -> Parts:
+    """All three splits, with labels. A corpus without splits gives a tenth of its documents to dev, and to test."""
+    for document in (document for documents in parts.values() for document in documents):
+        if link := next((link for link in document.relations if link.label is None), None):
+            raise InputError(f"{path}, document {document.id!r}: {link.source!r} to {link.target!r} has no label")
+    if "documents" in parts:
+        parts = _draw(parts["documents"], ["dev", "test"], seed, f"{path}: three splits need three")
+    elif parts.keys() == set(SPLITS) and not any(document.relations for document in parts["test"]):
+        say(f"{path}: its test split has no labels, as in MAVEN-ERE, so its dev split serves as test")
+        parts = {"train": parts["train"], "test": parts["dev"]}
+    parts = with_dev(parts, seed, path)
+    if empty := [split for split, documents in parts.items() if not any(d.relations for d in documents)]:
+        raise InputError(f"{path}: the split {empty[0]} has no relation")
+    return parts
+
+
+def _draw(documents: Sequence[Document], held_out: list[str], seed: int, needs: str) -> Parts:
+    labelled = list(dict.fromkeys(document.whole for document in documents if document.relations))
+    if len(labelled) <= len(held_out):
+        raise InputError(f"{needs} documents with relations, and it has {len(labelled)}")
+    splits = held_out * max(1, round(len(labelled) / 10))
+    drawn = dict(zip(random.Random(seed).sample(labelled, len(splits)), splits, strict=True))
+    return {split: [d for d in documents if drawn.get(d.whole, "train") == split] for split in ("train", *held_out)}

@@ -1,0 +1,27 @@
+"""Find the mistakes in a method's settings before it trains, not hours in."""
+
+from etre_core.data.augmentation import load_translator
+from etre_core.errors import InputError
+from etre_core.methods.encoder_k import augmented_rows
+from etre_core.methods.tempacl import contrasted_layers
+from etre_core.methods.uast import mc_dropout
+from etre_core.models import RelationModel
+from etre_core.settings import Settings
+from etre_core.training import Task
+
+__all__: list[str] = []
+
+
+def check_method(model: RelationModel, task: Task, settings: Settings) -> None:
+    """`model` is an untrained one with these settings' encoder."""
+    if settings.method == "uast":
+        mc_dropout(model, task.dev[:1], 2, seed=0)
+    if settings.method == "encoder-k":
+        augmented_rows(model, task, settings)
+    if settings.method == "tempacl":
+        contrasted_layers(settings.layers, model.depth, settings.frozen_layers)
+    if settings.method == "cert":
+        if settings.frozen_layers >= model.depth:
+            raise InputError("frozen_layers: CERT trains the encoder, so one layer at least must be free")
+        for name in dict.fromkeys(name for route in settings.back_translation for name in route):
+            load_translator(name)

@@ -1,0 +1,78 @@
+"""`etre predict`: each document is written as soon as it is done, and a bad one stops no other."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+from etre_core.data.documents import as_lines
+from etre_core.data.formats import SUFFIXES
+from etre_core.errors import InputError
+from etre_core.files import files_in
+from etre_core.prediction.saved import load_model
+from etre_core.prediction.texts import PROSE, each_text
+
+__all__: list[str] = []
+
+
+def predict_files(model: Path, source: str, out: Path | None, consistent: bool | None, device: str) -> int:
+    """Returns the exit status: 2 if some input was bad, and 1 if a document failed for another reason."""
+    loaded = cache(lambda: load_model(model, device=device))  # bad input need not wait for the model
+    statuses, written = list[int](), 0
+    with _output(out, source) as file, contextlib.redirect_stdout(sys.stderr):  # progress must not mix with documents
+        replaces = out is not None and out.is_file()
+        for found in each_text(source, out):
+            if isinstance(found, InputError):
+                statuses.append(_complain(found, str(found)))
+                continue
+            predictor = loaded()
+            try:
+                line = as_lines(predictor.predict([found.document], consistent=consistent)).encode()
+            except Exception as error:  # such as a lack of memory
+                cause = str(error) if isinstance(error, InputError) else f"document {found.document.id!r}: {error!r}"
+                statuses.append(_complain(error, f"{found.place}, {cause}"))
+                continue
+            if replaces and not written:  # an earlier output stays until there is something in its place
+                file.truncate(0)
+            file.write(line)
+            file.flush()
+            written += 1
+    if not statuses and not written:
+        if Path(source).is_dir():
+            raise InputError(f"{source}: the folder holds no document")
+        if out:  # an empty file has an empty result
+            out.write_bytes(b"")
+    if statuses and len(statuses) + written > 1:
+        print(f"etre: documents written: {written}; faults, named above: {len(statuses)}", file=sys.stderr)
+    return min(statuses, default=0)
+
+
+def _complain(error: Exception, message: str) -> int:
+    print(f"etre: {message}", file=sys.stderr)
+    return 2 if isinstance(error, InputError) else 1
+
+
+@contextlib.contextmanager
+def _output(out: Path | None, source: str) -> Iterator[BinaryIO]:
+    if out is None:
+        yield sys.stdout.buffer
+        return
+    if out.is_dir():
+        raise InputError(f"--out: {out} is a folder, and a file is needed")
+    inputs = [] if source == "-" else files_in(Path(source))
+    inputs = [file for file in inputs if file == Path(source) or file.suffix.lower() in (*PROSE, *SUFFIXES)]
+    inputs += [file.with_suffix(".txt") for file in inputs if file.suffix.lower() == ".ann"]
+    if out.resolve() in {file.resolve() for file in inputs}:
+        raise InputError(f"--out: {out} is the input, or a part of it, which would be lost")
+    is_new = not out.exists()
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with out.open("ab") as file:
+            yield file
+    except OSError as error:
+        raise type(error)(f"{error.filename or out}: {error.strerror}") from None
+    finally:
+        if is_new and out.is_file() and out.stat().st_size == 0:
+            out.unlink()

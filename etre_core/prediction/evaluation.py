@@ -1,0 +1,114 @@
+"""`etre evaluate`: a saved model's score on a corpus, with what a reader must know to trust it."""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from etre_core.data.corpora import CORPORA, Corpus, documents_to_score, load_corpus
+from etre_core.data.documents import Document
+from etre_core.data.scoring import gold_labels, rule_of, scores_of
+from etre_core.data.shares import corpus_for
+from etre_core.errors import InputError
+from etre_core.prediction.predictor import Predictor
+from etre_core.relations import INVERSE, standard
+from etre_core.settings import ANY_SHARES, validated
+
+__all__ = ["evaluate"]
+
+START_POINTS = {"INCLUDES": "BEFORE", "IS_INCLUDED": "AFTER"}  # an event that includes another starts before it
+USES = {
+    "train": "was trained on {} documents that it is scored on, so this score is too high",
+    "dev": "had its epoch chosen on {} documents that it is scored on, so this score may be too high",
+    "unlabelled": "was trained on the text of {} documents that it is scored on, without their labels",
+}
+
+
+def evaluate(
+    predictor: Predictor,
+    source: str | Path,
+    *,
+    rule: str | None = None,
+    split: str | None = None,
+    matres_split: str = "tempacl",
+) -> dict[str, Any]:
+    """The scores of `etre score`, with the corpus's own events and pairs given to the model.
+
+    `mapping` and `overlap` tell of label sets that differ and of documents that the model has seen; `notes` in words.
+    """
+    name, seen = str(source), _seen(predictor.card)
+    held_out = () if split else _held_out(predictor.card, name, seen)
+    documents = [d for d in held_out or documents_to_score(name, split, matres_split) if d.relations]
+    gold, rule = list(gold_labels(documents, name).values()), rule or rule_of(name)
+    scores_of(gold, gold, rule)  # refuses an unknown rule before the long work
+    theirs = CORPORA[name].labels if name in CORPORA else {*gold, *(INVERSE.get(label, label) for label in gold)}
+    mapping, notes = _mapping(predictor.model.labels, theirs, name)
+
+    said = [str(link.label) for document in predictor.predict(documents) for link in document.relations]
+    scores = scores_of(_renamed(gold, mapping["gold"]), _renamed(said, mapping["model"]), rule)
+    if START_POINTS.keys() & {*mapping["gold"], *mapping["model"]}:
+        notes.append(f"Without that mapping, F1 is {scores_of(gold, list(map(standard, said)), rule)['f1']:.2f}.")
+
+    overlap = {use: sum(d.text_hash in seen[use] for d in documents) for use in seen} if seen else None
+    if overlap is None:
+        notes.append("It is unknown whether the model was trained on these documents: it does not list its own.")
+    for use, count in (overlap or {}).items():
+        notes += [f"The model {USES[use].format(f'{count} of the {len(documents)}')}."] * bool(count)
+    facts = {"documents": len(documents), "mapping": mapping, "overlap": overlap}
+    return scores | {"missing": 0, "unreadable": 0, **facts, "notes": [f"Documents scored: {len(documents)}.", *notes]}
+
+
+def hashes_of(corpus: Corpus, unlabelled: Iterable[Document] = ()) -> dict[str, list[str]]:
+    """For a model's card. The tagger learns from all training documents, whatever share of their pairs is labelled."""
+    uses = {"train": corpus.train, "dev": corpus.dev, "unlabelled": unlabelled}
+    return {use: sorted({document.text_hash for document in documents}) for use, documents in uses.items()}
+
+
+def _renamed(labels: Sequence[str], names: dict[str, str]) -> list[str]:
+    return [names.get(label, label) for label in labels]
+
+
+def _seen(card: dict[str, Any]) -> dict[str, set[str]] | None:
+    """An older card has no hashes, but may have the title of a built-in corpus."""
+    hashes = card.get("documents")
+    for name, about in CORPORA.items():
+        if hashes is None and (about.title, list(about.labels)) == (card["data"], card["labels"]):
+            with contextlib.suppress(InputError):  # the corpus cannot be fetched
+                hashes = hashes_of(corpus_for(validated(card["settings"] | {"corpus": name} | ANY_SHARES, "model")))
+    return hashes and {use: set(values) for use, values in hashes.items()}
+
+
+def _held_out(card: dict[str, Any], name: str, seen: dict[str, set[str]] | None) -> Sequence[Document]:
+    """If this is the model's own corpus, the test set that training kept aside, even where the files give no splits."""
+    if name not in CORPORA and Path(name).resolve().name == card["data"]:
+        with contextlib.suppress(InputError):
+            corpus = load_corpus(name, split_seed=card["settings"]["split_seed"])
+            known = {document.text_hash for document in (*corpus.train, *corpus.dev)}
+            return corpus.test if seen is None or known == seen["train"] | seen["dev"] else ()
+    return ()
+
+
+def _mapping(labels: Sequence[str], gold: Iterable[str], name: str) -> tuple[dict[str, dict[str, str]], list[str]]:
+    """How to rename the model's labels and the gold ones. If one side has no inclusions, start points are compared."""
+    mapping = {"model": {label: standard(label) for label in labels if standard(label) != label}, "gold": {}}
+    sides = {"model": set(map(standard, labels)), "gold": set(gold)}
+    if not sides["model"] & sides["gold"]:
+        lists = (", ".join(sorted(side)) for side in sides.values())
+        raise InputError("{}: the model's labels are {}, and the corpus has none of them, but {}".format(name, *lists))
+    notes = [f"The model's label {old} is read as {new}." for old, new in mapping["model"].items()]
+    if sides["model"] != sides["gold"]:
+        notes.append("The label sets differ.")
+    for side, other in (("model", "gold"), ("gold", "model")):
+        if START_POINTS.keys() & sides[side] and not START_POINTS.keys() & sides[other] and "BEFORE" in sides[other]:
+            renamed = {label: standard(label) for label in (labels if side == "model" else sorted(sides[side]))}
+            mapping[side] |= {label: START_POINTS[new] for label, new in renamed.items() if new in START_POINTS}
+            sides[side] = {START_POINTS.get(label, label) for label in sides[side]}
+            notes[-1] += (
+                f" Start points are compared: the {side} labels INCLUDES and IS_INCLUDED are mapped to BEFORE and "
+                "AFTER, so the score is not comparable with one on the labels as they are."
+            )
+    if only := sorted(sides["gold"] - sides["model"]):
+        notes[-1] += f" The model cannot say {', '.join(only)}: nothing is mapped to that, and such pairs are wrong."
+    if only := sorted(sides["model"] - sides["gold"]):
+        notes[-1] += f" The corpus has no {', '.join(only)}: that is mapped to nothing, and such answers are wrong."
+    return mapping, notes
