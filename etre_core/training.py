@@ -137,7 +137,7 @@ def clip_gradients(weights: Sequence[Tensor], limit: float) -> None:
     """As torch's `clip_grad_norm_`, whose norm takes up to four times as long as a dot product on a CPU."""
     gradients = [weight.grad.flatten() for weight in weights if weight.grad is not None]
     norm = torch.stack([gradient @ gradient for gradient in gradients]).sum().sqrt()
-    nn.utils.clip_grads_with_norm_(weights, limit, norm, foreach=True)
+    nn.utils.clip_grads_with_norm_(weights, limit, norm)
 
 
 def shuffled(model: RelationModel, rows: Sequence[Row], batch_size: int, steps: int | None = None) -> Batches[Batch]:
