@@ -6,7 +6,7 @@ Importing transformers takes seconds, so it waits for the first load: rendering 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -37,16 +37,20 @@ def quietly() -> Iterator[None]:
 
 
 @contextmanager
-def loading(what: str) -> Iterator[None]:
-    """Load quietly, and turn a failure into one line."""
+def refusing(complaint: str) -> Iterator[None]:
+    """Run transformers' code quietly, and turn a failure into one line: the complaint, then the cause."""
     try:
         with quietly():
             yield
-    except MemoryError:
+    except (MemoryError, torch.OutOfMemoryError):
         raise
-    except Exception as error:  # the hub, safetensors and tokenizers each have errors of their own
+    except Exception as error:  # the hub, safetensors, tokenizers and each architecture have errors of their own
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        raise InputError(f"cannot load the {what}: {cause}") from None
+        raise InputError(f"{complaint}: {cause}") from None
+
+
+def loading(what: str) -> AbstractContextManager[None]:
+    return refusing(f"cannot load the {what}")
 
 
 def encoder_depth(name: str, max_layers: int | None) -> int:
@@ -63,7 +67,7 @@ def load_encoder(name: str, max_layers: int | None = None) -> tuple[PreTrainedMo
     with loading(f"encoder {name!r}"):
         config = AutoConfig.from_pretrained(name)
         if max_layers and max_layers < config.num_hidden_layers:
-            config.num_hidden_layers = max_layers
+            _keep_layers(config, max_layers)
         encoder = AutoModel.from_pretrained(name, config=config, dtype=torch.float32)
         tokenizer = AutoTokenizer.from_pretrained(name)
     if config.is_encoder_decoder:
@@ -73,9 +77,19 @@ def load_encoder(name: str, max_layers: int | None = None) -> tuple[PreTrainedMo
     return encoder, tokenizer
 
 
+def _keep_layers(config: Any, layers: int) -> None:
+    """Some settings are lists with an item for each layer, such as ModernBERT's kinds of attention. Cut those too."""
+    for key, value in config.to_dict().items():
+        # DeBERTa's `pos_att_type` lists terms of the attention, and is that long only by chance.
+        if isinstance(value, list | tuple) and len(value) == config.num_hidden_layers and key != "pos_att_type":
+            setattr(config, key, value[:layers])
+    config.num_hidden_layers = layers
+
+
 def token_limit(encoder: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> int:
+    positions = getattr(encoder.config, "max_position_embeddings", -1)  # XLNet has no limit, and says -1
     # RoBERTa keeps its first two positions for padding.
-    return min(tokenizer.model_max_length, getattr(encoder.config, "max_position_embeddings", 10**9) - 2)
+    return min(tokenizer.model_max_length, positions - 2 if positions > 0 else 10**9)
 
 
 def freeze(encoder: PreTrainedModel, layers: int, words: bool) -> None:
@@ -86,7 +100,10 @@ def freeze(encoder: PreTrainedModel, layers: int, words: bool) -> None:
         return
     _, stack = layer_stack(encoder)
     if layers > len(stack):
-        raise InputError(f"frozen_layers: cannot freeze {layers} layers of an encoder with {len(stack)} separate ones")
+        raise InputError(
+            f"frozen_layers: cannot freeze {layers} layers of an encoder with {len(stack)} separate ones; "
+            f"set it to {len(stack)}" + (" or less" if stack else "")
+        )
     encoder.requires_grad_(False)
     stack[layers:].requires_grad_(True)
 

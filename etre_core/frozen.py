@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from etre_core.data.batches import Batch
-from etre_core.encoders import layer_stack
+from etre_core.encoders import layer_stack, refusing
 from etre_core.errors import InputError
 
 __all__: list[str] = []
@@ -39,21 +40,24 @@ class FrozenStates:
                 if self.bytes + kept.nbytes <= MAX_BYTES:
                     self.known[rows[place]], self.bytes = kept, self.bytes + kept.nbytes
         frozen = pad_sequence([found[row] for row in rows], batch_first=True)  # (R, L, H)
-        with (
-            self._only(slice(self.depth, None)) as layers,
-            layers[0].register_forward_pre_hook(lambda _, arguments: (frozen, *arguments[1:])),
-        ):
+
+        def swap(_layer: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+            added = arguments[0].shape[1] - frozen.shape[1]  # Longformer pads the rows further, to whole windows
+            return F.pad(frozen, (0, 0, 0, added)) if added else frozen, *arguments[1:]
+
+        with self._only(slice(self.depth, None)) as layers, layers[0].register_forward_pre_hook(swap):
             return self.encoder(**inputs).last_hidden_state
 
     @torch.no_grad()
     def check(self, batch: Batch, inputs: dict[str, Tensor]) -> None:
         """Splitting an encoder assumes that one tensor passes from layer to layer, so try that it does."""
-        try:
+        with refusing(f"reuse_frozen: set it to false, as this encoder cannot be split after layer {self.depth}"):
             whole, split = self.encoder.eval()(**inputs).last_hidden_state, self.last_states(batch, inputs)
-        except (IndexError, TypeError) as error:
-            raise InputError(f"reuse_frozen: this encoder cannot be split after layer {self.depth}: {error}") from None
-        if not torch.allclose(whole, split, atol=1e-4):
-            raise InputError(f"reuse_frozen: this encoder gives other states when split after layer {self.depth}")
+        read = inputs["attention_mask"].bool()  # the padding's states are not kept
+        if not torch.allclose(whole[read], split[read], atol=1e-4):
+            raise InputError(
+                f"reuse_frozen: this encoder gives other states when split after layer {self.depth}; set it to false"
+            )
         self.clear()
 
     def clear(self) -> None:

@@ -9,7 +9,8 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from etre_core.data.batches import Batch, collate
 from etre_core.data.contexts import Row, encode
 from etre_core.data.documents import Pair
-from etre_core.encoders import freeze, load_encoder, token_limit
+from etre_core.encoders import freeze, load_encoder, refusing, token_limit
+from etre_core.errors import InputError
 from etre_core.frozen import FrozenStates
 from etre_core.hardware import choose_device, choose_precision
 from etre_core.settings import Settings
@@ -56,14 +57,18 @@ class BiLSTMHead(nn.Module):
 class RelationModel(nn.Module):
     """A pre-trained encoder, its tokenizer, and a head that is initialised from `settings.seed`."""
 
+    precision: str
+
     def __init__(self, settings: Settings, labels: Sequence[str]) -> None:
         super().__init__()
         self.labels, self.contexts, self.sentences = tuple(labels), settings.contexts, settings.sentences
         self.share_long = settings.share_long
         self.device = choose_device(settings.device)
-        self.precision = choose_precision(settings.precision, self.device)
         torch.manual_seed(settings.seed)
         self.encoder, self.tokenizer = load_encoder(settings.encoder, settings.max_layers)
+        self.to(self.device)
+        probe = self.batch([Row(tuple(self.tokenizer(text)["input_ids"])) for text in ("It rained.", "It")])
+        self._try_encoder(probe, settings)
         freeze(self.encoder, settings.frozen_layers, settings.frozen_words)
         self.depth: int = self.encoder.config.num_hidden_layers
         self.max_tokens = min(settings.max_tokens, token_limit(self.encoder, self.tokenizer))
@@ -74,7 +79,6 @@ class RelationModel(nn.Module):
         self.frozen = None
         if settings.reuse_frozen and 0 < settings.frozen_layers < self.depth:
             self.frozen = FrozenStates(self.encoder, settings.frozen_layers)
-            probe = self.batch([Row(tuple(self.tokenizer("It rained.")["input_ids"]))])
             self.frozen.check(probe, self._inputs(probe))
 
     def rows(self, pairs: Sequence[Pair], suffixes: Sequence[str] | None = None) -> list[Row]:
@@ -100,6 +104,28 @@ class RelationModel(nn.Module):
         with self._autocast():
             states = self.frozen.last_states(batch, self._inputs(batch))
         return self.head(states.float(), batch)
+
+    def _try_encoder(self, probe: Batch, settings: Settings) -> None:
+        """Find out now, and not in training, whether the encoder runs. Where bf16 fails, `auto` stays with fp32."""
+        self._try_precision("fp32", probe, f"encoder: {settings.encoder!r} cannot read a padded batch")
+        if choose_precision(settings.precision, self.device) == "bf16":
+            try:
+                self._try_precision("bf16", probe, f"precision: set it to fp32, as {settings.encoder!r} fails in bf16")
+            except InputError:
+                if settings.precision != "auto":
+                    raise
+                self.precision = "fp32"
+
+    @torch.no_grad()
+    def _try_precision(self, precision: str, probe: Batch, complaint: str) -> None:
+        self.precision = precision
+        with refusing(complaint):
+            layers, config = self.states(probe), self.encoder.config
+            expected = [(*probe.tokens.shape, config.hidden_size)] * (1 + config.num_hidden_layers)
+            if [states.shape for states in layers] != expected:
+                raise ValueError("its layers do not each give one state of its hidden size for each token")
+            if not layers[-1].isfinite().all():
+                raise ValueError("its states are not finite")
 
     def _inputs(self, batch: Batch) -> dict[str, Tensor]:
         mask = torch.arange(batch.tokens.shape[1]) < batch.lengths[:, None]

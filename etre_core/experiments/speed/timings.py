@@ -16,7 +16,7 @@ from etre_core.data.corpora import CORPORA
 from etre_core.data.documents import pairs_of
 from etre_core.data.synthetic import stories
 from etre_core.encoders import layer_stack
-from etre_core.hardware import choose_device, choose_precision, describe, peak_mb, synchronised_clock
+from etre_core.hardware import describe, peak_mb, synchronised_clock
 from etre_core.inference import over_rows
 from etre_core.methods.baseline import cross_entropy
 from etre_core.methods.uast import mc_dropout
@@ -103,8 +103,8 @@ def profile_training(settings: Settings, dealt: Dealt, targets: Tensor) -> dict[
 
 def machine(settings: Settings) -> dict[str, Any]:
     """The hardware, with its best rate for one large matrix product of a transformer's shape."""
-    device = choose_device(settings.device)
-    precision = choose_precision(settings.precision, device)
+    model = RelationModel(settings, INTERVAL_LABELS)  # the precision depends on the encoder too
+    device, precision = model.device, model.precision
     kind = torch.bfloat16 if precision == "bf16" else torch.float32
     tokens, weights = (torch.randn(rows, 768, device=device, dtype=kind) for rows in (2048, 3072))
     times = []
