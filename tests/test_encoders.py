@@ -15,7 +15,7 @@ SIZES = {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 32, "
 OWN = {
     "longformer": {"attention_window": [8, 16, 8]},
     "deberta": {"relative_attention": True, "pos_att_type": ["c2p", "p2c"]},
-    "xlnet": {"d_head": 8, "d_inner": 32},
+    "xlnet": {"d_model": 16, "n_head": 2, "d_inner": 32},
     "convbert": {"embedding_size": 16},
     "funnel": {"block_sizes": [1, 1], "d_head": 8, "architectures": ["FunnelModel"], "num_hidden_layers": None},
 }
