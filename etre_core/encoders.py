@@ -61,14 +61,16 @@ def encoder_depth(name: str, max_layers: int | None) -> int:
     return min(depth, max_layers or depth)
 
 
-def load_encoder(name: str, max_layers: int | None = None) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+def load_encoder(
+    name: str, max_layers: int | None = None, **options: Any
+) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     from transformers import AutoConfig, AutoModel, AutoTokenizer
 
     with loading(f"encoder {name!r}"):
         config = AutoConfig.from_pretrained(name)
         if max_layers and max_layers < config.num_hidden_layers:
             _keep_layers(config, max_layers)
-        encoder = AutoModel.from_pretrained(name, config=config, dtype=torch.float32)
+        encoder = AutoModel.from_pretrained(name, config=config, dtype=torch.float32, **options)
         tokenizer = AutoTokenizer.from_pretrained(name)
     if config.is_encoder_decoder:
         raise InputError(f"encoder: {name!r} is an encoder-decoder model, and an encoder alone is needed")

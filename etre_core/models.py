@@ -65,7 +65,9 @@ class RelationModel(nn.Module):
         self.share_long = settings.share_long
         self.device = choose_device(settings.device)
         torch.manual_seed(settings.seed)
-        self.encoder, self.tokenizer = load_encoder(settings.encoder, settings.max_layers)
+        # MPS's fused attention refuses dropout, which training and MC dropout need.
+        options = {} if self.device.type in ("cpu", "cuda") else {"attn_implementation": "eager"}
+        self.encoder, self.tokenizer = load_encoder(settings.encoder, settings.max_layers, **options)
         self.to(self.device)
         probe = self.batch([Row(tuple(self.tokenizer(text)["input_ids"])) for text in ("It rained.", "It")])
         self._try_encoder(probe, settings)
