@@ -4,12 +4,14 @@ import random
 
 import pytest
 import torch
+from transformers import TrainingArguments
 
 from etre_core import frozen
 from etre_core.data.contexts import Row
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment
 from etre_core.experiments.speed import benchmark, timings
+from etre_core.experiments.speed.trainer import trainer_seconds
 from etre_core.methods.baseline import baseline
 from etre_core.methods.uast import mc_dropout
 from etre_core.models import RelationModel
@@ -55,6 +57,23 @@ def test_every_loop_deals_all_the_pairs_and_only_the_conventional_one_pads_much(
         assert sorted(row.index[0] for batch in epoch for row in batch) == list(range(2000))
     padding = benchmark._padded(*dealt["train"]) / sum(len(row.tokens) for row in rows)
     assert padding > 1.5 if loop == "conventional" else padding < 1.15
+
+
+@pytest.mark.parametrize("work", ["train", "predict"])
+def test_the_trainer_reads_every_batch_in_order_when_it_sees_several_gpus(task, settings, monkeypatch, work):
+    monkeypatch.setattr(TrainingArguments, "n_gpu", 4)
+    model, read = RelationModel(settings.replace(contexts="pair"), task.labels), []
+    model.register_forward_pre_hook(lambda _, arguments: read.append(arguments[0].index.tolist()))
+    rows = model.rows(task.train[:12])
+    trainer_seconds(model, [rows[n : n + 2] for n in range(0, 12, 2)], model.targets(task.train), work)
+    assert read == [[n, n + 1] for n in range(0, 12, 2)]
+
+
+def test_the_benchmark_refuses_a_gpu_that_the_trainer_would_move_the_model_off(task, settings):
+    model = RelationModel(settings, task.labels)
+    model.device = torch.device("cuda:1")
+    with pytest.raises(InputError, match="CUDA_VISIBLE_DEVICES"):
+        trainer_seconds(model, [], model.targets(task.train), "train")
 
 
 def test_the_timed_batches_come_from_across_the_sizes():

@@ -12,6 +12,7 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import Row
+from etre_core.errors import InputError
 from etre_core.hardware import synchronised_clock
 from etre_core.models import RelationModel
 
@@ -28,6 +29,14 @@ class WithLoss(nn.Module):
         return {"loss": F.cross_entropy(logits, labels), "logits": logits}
 
 
+class OneDevice(TrainingArguments):
+    """Our loop uses one GPU. With several in sight, the `Trainer` would ask for a batch for each in a step."""
+
+    @property
+    def n_gpu(self) -> int:
+        return min(super().n_gpu, 1)
+
+
 class Stopwatch(TrainerCallback):
     def __init__(self, device: torch.device) -> None:
         self.device, self.times = device, list[float]()
@@ -38,13 +47,16 @@ class Stopwatch(TrainerCallback):
 
 def trainer_seconds(model: RelationModel, batches: Sequence[list[Row]], targets: Tensor, task: str) -> float:
     """The time of all the batches but the first, which warms up. The `Trainer`'s own sampler has dealt them."""
+    if model.device.index:
+        raise InputError("device: the benchmark's Trainer takes the first GPU; choose one with CUDA_VISIBLE_DEVICES")
 
     def collate(dealt: list[list[Row]]) -> dict[str, Any]:
-        batch = model.batch(dealt[0])
+        [rows] = dealt
+        batch = model.batch(rows)
         return {"batch": batch, "labels": targets[batch.index]}
 
     with tempfile.TemporaryDirectory() as folder:
-        arguments = TrainingArguments(
+        arguments = OneDevice(
             folder,
             num_train_epochs=1,
             per_device_train_batch_size=1,  # an item is a whole batch
