@@ -1,8 +1,13 @@
-"""Weights, keys, MC passes and checkpoints: too large for git, checked when read, and rebuilt if need be."""
+"""Weights, keys, MC passes and checkpoints: too large for git, checked when read, and rebuilt if need be.
 
+Since all of it can be rebuilt, a full or read-only cache costs time and never stops a run.
+"""
+
+import glob
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,13 +41,37 @@ def entry(tensors: dict[str, Tensor], **facts: Any) -> Entry:
 
 
 def save(name: str, value: Entry) -> None:
-    with replacing(_path(name)) as scratch:
-        save_file(value.tensors, scratch, {"facts": json.dumps(value.facts), "checksum": value.checksum})
+    if error := try_saving(name, value):
+        say_unsaved(name, error)
+
+
+def try_saving(name: str, value: Entry) -> Exception | None:
+    """Returns the error if the cache cannot take the entry."""
+    try:
+        with replacing(_path(name)) as scratch:
+            save_file(value.tensors, scratch, {"facts": json.dumps(value.facts), "checksum": value.checksum})
+    except (OSError, SafetensorError) as error:  # safetensors reports a full disk with an error of its own
+        return error
+    return None
+
+
+def say_unsaved(what: str, error: Exception, outcome: str = "it is computed again when it is needed") -> None:
+    cause = getattr(error, "strerror", None) or error
+    say(f"  The cache {cache_folder()} cannot take {what} ({cause}), so {outcome}. Make room, or set ETRE_CACHE.")
+
+
+@contextmanager
+def lock(name: str) -> Iterator[None]:
+    """Held while an entry is made, so that others wait for it. A cache that takes no lock file is used without."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            _path(name).parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(_path(name).with_suffix(".lock")))
+        yield
 
 
 def load_or_build(name: str, build: Callable[[], Entry]) -> Entry:
-    _path(name).parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(_path(name).with_suffix(".lock")):
+    with lock(name):
         if found := load(name):
             return found
         built = build()
@@ -51,14 +80,17 @@ def load_or_build(name: str, build: Callable[[], Entry]) -> Entry:
 
 
 def load(name: str) -> Entry | None:
-    if not _path(name).exists():
-        return None
     try:
+        if not _path(name).exists():
+            return None
         with safe_open(_path(name), "pt") as file:
             metadata = file.metadata()
             found = entry({key: file.get_tensor(key) for key in file.keys()}, **json.loads(metadata["facts"]))  # noqa: SIM118
         if found.checksum == metadata["checksum"]:
             return found
+    except OSError:  # such as another user's file in a shared cache
+        say(f"The cache file {_path(name).name} cannot be read, and is being rebuilt.")
+        return None
     except (SafetensorError, KeyError, TypeError, ValueError):
         pass
     say(f"The cache file {_path(name).name} is damaged, and is being rebuilt.")
@@ -67,9 +99,10 @@ def load(name: str) -> Entry | None:
 
 def remove(prefix: str) -> None:
     """Delete the entries whose names start so, with what a killed process left half written of them."""
-    for pattern in (f"{prefix}*", f".{prefix}*"):
-        for path in _path(prefix).parent.glob(pattern):
-            path.unlink(missing_ok=True)
+    for start in (prefix, f".{prefix}"):
+        with suppress(OSError):  # what has to stay takes room, and does no other harm
+            for path in _path(prefix).parent.glob(f"{glob.escape(start)}*"):
+                path.unlink(missing_ok=True)
 
 
 def _path(name: str) -> Path:

@@ -23,6 +23,7 @@ class Resumable:
     name: str
     interval: float
     seconds_restored: float = 0.0
+    warned: bool = False  # that a checkpoint could not be written
 
 
 _active: ContextVar[Resumable | None] = ContextVar("resumable", default=None)
@@ -62,7 +63,10 @@ class TrainingState:
         parts |= {f"moments {number}": moments for number, moments in self.optimizer.state_dict()["state"].items()}
         parts["best"] = self.best_weights
         tensors = {f"{part}/{key}": tensor for part, values in parts.items() for key, tensor in values.items()}
-        cache.save(self._file(run), cache.entry(tensors, curve=self.curve))
+        # Later epochs try again in silence, since there may be room by then.
+        if (error := cache.try_saving(self._file(run), cache.entry(tensors, curve=self.curve))) and not run.warned:
+            cache.say_unsaved("a checkpoint", error, "training goes on without it")
+            run.warned = True
         self._saved_at = time.monotonic()
 
     def restore(self) -> None:

@@ -1,6 +1,5 @@
 """Parallel jobs, SLURM's local stand-in, and faults."""
 
-import errno
 import json
 import os
 import signal
@@ -159,14 +158,6 @@ def test_a_job_that_the_system_kills_does_not_stop_the_other():
     assert len(outcomes("results/tiny")) == 1
 
 
-def fill_the_disk(monkeypatch):
-    def half_written(_tensors, path, _metadata):
-        Path(path).write_bytes(b"half")
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    monkeypatch.setattr("etre_core.cache.save_file", half_written)
-
-
 def run_out_of_memory(monkeypatch):
     monkeypatch.setattr("etre_core.models.pack_padded_sequence", lambda *_, **__: torch.empty(2**60, dtype=torch.uint8))
 
@@ -181,9 +172,7 @@ def turn_nan(monkeypatch):
     )
 
 
-@pytest.mark.parametrize(
-    ("fault", "cause"), [(fill_the_disk, "No space left"), (run_out_of_memory, "allocate"), (turn_nan, "not finite")]
-)
+@pytest.mark.parametrize(("fault", "cause"), [(run_out_of_memory, "allocate"), (turn_nan, "not finite")])
 def test_a_failed_teacher_stops_its_students_alone_and_the_same_command_finishes(project, capsys, fault, cause):
     arguments = [
         "run",

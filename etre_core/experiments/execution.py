@@ -43,11 +43,13 @@ def ensure(run: Run, store: Store) -> Record:
         if record := store.read(run.name):
             return record
         record, product = execute(run)
-        # Keys and teachers are needed again. Other weights are kept only when they are asked for.
-        if run.settings.method == "encoder-k" or (run.settings.method, run.settings.head) == ("baseline", "bilstm"):
-            cache.save(run.name, product)
-        store.write(record)
-        checkpoints.discard(run.name)
+        # The record goes first, since the weights may take the disk's last room. Whoever sees it waits for them.
+        with cache.lock(run.name):
+            store.write(record)
+            checkpoints.discard(run.name)
+            # Keys and teachers are needed again. Other weights are kept only when they are asked for.
+            if run.settings.method == "encoder-k" or (run.settings.method, run.settings.head) == ("baseline", "bilstm"):
+                cache.save(run.name, product)
         return record
 
 

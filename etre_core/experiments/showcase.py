@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from etre_core.cache import say_unsaved
 from etre_core.data.corpora import fingerprint, load_corpus
 from etre_core.experiments.store import Record
 from etre_core.experiments.workspace import Workspace
@@ -37,7 +38,12 @@ class Showcase:
     def model(self) -> Predictor:
         if not self.folder.exists():
             say(f"training a model on {self.corpus}, as `etre train` does")
-            save_model(recipe.train_model(self.corpus, **self.changes | {"device": self.device}), self.folder)
+            trained = recipe.train_model(self.corpus, **self.changes | {"device": self.device})
+            try:
+                save_model(trained, self.folder)
+            except Exception as error:  # on a full disk, tokenizers raises a bare Exception
+                say_unsaved("the model", error)
+                return trained
         return load_model(self.folder, device=self.device)
 
     def prepare(self) -> None:
