@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from conftest import ROOT
 
 from etre_core.cli import main
 from etre_core.experiments import Experiment
@@ -54,9 +55,10 @@ def test_beta_is_chosen_on_dev_and_passed_to_the_ablations(project):
     runs = experiment.grid("tempacl_beta").set_index("column")["run"]
     (folder := project / "results/tiny/runs").mkdir(parents=True)
     before = experiment.grid("tempacl_4/*/Skip")["run"][0]
+    record = json.loads(min(ROOT.glob("results/cpu/runs/*-tempacl-*.json")).read_text())
     for beta, dev, test in (("0.005", 50, 90), ("0.01", 60, 10)):
-        scores = {"dev": {"f1": dev}, "test": {"f1": test}}
-        (folder / f"{runs[beta]}.json").write_text(json.dumps({"format": 1, "scores": scores}))
+        record["scores"]["dev"]["f1"], record["scores"]["test"]["f1"] = dev, test
+        (folder / f"{runs[beta]}.json").write_text(json.dumps(record | {"run": runs[beta]}))
     assert set(experiment.grid("tempacl_3/*/TempACL", "tempacl_4/*/Last four", "tempacl_5/*/LACL")["run"]) == {
         runs["0.01"]
     }

@@ -1,11 +1,13 @@
 """Which runs fill which cell of which table. The grids are data, so the runner lists them without a notebook."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from statistics import fmean
 from typing import Any
 
+from etre_core.errors import InputError
 from etre_core.experiments.profiles import Plan, Profile
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Store
@@ -86,6 +88,7 @@ class Cell:
     row: str
     column: str
     runs: tuple[Run, ...]  # one a seed
+    search: tuple[Run, ...] = ()  # the runs whose dev scores chose its beta
 
     @property
     def address(self) -> str:
@@ -175,7 +178,9 @@ class Grids:
         chosen = {variant: self._best_on_dev(cells) for variant, cells in searches.items()}
 
         def tuned(table: str, row: str, variant: str) -> Cell:
-            return cell(table, row, method="tempacl", **VARIANTS[variant], beta=chosen.get(variant, chosen["TempACL"]))
+            searched = variant if variant in searches else "TempACL"
+            runs = tuple(run for tried in searches[searched].values() for run in tried.runs[: plan.other_seeds])
+            return replace(cell(table, row, method="tempacl", **VARIANTS[variant], beta=chosen[searched]), search=runs)
 
         yield cell("baselines", "Baseline")
         keys = {run.parent.name: run.parent for run in searches["TempACL"][plan.beta[0]].runs if run.parent}
@@ -200,8 +205,11 @@ class Grids:
         """Of the values whose seeds have all run, the one with the best mean dev F1."""
 
         def dev_f1(value: float) -> float:
-            records = [self.store.read(run.name) for run in cells[value].runs[: self.profile.plan.other_seeds]]
-            return fmean(record["scores"]["dev"]["f1"] for record in records if record) if all(records) else -1
+            with suppress(InputError):  # a damaged record stops only those who ask for a cell that it decides
+                records = [self.store.read(run.name) for run in cells[value].runs[: self.profile.plan.other_seeds]]
+                if all(records):
+                    return fmean(record["scores"]["dev"]["f1"] for record in records if record)
+            return -1
 
         return max(cells, key=dev_f1)
 

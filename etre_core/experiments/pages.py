@@ -26,7 +26,7 @@ LISTINGS = "<style>.jp-RenderedMarkdown .highlight pre { font-family: var(--jp-c
 
 def write_pages(results: Path) -> Path:
     """Returns the index."""
-    paths = [path for path in sorted(results.glob("notebooks/*.ipynb")) if not path.stem.endswith(".failed")]
+    paths = [path for path in sorted(results.glob("notebooks/[!.]*.ipynb")) if not path.stem.endswith(".failed")]
     if not paths:
         raise InputError(f"{results}: there is no rendered notebook in its notebooks/; `etre run` makes them")
     exporter, items = HTMLExporter(exclude_input_prompt=True, exclude_output_prompt=True), []

@@ -107,7 +107,7 @@ def find_root(*starts: Path) -> Path:
 
 
 def profile_path(root: Path, name: str) -> Path:
-    known = {path.stem: path for path in sorted(root.glob("params/*.yml"))}
+    known = {path.stem: path for path in sorted(root.glob("params/[!.]*.yml"))}
     if name not in known:
         raise InputError(f"profile: there is no params/{name}.yml; the profiles are {', '.join(known)}")
     return known[name]

@@ -48,7 +48,7 @@ class Showcase:
 
     def prepare(self) -> None:
         """Train the model now, unless its predictions are in the store."""
-        if self.wanted and not any(self.store.folder.glob(f"studies/text-{self.name}-*.json")):
+        if self.wanted and not any(self.store.folder.glob(f"studies/text-{self.name}-{'?' * len(self.name)}.json")):
             self.model  # noqa: B018
 
     def predictions(self, texts: Sequence[str]) -> Record | None:

@@ -1,7 +1,7 @@
 """The run store: a small JSON record a run, and `runs.csv`, which lists them."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,8 @@ import pandas as pd
 from filelock import BaseFileLock, FileLock
 
 from etre_core.errors import InputError
-from etre_core.files import read_text, write_text
+from etre_core.files import write_text
+from etre_core.progress import say
 from etre_core.provenance import provenance
 
 __all__: list[str] = []
@@ -18,16 +19,53 @@ FORMAT = 1
 Record = dict[str, Any]
 COLUMNS = "run corpus method head encoder labelled unlabelled seed dev_f1 test_f1 rule seconds parent".split()  # noqa: SIM905
 
+# What readers count on in a record: each key, with the type or the inner keys of its value.
+_SCORES = dict.fromkeys(("precision", "recall", "f1"), int | float)
+RUN_KEYS = {
+    "settings": dict.fromkeys(("method", "corpus", "matres_split", "encoder"), str) | {"split_seed": int},
+    "scores": {"dev": _SCORES, "test": _SCORES},
+    "confusions": {"dev": dict, "test": dict},
+    "data": {"fingerprints": list, "label_counts": list},
+    "hardware": {"precision": str},
+    **dict.fromkeys(("labels", "test_predictions", "curve"), list),
+    **{"run": str, "rule": str, "parent": dict | None, "details": dict, "seconds": int | float},
+}
+STUDY_KEYS: dict[str, dict[str, Any]] = {  # by how the name starts; the first that fits counts
+    "speed-scaling-": {"settings": dict, "measurements": list},
+    "speed-": {"settings": dict, "measurements": list, "effort": dict, "profile": dict, "hardware": dict},
+    "text-": {"plain": list, "consistent": list, "words_per_second": int | float, "hardware": dict, "card": dict},
+}
+
 
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._said: set[str] = set()
 
     def path(self, name: str) -> Path:
         return self.folder / "runs" / f"{name}.json"
 
     def read(self, name: str) -> Record | None:
         return _read(self.path(name))
+
+    def records(self, folder: str = "runs") -> list[Record]:
+        """Every sound record. Any other JSON file is named, and stops only those who `read` it."""
+        records = []
+        for path in sorted((self.folder / folder).glob("*.json")):
+            try:
+                records.append(_read(path))
+            except InputError as error:
+                self.say_once(f"Ignoring {error}")
+        return [record for record in records if record]
+
+    def name_strays(self) -> None:
+        for folder in ("runs", "studies"):
+            self.records(folder)
+
+    def say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            say(message)
 
     def write(self, record: Record) -> None:
         _write(self.path(record["run"]), record)
@@ -44,8 +82,7 @@ class Store:
 
     def write_index(self) -> None:
         with self.lock("runs.csv"):
-            records = [self.read(path.stem) for path in sorted(self.folder.glob("runs/*.json"))]
-            index = pd.DataFrame([_summary(record) for record in records if record], columns=COLUMNS)
+            index = pd.DataFrame([_summary(record) for record in self.records()], columns=COLUMNS)
             write_text(self.folder / "runs.csv", index.to_csv(index=False))
 
     def lock(self, name: str) -> BaseFileLock:
@@ -57,14 +94,48 @@ class Store:
 def _read(path: Path) -> Record | None:
     if not path.exists():
         return None
+    kind = "run" if path.parent.name == "runs" else "study"
+
+    def damaged(cause: str) -> InputError:
+        return InputError(f"{path}: not a whole {kind} record ({cause}); restore it, or delete it")
+
     try:
-        record = json.loads(read_text(path))
-        found = record["format"]
-    except (json.JSONDecodeError, KeyError, TypeError) as error:
-        raise InputError(f"{path}: not a whole run record ({error}); delete it to train the run again") from None
-    if found != FORMAT:
+        record = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except ValueError:
+        raise damaged("it is cut short, or is not JSON") from None
+    if not isinstance(record, dict) or "format" not in record:
+        raise damaged("it lacks format")
+    if (found := record["format"]) != FORMAT:
         raise InputError(f"{path}: a record of format {found}, and this release reads format {FORMAT}; upgrade etre")
+    if lacking := list(_lacking_in_run(record) if kind == "run" else _lacking_in_study(record)):
+        raise damaged(f"it lacks {', '.join(lacking)}")
+    if record[kind] != path.stem:
+        raise InputError(f"{path}: a copy of the record {record[kind]} under another name; rename it, or delete it")
     return record
+
+
+def _lacking_in_run(record: Record) -> Iterator[str]:
+    yield from _lacking(record, RUN_KEYS)
+    if record.get("parent"):
+        yield from _lacking(record, {"parent": {"run": str, "scores": RUN_KEYS["scores"]}})
+    if isinstance(settings := record.get("settings"), dict) and settings.get("method") == "own":
+        yield from _lacking(record, {"custom": {"name": str}})
+
+
+def _lacking_in_study(record: Record) -> Iterator[str]:
+    keys = next((keys for start, keys in STUDY_KEYS.items() if str(record.get("study")).startswith(start)), {})
+    return _lacking(record, {"study": str} | keys)
+
+
+def _lacking(values: dict[str, Any], keys: dict[str, Any]) -> Iterator[str]:
+    """The keys that are absent or hold another kind of value. Inner ones are joined with dots."""
+    for key, wanted in keys.items():
+        if key not in values or not isinstance(values[key], dict if isinstance(wanted, dict) else wanted):
+            yield key
+        elif isinstance(wanted, dict):
+            yield from (f"{key}.{inner}" for inner in _lacking(values[key], wanted))
 
 
 def _write(path: Path, record: Record) -> None:
@@ -79,7 +150,7 @@ def _summary(record: Record) -> dict[str, Any]:
         **settings,
         **({"method": record["custom"]["name"]} if settings["method"] == "own" else {}),
         **{key: record[key] for key in ("run", "rule", "seconds")},
-        **{f"{split}_f1": round(scores["f1"], 4) for split, scores in record["scores"].items()},
+        **{f"{split}_f1": round(record["scores"][split]["f1"], 4) for split in ("dev", "test")},
         "unlabelled": 0 if settings["method"] == "control" else settings.get("unlabelled", 0),
         "parent": (record["parent"] or {}).get("run"),
     }

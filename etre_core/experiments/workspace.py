@@ -47,7 +47,10 @@ class Workspace:
                 raise InputError(f"cells: {pattern!r} matches no cell; a pattern is table/corpus/row/column")
 
     def cells(self, patterns: Sequence[str]) -> list[Cell]:
-        return [cell for cell in self.grids.cells() if cell.matches(patterns)]
+        cells = [cell for cell in self.grids.cells() if cell.matches(patterns)]
+        for name in dict.fromkeys(run.name for cell in cells for run in cell.search):
+            self.store.read(name)  # refuses a damaged record, without which another beta might be chosen
+        return cells
 
     def planned(self, patterns: Sequence[str]) -> list[Run]:
         """The runs that this profile trains for these cells, each once, and each after its parent."""
