@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -199,3 +200,61 @@ def test_impossible_jobs_and_an_absent_cluster_are_refused(refused, monkeypatch)
     assert "--jobs" in refused("run", "params/tiny.yml", "--jobs", "0")
     monkeypatch.setenv("PATH", "")
     assert "no srun" in refused("run", "params/tiny.yml", "--slurm")
+
+
+@pytest.mark.parametrize(("requeues", "status"), [(1, 0), (0, 1)])
+def test_a_job_that_times_out_is_requeued_and_carries_on(project, requeues, status):
+    arguments = ["run", "params/tiny.yml", "--only", "02", "--set", "epochs=8", "cells=baselines/*/Baseline"]
+    # With a limit under ten minutes, submitit takes its signal for a timeout whenever it comes.
+    slurm = ["slurm_local=true", "slurm_gpus=0", "slurm_minutes=9", f"slurm_requeues={requeues}", "--slurm"]
+    process = start(*arguments, "checkpoint_seconds=0", *slurm)
+    job, log = re.search(r"job (\d+), logging to (.+)", next(x for x in process.stdout if "logging to" in x)).groups()
+    while process.poll() is None and not (Path(log).exists() and "epoch 1 of 8" in Path(log).read_text()):
+        time.sleep(0.02)
+    [task] = psutil.Process(int(job)).children()
+    task.send_signal(signal.SIGUSR2)
+    _, errors = process.communicate()
+    assert process.returncode == status, errors
+    if status:
+        assert "timed-out too many times" in errors
+    else:
+        assert "carrying on" in Path(log).read_text() and Path(log).read_text().count("epoch 1 of 8") == 1
+        assert main([*arguments, "--results", "plain"]) == 0
+        assert outcomes("results/tiny") == outcomes("plain")
+
+
+@pytest.fixture
+def refusing_cluster(project, monkeypatch):
+    """An sbatch that keeps a copy of the file that it is given, and refuses it. Returns the copy's path."""
+    (project / "bin").mkdir()
+    for name in ("srun", "sbatch"):
+        (script := project / "bin" / name).write_text(
+            '#!/bin/sh\ncp "$1" job.sh\necho "sbatch: error: no such\nsbatch: error: Invalid account" >&2\nexit 1\n'
+        )
+        script.chmod(0o755)
+    monkeypatch.setenv("PATH", str(project / "bin"), prepend=os.pathsep)
+    return project / "job.sh"
+
+
+def test_the_settings_reach_sbatch_and_its_refusal_is_one_line(refused, refusing_cluster):
+    options = "slurm_options=--mail-type=END,FAIL --exclusive --begin=16:00 --comment='two words' --cpus-per-task=8"
+    assert "Invalid account" in refused(*STUDENTS, "slurm_account=1234", "slurm_qos=long", options, "--slurm")
+    asked = re.findall("#SBATCH --(.+)", refusing_cluster.read_text())
+    assert {"account=1234", "qos=long", "mail-type=END,FAIL", "exclusive", "begin=16:00"} <= set(asked)
+    assert {"comment='two words'", "time=240", "requeue", "signal=USR2@90"} <= set(asked)
+    assert [line for line in asked if line.startswith("cpus")] == ["cpus-per-task=8"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [("-C a100", "--name=value"), ("--time=5", "slurm_minutes"), ("--output=x", "follow"), ("--comment='a", "quot")],
+)
+def test_sbatch_options_that_cannot_work_are_refused(refused, options, cause):
+    line = refused(*STUDENTS, f"slurm_options={options}", "--dry-run")
+    assert "slurm_options" in line and cause in line
+
+
+def test_the_cluster_settings_make_no_trial_and_change_no_name():
+    settings = {"slurm_account": "lab", "slurm_qos": "long", "slurm_options": "--exclusive", "slurm_requeues": 9}
+    plain, cluster = Experiment(profile="tiny"), Experiment(profile="tiny", settings=settings)
+    assert cluster.folder == plain.folder and list(cluster.grid("*")["run"]) == list(plain.grid("*")["run"])

@@ -1,5 +1,7 @@
 """Train many runs: here, in parallel processes, or on a cluster. A run starts once its parent has finished."""
 
+import contextlib
+import io
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,11 +9,12 @@ from typing import Protocol
 
 import submitit
 import torch
+from submitit.core.utils import FailedJobError
 
 from etre_core.errors import InputError, RunError
 from etre_core.experiments.execution import ensure
 from etre_core.experiments.processes import Child
-from etre_core.experiments.profiles import Plan
+from etre_core.experiments.profiles import Plan, sbatch_options
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Store
 from etre_core.progress import label_lines, say
@@ -78,9 +81,21 @@ def _attempt_in_slot(run: Run, store: Store, slot: int, threads: int) -> str | N
     return attempt(run, store)
 
 
+class _Requeued(submitit.helpers.Checkpointable):
+    """At its time limit the job is queued again with the same arguments, and the run finds its own checkpoint."""
+
+    def __call__(self, run: Run, store: Store) -> str | None:
+        return attempt(run, store)
+
+
 class SlurmJob:
     def __init__(self, run: Run, store: Store, _slot: int, *, executor: submitit.Executor) -> None:
-        self._job = executor.submit(attempt, run, store)
+        try:
+            with contextlib.redirect_stderr(io.StringIO()):  # submitit would print what the error holds too
+                self._job = executor.submit(_Requeued(), run, store)
+        except FailedJobError as error:
+            cause = " ".join(str(error).split()).rstrip(".")
+            raise InputError(f"--slurm: the job was refused: {cause}. Check the slurm_ settings and --jobs.") from None
         say(f"  job {self._job.job_id}, logging to {self._job.paths.stdout}")
 
     def done(self) -> bool:
@@ -98,13 +113,22 @@ class SlurmJob:
 def slurm_executor(plan: Plan, store: Store) -> submitit.Executor:
     if not plan.slurm_local and submitit.SlurmExecutor.affinity() < 0:
         raise InputError("--slurm: there is no srun on the PATH; slurm_local=true tries the jobs on this machine")
-    executor = submitit.AutoExecutor(store.folder / ".slurm", cluster="local" if plan.slurm_local else "slurm")
+    executor = submitit.AutoExecutor(
+        store.folder / ".slurm",
+        cluster="local" if plan.slurm_local else "slurm",
+        local_max_num_timeout=plan.slurm_requeues,
+        slurm_max_num_timeout=plan.slurm_requeues,
+    )
+    requeue = {"requeue": True} if plan.slurm_requeues else {}  # some clusters requeue only the jobs that ask for it
     wishes = {
         "timeout_min": plan.slurm_minutes,
         "gpus_per_node": plan.slurm_gpus,
         "cpus_per_task": plan.slurm_cpus,
         "mem_gb": plan.slurm_memory_gb,
         "slurm_partition": plan.slurm_partition,
+        "slurm_account": plan.slurm_account,
+        "slurm_qos": plan.slurm_qos,
+        "slurm_additional_parameters": requeue | sbatch_options(plan.slurm_options or ""),
     }
     executor.update_parameters(name="etre", **{key: value for key, value in wishes.items() if value})
     return executor

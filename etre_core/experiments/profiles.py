@@ -1,5 +1,7 @@
 """A profile: the layers of settings in a params file, with a user's own layers over them."""
 
+import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,6 +36,31 @@ def _distinct(values: list[T]) -> list[T]:
 
 Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_distinct)]
 
+RESERVED = {  # options of sbatch that submitit has to set itself
+    **{"time": "use slurm_minutes", "no-requeue": "use slurm_requeues"},
+    **dict.fromkeys(("array", "error", "output", "signal"), "it is needed to follow and to requeue the jobs"),
+}
+
+
+def sbatch_options(text: str) -> dict[str, str | bool]:
+    """`--mail-type=END --exclusive` in submitit's spelling: {"mail_type": "END", "exclusive": True}."""
+    options: dict[str, str | bool] = {}
+    for word in shlex.split(text):
+        if not (found := re.fullmatch(r"--([a-z][a-z-]*)(?:=(.+))?", word)):
+            raise ValueError(f"write each option as --name=value or --name, got {word!r}")
+        if found[1] in RESERVED:
+            raise ValueError(f"--{found[1]} cannot be set here; {RESERVED[found[1]]}")
+        options[found[1].replace("-", "_")] = found[2] or True
+    return options
+
+
+def _checked_options(text: str) -> str:
+    sbatch_options(text)
+    return text
+
+
+SlurmName = Annotated[str, Field(coerce_numbers_to_str=True)]  # an account may be a number
+
 
 class Plan(Group):
     """The settings that shape the grids and say where they are trained, and not any one run."""
@@ -55,11 +82,15 @@ class Plan(Group):
     large_settings: dict[str, Any] = {}  # one of its costly steps, a stronger encoder
     cells: Several[str] = ["*"]  # only these are trained: patterns for table/corpus/row/column
 
-    slurm_partition: str | None = None  # these are for each job of `etre run --slurm`
+    slurm_partition: SlurmName | None = None  # these are for each job of `etre run --slurm`
+    slurm_account: SlurmName | None = None
+    slurm_qos: SlurmName | None = None
+    slurm_options: Annotated[str, AfterValidator(_checked_options)] | None = None  # others, as sbatch takes them
     slurm_gpus: Whole = 1
     slurm_cpus: Count = 2
     slurm_memory_gb: Whole = 16
     slurm_minutes: Count = 240
+    slurm_requeues: Whole = 3  # how often a job that times out is queued again
     slurm_local: bool = False  # use submitit's local executor, without a cluster
 
 
