@@ -258,3 +258,15 @@ def test_the_cluster_settings_make_no_trial_and_change_no_name():
     settings = {"slurm_account": "lab", "slurm_qos": "long", "slurm_options": "--exclusive", "slurm_requeues": 9}
     plain, cluster = Experiment(profile="tiny"), Experiment(profile="tiny", settings=settings)
     assert cluster.folder == plain.folder and list(cluster.grid("*")["run"]) == list(plain.grid("*")["run"])
+
+
+@pytest.mark.parametrize("results", ["30%job", "back\\slash"])
+def test_job_files_keep_out_of_a_path_that_slurm_would_rewrite(project, refused, refusing_cluster, results):
+    refused(*STUDENTS, "--slurm", "--results", results)
+    assert f"#SBATCH --output={project}/cache/slurm/%j_0_log.out" in refusing_cluster.read_text()
+
+
+def test_a_cluster_is_refused_if_slurm_would_rewrite_the_caches_path_too(refused, refusing_cluster, monkeypatch):
+    monkeypatch.setenv("ETRE_CACHE", "40%cache")
+    assert "ETRE_CACHE" in refused(*STUDENTS, "--slurm", "--results", "30%job")
+    assert not refusing_cluster.exists()

@@ -5,6 +5,7 @@ import io
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 import submitit
@@ -17,6 +18,7 @@ from etre_core.experiments.processes import Child
 from etre_core.experiments.profiles import Plan, sbatch_options
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Store
+from etre_core.files import cache_folder
 from etre_core.progress import label_lines, say
 
 __all__: list[str] = []
@@ -114,7 +116,7 @@ def slurm_executor(plan: Plan, store: Store) -> submitit.Executor:
     if not plan.slurm_local and submitit.SlurmExecutor.affinity() < 0:
         raise InputError("--slurm: there is no srun on the PATH; slurm_local=true tries the jobs on this machine")
     executor = submitit.AutoExecutor(
-        store.folder / ".slurm",
+        _job_folder(store),
         cluster="local" if plan.slurm_local else "slurm",
         local_max_num_timeout=plan.slurm_requeues,
         slurm_max_num_timeout=plan.slurm_requeues,
@@ -132,6 +134,14 @@ def slurm_executor(plan: Plan, store: Store) -> submitit.Executor:
     }
     executor.update_parameters(name="etre", **{key: value for key, value in wishes.items() if value})
     return executor
+
+
+def _job_folder(store: Store) -> Path:
+    """SLURM and submitit both read % in a path as a pattern, and submitit has no escape for it. SLURM drops a \\."""
+    for folder in (store.folder / ".slurm", cache_folder().absolute() / "slurm"):
+        if not set(str(folder)) & set("%\\"):
+            return folder
+    raise InputError("--slurm: the jobs' logs need a path without % or \\; choose such a --results or ETRE_CACHE")
 
 
 @dataclass

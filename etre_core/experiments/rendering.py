@@ -36,8 +36,8 @@ def execute(source: Path, space: Workspace, log: TextIO | None = None) -> nbform
     with _own_kernel():
         try:
             notebook = papermill.execute_notebook(
-                source,
-                failed,
+                _literal(source),
+                _literal(failed),
                 _parameters(space),
                 kernel_name="python3",
                 progress_bar=False,
@@ -55,11 +55,17 @@ def execute(source: Path, space: Workspace, log: TextIO | None = None) -> nbform
     return notebook
 
 
+def _literal(path: Path) -> str:
+    """Papermill takes a path for a format string."""
+    return str(path).replace("{", "{{").replace("}", "}}")
+
+
 def _parameters(space: Workspace) -> dict[str, Any]:
     results = space.store.folder
+    inside = str(results.relative_to(space.root) if results.is_relative_to(space.root) else results)
     return {
         "profile": space.name,
-        "results": str(results.relative_to(space.root) if results.is_relative_to(space.root) else results),
+        "results": str(results) if inside.startswith("~") else inside,  # which would be read as a home folder
         "train": space.trains,
         "settings": [layer.values for layer in space.overrides] or {},
     }
