@@ -9,6 +9,7 @@ from torch import Tensor
 
 from etre_core.data.shares import corpus_for
 from etre_core.errors import InputError
+from etre_core.experiments.readings import check_reading
 from etre_core.experiments.records import evaluate
 from etre_core.experiments.results import Result
 from etre_core.experiments.store import Record, Store
@@ -33,6 +34,7 @@ def ensemble(members: Sequence[Result], store: Store, *, may_score: bool) -> Res
 def _vote(name: str, records: Sequence[Record]) -> Record:
     """A tie goes to the earliest record, which is the best on dev."""
     best, corpus = records[0], corpus_for(Settings(**records[0]["settings"]))
+    check_reading(best["run"], best["settings"], best["data"]["fingerprints"])
     if older := [record["run"] for record in records if "dev_predictions" not in record]:
         raise InputError(f"ensemble: the record of {older[0]} has no dev predictions; delete it to train the run again")
 

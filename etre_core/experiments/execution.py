@@ -11,6 +11,7 @@ from etre_core.data.documents import pairs_of
 from etre_core.data.shares import Candidates, corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
 from etre_core.experiments.diagnostics import diagnose, shares_context
+from etre_core.experiments.readings import check_reading
 from etre_core.experiments.records import make_record
 from etre_core.experiments.runs import VERSIONS, Run
 from etre_core.experiments.store import Record, Store
@@ -69,6 +70,7 @@ def model_of(run: Run) -> RelationModel:
     """A stored run's model. Only a user's own method knows how to build its model, so that is trained again."""
     if run.settings.method == "encoder-k":
         raise InputError("Encoder K's weights are not kept, only its keys; call methods.encoder_k for a model")
+    check_reading(run.name, run.settings.model_dump(), run.data)
     if run.settings.method == "own":
         return _train(run, *load_task(run.settings), None).model.eval()
     return restore(run.settings, CORPORA[run.settings.corpus].labels, product_of(run))
@@ -82,6 +84,7 @@ def restore(settings: Settings, labels: tuple[str, ...], weights: cache.Entry) -
 
 def execute(run: Run) -> tuple[Record, cache.Entry]:
     settings = run.settings
+    check_reading(run.name, settings.model_dump(), run.data)  # the files may have changed since it was named
     corpus, task = load_task(settings)
     parent = product_of(run.parent) if run.parent else None
     started = time.perf_counter()

@@ -85,9 +85,12 @@ class Experiment:
         if (name is None) != (version is None) or (name is not None and not custom):
             raise InputError("name and version go together, and label a run that has its own select, weigh or fit")
         if not self._space.trains or (cell is not None and not self._space.wants(cell)):
+            self._explain_absent([run])
             return self._stored(run)
         self._space.check([run])
-        for needed in self._space.missing([run]):
+        missing = self._space.missing([run])
+        self._space.explain(missing, training=True)
+        for needed in missing:
             say(needed.name)
             if needed.storable:
                 ensure(needed, self._space.store)
@@ -109,9 +112,11 @@ class Experiment:
 
     def grid(self, *patterns: str) -> pd.DataFrame:
         """A line for each run of the matching cells. Its `result` is None if the store lacks it."""
+        cells = self._space.cells(patterns)
+        self._explain_absent(run for cell in cells for run in cell.runs)
         lines = [
             (cell.table, cell.corpus, cell.row, cell.column, run.settings.seed, run.name, self._stored(run))
-            for cell in self._space.cells(patterns)
+            for cell in cells
             for run in cell.runs
         ]
         frame = pd.DataFrame(lines, columns=["table", "corpus", "row", "column", "seed", "run", "result"])
@@ -133,6 +138,7 @@ class Experiment:
         if name not in TITLES:
             raise InputError(f"unknown table {name!r}; choose from {', '.join(TITLES)}")
         cells = space.cells([name])
+        self._explain_absent(run for cell in cells for run in cell.runs)
         published = pd.read_csv(space.root / "params/published.csv", keep_default_na=False)
         data = score_cells(name, cells, space.store, published)
         paper = Profile(read_parameters(profile_path(space.root, "paper")).layers("params/paper.yml"))
@@ -176,6 +182,9 @@ class Experiment:
         trial = f" (a trial, rendered into trials/{self.folder.name})" if space.is_trial else ""
         training = "trains what the store lacks" if space.trains else "shows stored runs only"
         return f"Profile {space.name}{trial}: {data}; seeds {space.profile.plan.seeds}; {training}"
+
+    def _explain_absent(self, runs: Iterable[Run]) -> None:
+        self._space.explain([run for run in runs if not self._space.store.path(run.name).exists()], training=False)
 
     def _stored(self, run: Run) -> Result | None:
         record = self._space.store.read(run.name)

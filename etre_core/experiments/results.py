@@ -9,6 +9,7 @@ from torch import Tensor
 
 from etre_core.data.corpora import load_corpus
 from etre_core.data.documents import pairs_of
+from etre_core.experiments.readings import check_reading
 from etre_core.experiments.store import Record
 from etre_core.models import RelationModel
 
@@ -43,8 +44,9 @@ class Result:
         return pd.DataFrame(counts, pd.Index(labels, name="gold"), pd.Index(labels, name="predicted"))
 
     def predictions(self) -> pd.DataFrame:
-        """A line per test pair. It needs the corpus, and holds its gold labels."""
+        """A line per test pair. It needs the corpus as the run read it, and holds its gold labels."""
         settings = self.record["settings"]
+        check_reading(self.name, settings, self.record["data"]["fingerprints"])
         pairs = pairs_of(load_corpus(settings["corpus"], settings["matres_split"], settings["split_seed"]).test)
         lines = [(pair.document.id, pair.source.id, pair.target.id, pair.distance, pair.label) for pair in pairs]
         frame = pd.DataFrame(lines, columns=["document", "source", "target", "distance", "gold"])

@@ -52,8 +52,9 @@ def run_notebooks(
         space = Workspace(root, sources)
         notebooks = _find_notebooks(root, only or space.notebooks)
         patterns = [pattern for notebook in notebooks for pattern in NOTEBOOKS.get(notebook.stem, [])]
-        space.missing(space.planned(patterns))  # refuses a damaged record that is needed
+        missing = space.missing(space.planned(patterns))  # refuses a damaged record that is needed
         space.store.name_strays()
+        space.explain(missing, training=space.trains)
         if dry_run:
             _list_runs(space, patterns)
             return

@@ -10,6 +10,7 @@ from etre_core.experiments.grids import Cell, Grids
 from etre_core.experiments.jobs import Scheduler
 from etre_core.experiments.parameters import Parameters, profile_path, read_parameters
 from etre_core.experiments.profiles import Profile
+from etre_core.experiments.readings import earlier_readings, other_reading
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Store
 from etre_core.files import digest
@@ -64,6 +65,13 @@ class Workspace:
     def missing(self, runs: Sequence[Run]) -> list[Run]:
         return [run for run in _with_parents(runs) if not self.store.read(run.name)]
 
+    def explain(self, missing: Sequence[Run], *, training: bool) -> None:
+        """Say why runs on a user's corpus are missing although the store seems to have them."""
+        for run, record in earlier_readings(missing, self.store):
+            outcome = "is trained again" if training else "counts as not run until it is trained again"
+            cause = other_reading(record["run"], run.settings.corpus)
+            self.store.say_once(f"The record {cause}. It is kept, and the run {outcome}, as {run.name}.")
+
     def check(self, runs: Sequence[Run]) -> None:
         if self.trains:
             check_runs(self.missing(runs))
@@ -72,8 +80,10 @@ class Workspace:
         """Searches go first, because their outcome decides which runs the other cells hold."""
         if self.trains:
             searches = [pattern for pattern in patterns if pattern.startswith("tempacl_beta")]
-            scheduler.train(self.missing(self.planned(searches)))
-            scheduler.train(self.missing(self.planned(patterns)))
+            for part in (searches, patterns):
+                missing = self.missing(self.planned(part))
+                self.explain(missing, training=True)
+                scheduler.train(missing)
 
 
 def _with_parents(runs: Sequence[Run]) -> list[Run]:
