@@ -17,7 +17,7 @@ __all__: list[str] = []
 def other_reading(name: str, corpus: str) -> str:
     return (
         f"{name} was made from another reading of {corpus} "
-        "(its files changed, or this release reads it differently: see docs/your-text.md)"
+        "(its files changed, or this release reads it differently: see docs/your-corpus.md)"
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from etre_core.cache import say_unsaved
 from etre_core.data.corpora import fingerprint, load_corpus
+from etre_core.errors import InputError
 from etre_core.experiments.store import Record
 from etre_core.experiments.workspace import Workspace
 from etre_core.files import cache_folder, digest, encoder_identity
@@ -41,7 +42,7 @@ class Showcase:
             trained = recipe.train_model(self.corpus, **self.changes | {"device": self.device})
             try:
                 save_model(trained, self.folder)
-            except Exception as error:  # on a full disk, tokenizers raises a bare Exception
+            except (OSError, InputError) as error:
                 say_unsaved("the model", error)
                 return trained
         return load_model(self.folder, device=self.device)
