@@ -75,7 +75,7 @@ def mention(word, sentence, token):
             "a.ann": SPANS.replace("Event", "Move") + "E1\tMove:T1\nE2\tMove:T2 \nR1\tAFTER Arg1:E1 Arg2:E2",
         },
         {"a.jsonl": maven(temporal_relations={"BEFORE": [], "AFTER": [["A", "B"]]})},
-        {"a.csv": f"{HEADER},Source Start\n{TEXT},swam,thawed,After,4.0"},
+        {"a.csv": f"{HEADER},Source Start,target_start\n{TEXT},swam,thawed,After,4.0,NA"},
     ],
 )
 def test_each_dialect_gives_the_same_text_and_pair(tmp_path, capsys, files):

@@ -21,7 +21,7 @@ def document(*links, ids=None, **changes):
     return json.dumps({key: value for key, value in values.items() if value is not None}) + "\n"
 
 
-GOLD = document("e1 AFTER e2")
+GOLD = document("e1 AFTER e2", ids={"swam": "e1", "thawed": "e2"})
 
 
 @pytest.fixture
@@ -59,6 +59,7 @@ SHIFTED = {"said": "e1", "swam": "e2", "thawed": "e3"}
         (document("e2 AFTER e1"), 0),
         (document("e2 BEFORE e1", "e1 VAGUE e2"), 0),
         (document("e1 after e2", "e0 SOON e1", text=None, events=None), 100),
+        ('{"document": "a", "source": "e1", "target": "e2", "label": "after"}', 100),
         (HEADER + "a,e2,e1,before\nb,e1,e2,BEFORE", 100),
         ("Label;Document;Source;Target\nAFTER;a;swam;thawed", 100),
         (f"text,source,target,label\n{TEXT},swam,thawed,AFTER", 100),
@@ -83,6 +84,10 @@ def test_a_word_that_occurs_twice_needs_its_offset_only_if_it_fits_two_gold_pair
     assert scored(gold, rows)["f1"] == 50
 
 
+def test_ids_that_a_spreadsheet_made_decimal_are_still_the_ids(scored):
+    assert scored(document("1 AFTER 2", ids={"swam": 1, "thawed": 2}, id=7), HEADER + "7.0,1.0,2.0,AFTER")["f1"] == 100
+
+
 def test_a_spreadsheets_passages_are_found_by_their_documents_name(scored):
     gold = "document,text,source,target,label\nA,I ran and sat.,ran,sat,BEFORE\nA,I ate as I read.,ate,read,EQUAL"
     assert scored(gold, HEADER + "A,ran,sat,BEFORE\nA,ate,read,AFTER")["f1"] == 50
@@ -93,6 +98,8 @@ def test_a_spreadsheets_passages_are_found_by_their_documents_name(scored):
     [
         (document("e1 AFTER e2", ids=SHIFTED), "no prediction for document 'a', pair 'e1' to 'e2' (1 of 1"),
         (document("e1 AFTER e2", text=TEXT.replace("Ivo", "Eva")), "differs from the gold one at character 8"),
+        (document("e1 AFTER e2", ids=SHIFTED), "line 1 is about the event at 3 to 7, which the gold labels lack"),
+        (HEADER + "A,e1,e2,AFTER", "line 2 is about the document 'A'"),
         (HEADER + "a,e1,e2,AFTR", "line 2: the unknown label 'AFTR' (a slip for AFTER?)"),
         (HEADER + "a,e1,e2,AFTER\na,e1,e2,BEFORE", "line 3: both 'AFTER' and 'BEFORE' are given"),
         ("source,target,label\ne1,e2,AFTER", "no column 'document'"),

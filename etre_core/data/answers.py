@@ -1,6 +1,7 @@
 """Read another system's predictions, and tie each to the gold events that it speaks of."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -55,6 +56,17 @@ class Answer:
     label: str | None
 
 
+@dataclass(frozen=True)
+class Stray:
+    """An answer about a document or an event that the gold file lacks. It may explain why a pair has none."""
+
+    place: str
+    about: str
+
+
+Item = Answer | Stray | InputError
+
+
 class _Gold:
     """The gold documents, by what a prediction may know of them."""
 
@@ -81,8 +93,8 @@ class _Gold:
         )
 
 
-def read_answers(path: Path, documents: Sequence[Document]) -> Iterator[Answer | InputError]:
-    """An entry that cannot be read gives an error. One about other documents or events gives nothing."""
+def read_answers(path: Path, documents: Sequence[Document]) -> Iterator[Item]:
+    """An entry that cannot be read gives an error, and the others follow."""
     gold, files = _Gold(documents), without_brat_texts(files_in(path))
     readable = [file for file in files if file.suffix.lower() in SUFFIXES or file == path]
     report_unread(path, [file for file in files if file not in readable], "files of other formats")
@@ -90,28 +102,27 @@ def read_answers(path: Path, documents: Sequence[Document]) -> Iterator[Answer |
         if file.suffix.lower() in (".csv", ".tsv"):
             for row in rows_of(file, ("source", "target", "label")):
                 yield from [row] if isinstance(row, InputError) else _of_row(f"{file}, line {row[0]}", row[1], gold)
+        elif file.suffix.lower() in (".tml", ".xml", ".ann"):
+            for found in read_file(file, file.stem, Counter(), labelled=False):
+                yield from [found] if isinstance(found, InputError) else _of_document(found.place, found.document, gold)
         else:
-            for found in _documents_in(file):
-                yield from [found] if isinstance(found, InputError) else _of_document(*found, gold)
+            for line in json_lines(read_bytes(file), str(file)):
+                yield from [line] if isinstance(line, InputError) else _of_line(*line, gold)
 
 
-def _documents_in(file: Path) -> Iterator[tuple[str, _Document] | InputError]:
-    if file.suffix.lower() in (".tml", ".xml", ".ann"):
-        for found in read_file(file, file.stem, Counter(), labelled=False):
-            yield found if isinstance(found, InputError) else (found.place, _Document.model_validate(found.document))
+def _of_line(place: str, values: dict[str, Any], gold: _Gold) -> Iterator[Item]:
+    if "relations" not in values and {"source", "target"} <= values.keys():  # a row of the CSV, as JSON
+        row = {"label": ""} | {name: str(cell) for name, cell in values.items() if cell is not None}
+        return _of_row(place, {"source": "", "target": ""} | row, gold)
+    return _of_document(place, read_maven(values, place, Counter()) if is_maven(values) else values, gold)
+
+
+def _of_document(place: str, values: object, gold: _Gold) -> Iterator[Item]:
+    try:
+        predicted = checked(_Document, values, place)
+    except InputError as error:
+        yield error
         return
-    for line in json_lines(read_bytes(file), str(file)):
-        if isinstance(line, InputError):
-            yield line
-            continue
-        place, values = line
-        try:
-            yield place, checked(_Document, read_maven(values, place, Counter()) if is_maven(values) else values, place)
-        except InputError as error:
-            yield error
-
-
-def _of_document(place: str, predicted: _Document, gold: _Gold) -> Iterator[Answer | InputError]:
     spans = {event.id: (event.start, event.end) for event in predicted.events if None not in (event.start, event.end)}
     if twice := [name for name, count in Counter(event.id for event in predicted.events).items() if count > 1]:
         yield InputError(f"{place}: the event id {twice[0]!r} is used twice")
@@ -122,26 +133,30 @@ def _of_document(place: str, predicted: _Document, gold: _Gold) -> Iterator[Answ
             links.append(checked(_Link, link, f"{place}, relation {number}"))
         except InputError as error:
             yield error
-    documents = gold.documents(predicted.id, predicted.text, place)
+    documents = gold.documents(predicted.id, predicted.text or None, place)
     # Where the name leaves a choice, the very id decides. Among copies of a text under other names, nothing does.
     documents = [d for d in documents if d.id == predicted.id] or documents
-    for document in documents if len(documents) == 1 else ():
-        at = defaultdict[object, list[str]](list)
-        for event in document.events:
-            at[event.start, event.end].append(event.id)
-        # Ids count only where there are no offsets, or to tell apart gold events with the same words.
-        meant = {name: [name] if name in at[span] else at[span] for name, span in spans.items()}
-        for link in links:
-            sources, targets = (meant.get(end, [] if spans else [end]) for end in (link.source, link.target))
-            for source, target in product(sources, targets):
-                yield Answer(place, (document.id, source, target), _label(link.label))
+    if len(documents) != 1:
+        yield Stray(place, f"the document {predicted.id!r}")
+        return
+    [document], at = documents, defaultdict[object, list[str]](list)
+    for event in document.events:
+        at[event.start, event.end].append(event.id)
+    # Ids count only where there are no offsets, or to tell apart gold events with the same words.
+    meant = {name: [name] if name in at[span] else at[span] for name, span in spans.items()}
+    meant = meant or {event.id: [event.id] for event in document.events}
+    for link in links:
+        for end in (end for end in (link.source, link.target) if not meant.get(end)):
+            yield Stray(place, "the event at {} to {}".format(*spans[end]) if end in spans else f"the event {end!r}")
+        for source, target in product(meant.get(link.source, ()), meant.get(link.target, ())):
+            yield Answer(place, (document.id, source, target), _label(link.label))
 
 
-def _of_row(place: str, row: Row, gold: _Gold) -> Iterator[Answer | InputError]:
+def _of_row(place: str, row: Row, gold: _Gold) -> Iterator[Item]:
     if "document" not in row and "text" not in row:
         raise OtherFormat(place, "there is no column 'document'; the header must name document, source, target, label")
-    keys: list[Key] = []
-    documents = gold.documents(row.get("document", ""), row.get("text") or None, place)
+    keys, name = list[Key](), row.get("document", "")
+    documents = gold.documents(name if name in gold.by_id else _whole(name), row.get("text") or None, place)
     try:
         for document in documents:
             ends = product(_meant(document, row, "source"), _meant(document, row, "target"))
@@ -156,16 +171,25 @@ def _of_row(place: str, row: Row, gold: _Gold) -> Iterator[Answer | InputError]:
     if len(keys) > 1:
         advice = "give the events' ids, or the columns text, source_start and target_start"
         yield InputError(f"{place}: {row['source']!r} and {row['target']!r} fit {len(keys)} gold pairs; {advice}")
+    elif keys:
+        yield Answer(place, keys[0], _label(row["label"]))
     else:
-        yield from (Answer(place, key, _label(row["label"])) for key in keys)
+        yield Stray(
+            place, f"the pair {row['source']!r} to {row['target']!r}" if documents else f"the document {name!r}"
+        )
 
 
 def _meant(document: Document, row: Row, side: str) -> list[str]:
     """The gold events that a cell names, by id or by their words."""
-    if any(event.id == row[side] for event in document.events):
-        return [row[side]]
+    if named := [event.id for event in document.events if event.id in (row[side], _whole(row[side]))]:
+        return named
     start = offset_in(row, side)
     return [e.id for e in document.events if document.text[e.start : e.end] == row[side] and start in (None, e.start)]
+
+
+def _whole(cell: str) -> str:
+    """A spreadsheet may write the id 3 as 3.0."""
+    return re.sub(r"^(\d+)\.0+$", r"\1", cell)
 
 
 def _label(given: object) -> str | None:

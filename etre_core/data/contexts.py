@@ -93,7 +93,8 @@ def encode(
 
 
 def _token_span(offsets: Sequence[Span], characters: Span) -> Span:
-    covering = [i for i, (start, end) in enumerate(offsets) if max(start, characters[0]) < min(end, characters[1])]
+    first, last = characters
+    covering = [i for i, (start, end) in enumerate(offsets) if first < end and start < last and start < end]
     if not covering:
         raise InputError("the tokenizer gives no token for one of the events")
     return covering[0], covering[-1] + 1

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from tabulate import tabulate
 
-from etre_core.data.answers import Answer, Key, read_answers
+from etre_core.data.answers import Item, Key, Stray, read_answers
 from etre_core.data.corpora import CORPORA, documents_to_score
 from etre_core.data.documents import Document
 from etre_core.data.labels import hint
@@ -34,7 +34,7 @@ def score_files(
     name = f"./{gold}" if str(gold) in CORPORA and Path(gold).is_file() else str(gold)
     documents = documents_to_score(name, split, matres_split)
     truth = gold_labels(documents, name)
-    answers, faults = _gather(read_answers(predicted, documents))
+    answers, strays, faults = _gather(read_answers(predicted, documents))
     known = {*INTERVAL_LABELS, *truth.values()}
     guesses, lacking, unreadable = [], list[Key](), 0
     for key in truth:
@@ -47,12 +47,13 @@ def score_files(
         guesses.append(next(iter(given), NO_ANSWER))
     if faults and not lenient:
         raise InputError(f"{faults[0]}; --missing wrong counts what cannot be read as wrong")
+    clue = "".join(f" {stray.place} is about {stray.about}, which the gold labels lack." for stray in strays[:1])
     if lacking and not lenient:
         raise InputError(
             f"{predicted}: no prediction for {_named(lacking[0])} ({len(lacking)} of {len(truth)} gold pairs have "
-            "none); --missing wrong counts them as wrong"
+            f"none); --missing wrong counts them as wrong.{clue}"
         )
-    notes = [f"No answer for {len(lacking)} of {len(truth)} gold pairs, which count as wrong."] * bool(lacking)
+    notes = [f"No answer for {len(lacking)} of {len(truth)} gold pairs, which count as wrong.{clue}"] * bool(lacking)
     notes += [f"Unreadable answers: {len(faults)}, whose pairs count as wrong. The first: {f}" for f in faults[:1]]
     scores = scores_of(list(truth.values()), guesses, rule or rule_of(name))
     return scores | {"missing": len(lacking), "unreadable": unreadable, "notes": notes}
@@ -91,15 +92,17 @@ def as_text(scores: dict[str, Any]) -> str:
     return "\n".join([line, *scores["notes"], "", table])
 
 
-def _gather(items: Iterable[Answer | InputError]) -> tuple[dict[Key, dict[str, str]], list[str]]:
-    """Each pair's labels, with the place of each, and the faults of what could not be read."""
-    answers, faults = dict[Key, dict[str, str]](), []
+def _gather(items: Iterable[Item]) -> tuple[dict[Key, dict[str, str]], list[Stray], list[str]]:
+    """Each pair's labels, with the place of each; the strays; and the faults of what could not be read."""
+    answers, strays, faults = dict[Key, dict[str, str]](), [], []
     for item in items:
         if isinstance(item, InputError):
             faults.append(str(item))
+        elif isinstance(item, Stray):
+            strays.append(item)
         elif item.label:
             answers.setdefault(item.key, {})[item.label] = item.place
-    return answers, faults
+    return answers, strays, faults
 
 
 def _answers_for(key: Key, answers: dict[Key, dict[str, str]]) -> dict[str, str]:

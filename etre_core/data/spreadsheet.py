@@ -102,8 +102,8 @@ def _split(row: Row) -> str | None:
 
 
 def offset_in(row: Row, side: str) -> int | None:
-    """pandas writes 3 as 3.0 once a column has an empty cell."""
-    if not (given := row.get(f"{side}_start")):
+    """pandas writes 3 as 3.0 once a column has an empty cell, and R writes that cell as NA."""
+    if (given := row.get(f"{side}_start", "")).lower() in ("", "na", "nan"):
         return None
     if not (whole := re.fullmatch(r"(\d{1,9})(?:[.,]0{1,2})?", given)):
         raise InputError(f"{side}_start is {given!r:.60}, and should be a whole number")
