@@ -122,11 +122,10 @@ class RelationModel(nn.Module):
     def _try_precision(self, precision: str, probe: Batch, complaint: str) -> None:
         self.precision = precision
         with refusing(complaint):
-            layers, config = self.states(probe), self.encoder.config
-            expected = [(*probe.tokens.shape, config.hidden_size)] * (1 + config.num_hidden_layers)
-            if [states.shape for states in layers] != expected:
-                raise ValueError("its layers do not each give one state of its hidden size for each token")
-            if not layers[-1].isfinite().all():
+            states = self.states(probe)[-1]
+            if states.shape != (*probe.tokens.shape, self.encoder.config.hidden_size):
+                raise ValueError("it does not give one state of its hidden size for each token")
+            if not states.isfinite().all():
                 raise ValueError("its states are not finite")
 
     def _inputs(self, batch: Batch) -> dict[str, Tensor]:

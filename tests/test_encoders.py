@@ -8,6 +8,7 @@ from transformers import AutoConfig, AutoModel, BertModel
 from etre_core.data import load_corpus, write_documents
 from etre_core.errors import InputError
 from etre_core.experiments.speed.timings import machine
+from etre_core.methods.checks import check_method
 from etre_core.models import RelationModel
 from etre_core.prediction import load_model, save_model, tagger, train_model
 
@@ -77,7 +78,6 @@ def test_the_benchmark_reports_the_precision_that_the_encoder_runs_in(make, fast
     [
         ("deberta", {"precision": "bf16"}, "precision: set it to fp32, as .* fails in bf16: .* overflow"),
         ("xmod", {}, "encoder: .* cannot read a padded batch: Input language unknown"),
-        ("funnel", {}, "encoder: .* cannot read a padded batch: its layers do not each give one state"),
         ("xlnet", REUSE, "reuse_frozen: set it to false, as this encoder cannot be split"),
         ("convbert", REUSE, "reuse_frozen: this encoder gives other states"),  # it reads the padding's states
         ("albert", REUSE, "frozen_layers: .* set it to 0$"),
@@ -88,6 +88,15 @@ def test_what_an_encoder_cannot_do_is_refused_when_the_model_is_built(make, sett
     encoder = make(kind, initializer_range=0.2)
     with pytest.raises(InputError, match=message):
         RelationModel(settings.replace(encoder=encoder, **changes), task.labels)
+
+
+def test_pooled_layers_serve_a_baseline_and_are_refused_for_the_tagger_and_for_keys(make, settings, task, tiny):
+    pooled = settings.replace(encoder=make("funnel"))
+    check_method(model := RelationModel(pooled, task.labels), task, pooled)
+    with pytest.raises(InputError, match="one state for each token, which TempACL needs"):
+        check_method(model, task, pooled.replace(method="encoder-k"))
+    with pytest.raises(InputError, match="one state for each token, which the event tagger needs"):
+        train_model("demo", **tiny | {"encoder": pooled.encoder, "frozen_layers": 0})
 
 
 def test_an_encoder_whose_states_are_not_finite_is_refused(make, settings, task):

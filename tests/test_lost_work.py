@@ -1,6 +1,7 @@
 """`etre predict` loses no batch, and `etre train` no training. All text here is invented."""
 
 import json
+import resource
 import shutil
 from types import SimpleNamespace
 
@@ -76,6 +77,18 @@ def test_a_document_is_on_disk_before_the_next_one_starts(tmp_path, monkeypatch,
     assert seen == ["a"] and [d.id for d in read_documents(out)] == kept
 
 
+def test_a_disk_that_fills_up_leaves_whole_documents(tmp_path, capsys):
+    write(tmp_path, {"in.jsonl": b"".join(line(f"d{n}") for n in range(9))})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
+    try:
+        status = predict(tmp_path / "in.jsonl", tmp_path / "out.jsonl")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert status == 1 and capsys.readouterr().err.endswith("out.jsonl: File too large\n")
+    assert [document.id for document in read_documents(tmp_path / "out.jsonl")] == ["d0", "d1"]
+
+
 def test_each_format_is_read_as_itself_and_what_is_skipped_is_named(tmp_path, capsys):
     files = {
         "a.md": TEXT,
@@ -133,7 +146,7 @@ def test_train_checks_its_folder_first(source, tiny, tmp_path, monkeypatch, untr
     with pytest.raises(InputError, match="a model cannot be saved there"):
         train_model(source, out=tmp_path / ("m" * 250), **tiny)  # root may write anywhere, but no name this long
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
-    with pytest.raises(InputError, match="the model needs 0.1 MB"):
+    with pytest.raises(InputError, match="and the disk has 1,000 free"):
         train_model(source, out=tmp_path / "model", **tiny)
     monkeypatch.setattr("pathlib.Path.is_mount", lambda _: True)
     with pytest.raises(InputError, match="a mount point"):

@@ -1,5 +1,7 @@
 """Find the mistakes in a method's settings before it trains, not hours in."""
 
+import torch
+
 from etre_core.data.augmentation import load_translator
 from etre_core.errors import InputError
 from etre_core.methods.encoder_k import augmented_rows
@@ -12,11 +14,20 @@ from etre_core.training import Task
 __all__: list[str] = []
 
 
+@torch.no_grad()
+def check_layers(model: RelationModel, task: Task, reader: str) -> None:
+    """For a reader of more than the last layer. Funnel's middle layers, for one, are pooled."""
+    layers = model.eval().states(model.batch(model.rows(task.train[:1])))
+    if [states.shape for states in layers] != [layers[-1].shape] * (1 + model.depth):
+        raise InputError(f"encoder: its layers do not each give one state for each token, which {reader} needs")
+
+
 def check_method(model: RelationModel, task: Task, settings: Settings) -> None:
     """`model` is an untrained one with these settings' encoder."""
     if settings.method == "uast":
         mc_dropout(model, task.dev[:1], 2, seed=0)
     if settings.method == "encoder-k":
+        check_layers(model, task, "TempACL")
         augmented_rows(model, task, settings)
     if settings.method == "tempacl":
         contrasted_layers(settings.layers, model.depth, settings.frozen_layers)

@@ -1,6 +1,8 @@
 """`etre predict`: each document is written as soon as it is done, and a bad one stops no other."""
 
 import contextlib
+import errno
+import os
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -72,6 +74,8 @@ def _output(out: Path | None, source: str) -> Iterator[BinaryIO]:
         with out.open("ab") as file:
             yield file
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and out.is_file():  # keep the whole documents
+            os.truncate(out, out.read_bytes().rfind(b"\n") + 1)
         raise type(error)(f"{error.filename or out}: {error.strerror}") from None
     finally:
         if is_new and out.is_file() and out.stat().st_size == 0:

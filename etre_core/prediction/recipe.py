@@ -18,7 +18,7 @@ from etre_core.hardware import describe
 from etre_core.inference import predict
 from etre_core.methods.baseline import baseline
 from etre_core.methods.cert import cert
-from etre_core.methods.checks import check_method
+from etre_core.methods.checks import check_layers, check_method
 from etre_core.methods.encoder_k import compute_keys, encoder_k
 from etre_core.methods.han import han
 from etre_core.methods.mean_teacher import mean_teacher
@@ -155,6 +155,7 @@ def _rehearse(task: Task, settings: Settings, later: Sequence[Pair], out: str | 
     if settings.method == "tempacl":
         check_method(model, task, settings.replace(method="encoder-k"))
     check_method(model, task, settings)
+    check_layers(model, task, "the event tagger")
     model.rows(later)
 
 

@@ -44,7 +44,7 @@ def check_destination(folder: Path) -> None:
 def check_room(folder: Path, model: nn.Module) -> None:
     needed, free = sum(weight.nbytes for weight in model.parameters()), shutil.disk_usage(folder.resolve().parent).free
     if free < needed:
-        raise InputError(f"{folder}: the model needs {needed / 2**20:.1f} MB, and the disk has {free / 2**20:.1f} free")
+        raise InputError(f"{folder}: the model needs {needed:,} bytes, and the disk has {free:,} free")
 
 
 def _scratch_beside(folder: Path) -> tempfile.TemporaryDirectory[str]:
