@@ -74,6 +74,7 @@ def mention(word, sentence, token):
             "a.txt": TEXT,
             "a.ann": SPANS.replace("Event", "Move") + "E1\tMove:T1\nE2\tMove:T2 \nR1\tAFTER Arg1:E1 Arg2:E2",
         },
+        {"a.txt": TEXT, "a.ann": SPANS + "R1\tAFTER Target:T2 Source:T1"},
         {"a.jsonl": maven(temporal_relations={"BEFORE": [], "AFTER": [["A", "B"]]})},
         {"a.csv": f"{HEADER},Source Start,target_start\n{TEXT},swam,thawed,After,4.0,NA"},
     ],
@@ -103,11 +104,11 @@ def test_every_reader_knows_the_other_names_of_our_labels(tmp_path, given, label
 def test_timeml_with_times_alone_gives_its_text_and_every_text_element_is_read(tmp_path):
     files = {
         "a.tml": '<!DOCTYPE TimeML SYSTEM "T.dtd">\n<TimeML>\nIvo swam <TIMEX3 tid="t1">today</TIMEX3>.\n</TimeML>',
-        "b.tml": f"<TimeML><TEXT>First.</TEXT><TEXT>{TAGGED}</TEXT>{INSTANCES}{LINK}</TimeML>",
+        "b.tml": f"<TimeML><TEXT><P>First.</P><P>Next.</P></TEXT><TEXT>{TAGGED}</TEXT>{INSTANCES}{LINK}</TimeML>",
     }
     times, two = read_parts(write(tmp_path, files))["documents"]
     assert (times.text, times.events) == ("Ivo swam today.", ())
-    assert (two.text, triples([two])) == (f"First.\n\n{TEXT}", [("swam", "thawed", "AFTER")])
+    assert (two.text, triples([two])) == (f"First.\n\nNext.\n\n{TEXT}", [("swam", "thawed", "AFTER")])
 
 
 @pytest.mark.parametrize(
@@ -176,6 +177,8 @@ def test_mavens_folder_is_scored_on_its_valid_file_because_test_has_no_labels(tm
         {"a.jsonl": json.dumps(line(), indent=1)},
         {"a.jsonl": {"id": 1, "data": {"text": TEXT}}},
         {"a.jsonl": {"id": 1, "text": TEXT, "label": [[4, 8, "EVENT"]]}},
+        {"a.jsonl": {"id": 1, "text": TEXT, "source": "swam", "target": "thawed", "label": "AFTER"}},
+        {"a.jsonl": {"id": 1, "text": TEXT, "events": [], "tlinks": [{"from": "e1"}]}},
         {"a.conll": "Ivo\tO\nswam\tB-EVENT\n"},
         {"a.csv": "sentence,first,second\n"},
     ],
@@ -195,13 +198,13 @@ def rows(*labels):
     ("files", "message"),
     [
         ({"a.csv": rows("cause", "cause", "BEFOER")}, "line 4: unknown label 'BEFOER' (a slip for BEFORE?)"),
-        ({"a.csv": rows("AFTR", "AFTR", "after", "after", "after")}, "line 2: unknown label 'AFTR'"),
+        ({"a.csv": rows("AFTR", "AFTR", *["after"] * 10)}, "line 2: unknown label 'AFTR'"),
         (
             {"a.csv": f"{HEADER},source_start\n{TEXT},swam,thawed,AFTER,5"},
             "source_start is 5, where the text has 'wam ', but 'swam' starts at 4; the offsets seem to count from 1",
         ),
         ({"a.csv": f"{HEADER},source_start\n{TEXT},swam,thawed,AFTER,4.5"}, "should be a whole number"),
-        ({"a.csv": f"{HEADER},label\n{TEXT},swam,thawed,AFTER,BEFORE"}, "two columns 'label'"),
+        ({"a.csv": f"{HEADER},label\n{TEXT},swam,thawed,AFTER,BEFORE"}, "two columns for 'label'"),
         (
             {"a.jsonl": line(spans=[(4, 7), (18, 23)])},
             "4 to 7 covers 'swa', a part of 'swam'; the end seems to be included",
@@ -220,7 +223,9 @@ def rows(*labels):
         ({"a.jsonl": maven(chains=[("A", [("swam", 0, 2)])])}, "tokens 2 to 3 of sentence 0 are 'after', not 'swam'"),
         ({"a.jsonl": maven(chains=[("A", [("swam", -1, 1)])])}, "of sentence -1 do not exist"),
         ({"a.jsonl": "\n"}, "it holds no document"),
-        ({"a.csv": f"split,{HEADER}\ntrian,{TEXT},swam,thawed,AFTER"}, "line 2: the split is 'trian'"),
+        ({"a.csv": rows("after,trian", "after,test").replace("label", "label,split")}, "line 2: the split is 'trian'"),
+        ({"a.csv": rows("after"), "b.csv": "name,year"}, "b.csv, line 1: there is no column 'text'"),
+        ({"a.tml": f"<All><TimeML>{TAGGED}</TimeML><TimeML/></All>"}, "several <TimeML> documents"),
         (
             {"a.csv": f"split,document,{HEADER}\ntrain,A,{TEXT},swam,thawed,AFTER\ntest,A,I ran; sat,ran,sat,AFTER"},
             "line 3: the document 'A' is in test here, and in train at",
@@ -243,6 +248,13 @@ def test_a_mistake_is_refused_with_its_place_and_likely_cause(tmp_path, refused,
         ({"a.csv": rows("after"), "b.xlsx": "", "c.txt": ""}, "skipped files of other formats: b.xlsx, c.txt"),
         ({"train.csv": rows("after"), "test.csv": rows("after"), "b.csv": ""}, "files that are in no split: b.csv"),
         ({"train.csv": rows("after"), "test.csv": rows("after")}, "test documents with the text of one in train: 1"),
+        ({"a.csv": rows("included", "included", *["includes"] * 3)}, "'INCLUDED' (a slip for INCLUDES?) is read as"),
+        ({"a.csv": rows("after,1", "after,2").replace("label", "label,split")}, "the column split is not read"),
+        ({"a.csv": rows("after,train", "after,val").replace("label", "label,split")}, "rows of dev serve as test"),
+        ({"a.csv": rows("after,A", "after,").replace("label", "label,doc_id")}, "rows with an empty document"),
+        ({"a.jsonl": line(), "sources.csv": "name,year"}, "sources.csv, line 1: skipped"),
+        ({"a.txt": TEXT, "a.ann": f"{SPANS}E1\tEvent:T1 After:T2"}, "event arguments After: 1"),
+        ({"a.txt": TEXT, "a.ann": SPANS.replace("Event", "Name") + "*\tIdentity T1 T2"}, "spans that are no events: 1"),
         ({"a.jsonl": line(split="test")}, "the key 'split' is not read"),
     ],
 )
@@ -288,6 +300,18 @@ def test_given_splits_are_kept_and_a_missing_dev_is_drawn_from_train(tmp_path, b
     assert corpus_of("b", train=20, test=4) == [["train"] * 18, ["train"] * 2, ["test"] * 4]
     with pytest.raises(InputError, match="drawing dev from train needs two documents"):
         corpus_of("c", train=1, test=4)
+
+
+@pytest.mark.parametrize(
+    ("names", "splits"),
+    [
+        ("training.csv testing.csv", ["train", "test"]),
+        ("data/news_train.v1.csv data/news_test.v1.csv", ["train", "test"]),
+        ("train_crash.csv test_flight.csv flood.csv", ["documents"]),
+    ],
+)
+def test_a_splits_name_inside_a_files_name_counts_only_if_every_file_has_one(tmp_path, names, splits):
+    assert list(read_parts(write(tmp_path, dict.fromkeys(names.split(), rows("after"))))) == splits
 
 
 def test_etre_data_counts_the_labels_and_never_writes_over_its_input(tmp_path, capsys, refused):

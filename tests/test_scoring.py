@@ -100,6 +100,10 @@ def test_a_spreadsheets_passages_are_found_by_their_documents_name(scored):
         (document("e1 AFTER e2", text=TEXT.replace("Ivo", "Eva")), "differs from the gold one at character 8"),
         (document("e1 AFTER e2", ids=SHIFTED), "line 1 is about the event at 3 to 7, which the gold labels lack"),
         (HEADER + "A,e1,e2,AFTER", "line 2 is about the document 'A'"),
+        ("document,source,target,label,source_start\na,e1,e2,AFTER,3", "is about the pair 'e1' to 'e2'"),
+        (document("e1 AFTER e2", events=[{"id": "e1", "span": [3, 7]}]), "needs a start and an end"),
+        (document("e1 AFTER e2", text=None, events=[{"id": "e1", "text": "said"}]), "needs a start and an end"),
+        (HEADER + "a,e2,e1,BEFOER", "the unknown label 'BEFOER'"),
         (HEADER + "a,e1,e2,AFTR", "line 2: the unknown label 'AFTR' (a slip for AFTER?)"),
         (HEADER + "a,e1,e2,AFTER\na,e1,e2,BEFORE", "line 3: both 'AFTER' and 'BEFORE' are given"),
         ("source,target,label\ne1,e2,AFTER", "no column 'document'"),
@@ -139,6 +143,24 @@ def test_a_broken_line_or_link_loses_its_own_answers_alone(scored):
     links = [{"source": "e1"}, {"source": "e1", "target": "e2", "label": "AFTER"}]
     predicted = '{"id": "b", "rel\n' + document(relations=links)
     assert scored(GOLD + document("e1 AFTER e2", id="b", text=TEXT + "!"), predicted, "--missing", "wrong")["f1"] == 50
+
+
+def test_a_row_with_broken_quotes_loses_its_own_answer_alone(scored):
+    rows = HEADER + 'a,e0,e1,"AFTER" since it says so\na,e1,e2,AFTER\na,e2,e3,"BEF'
+    scores = scored(document("e0 AFTER e1", "e1 AFTER e2"), rows, "--missing", "wrong")
+    assert scores["f1"] == 50 and "Unreadable answers: 2" in scores["notes"][1]
+
+
+def test_answers_that_contradict_each_other_and_labels_outside_the_gold_set_are_noted(scored):
+    assert "another answer the other way round: 1" in scored(GOLD, HEADER + "a,e1,e2,AFTER\na,e2,e1,AFTER")["notes"][0]
+    assert scored(GOLD, HEADER + "a,e1,e2,AFTER\na,e2,e1,BEFORE")["notes"] == []
+    gold = document("e1 CAUSE e2", "e0 CAUSE e1")
+    assert "count as wrong: NO IDEA" in scored(gold, HEADER + "a,e1,e2,cause\na,e0,e1,no idea")["notes"][0]
+
+
+def test_a_file_without_splits_is_scored_whole_whatever_split_is_asked_for(scored):
+    gold = "".join(document("e1 AFTER e2", id=f"d{n}") for n in range(10))
+    assert scored(gold, gold, "--split", "test")["pairs"] == 10
 
 
 def test_a_built_in_corpus_as_gold_brings_its_test_set_and_its_rule(tmp_path, capsys):

@@ -32,6 +32,7 @@ class _Event(_Loose):
     id: str
     start: int | None = None
     end: int | None = None
+    text: Any = None
 
 
 class _Link(_Loose):
@@ -45,8 +46,8 @@ class _Document(_Loose):
 
     id: str
     text: str | None = None
-    events: list[_Event] = []
-    relations: list[Any] = []
+    events: list[_Event] | None = None
+    relations: list[Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -78,14 +79,13 @@ class _Gold:
             self.by_whole[document.whole].append(document)
 
     def documents(self, name: str, text: str | None, place: str) -> list[Document]:
-        """Those of this name, or else the one with this text. A text that differs from the gold one is refused."""
+        """Those with this text, or without one those of this name. A name whose text differs is refused."""
         named = self.by_whole.get(name) or ([self.by_id[name]] if name in self.by_id else [])
         if text is None:
             return named
-        if not named:
-            return self.by_text.get(text.rstrip(), [])
-        if same := [document for document in named if document.text.rstrip() == text.rstrip()]:
-            return same
+        same = self.by_text.get(text.rstrip(), [])
+        if same or not named:
+            return [document for document in same if name in (document.id, document.whole)] or same
         at = len(os.path.commonprefix([text, named[0].text]))
         raise InputError(
             f"{place}: the text of document {name!r} differs from the gold one at character {at}: "
@@ -99,21 +99,30 @@ def read_answers(path: Path, documents: Sequence[Document]) -> Iterator[Item]:
     readable = [file for file in files if file.suffix.lower() in SUFFIXES or file == path]
     report_unread(path, [file for file in files if file not in readable], "files of other formats")
     for file in readable:
-        if file.suffix.lower() in (".csv", ".tsv"):
-            for row in rows_of(file, ("source", "target", "label")):
-                yield from [row] if isinstance(row, InputError) else _of_row(f"{file}, line {row[0]}", row[1], gold)
-        elif file.suffix.lower() in (".tml", ".xml", ".ann"):
-            for found in read_file(file, file.stem, Counter(), labelled=False):
-                yield from [found] if isinstance(found, InputError) else _of_document(found.place, found.document, gold)
-        else:
-            for line in json_lines(read_bytes(file), str(file)):
-                yield from [line] if isinstance(line, InputError) else _of_line(*line, gold)
+        try:
+            yield from _of_file(file, gold)
+        except OtherFormat as error:
+            if len(readable) == 1:
+                raise
+            yield error
+
+
+def _of_file(file: Path, gold: _Gold) -> Iterator[Item]:
+    if file.suffix.lower() in (".csv", ".tsv"):
+        for row in rows_of(file, ("source", "target", "label")):
+            yield from [row] if isinstance(row, InputError) else _of_row(f"{file}, line {row[0]}", row[1], gold)
+    elif file.suffix.lower() in (".tml", ".xml", ".ann"):
+        for found in read_file(file, file.stem, Counter(), labelled=False):
+            yield from [found] if isinstance(found, InputError) else _of_document(found.place, found.document, gold)
+    else:
+        for line in json_lines(read_bytes(file), str(file)):
+            yield from [line] if isinstance(line, InputError) else _of_line(*line, gold)
 
 
 def _of_line(place: str, values: dict[str, Any], gold: _Gold) -> Iterator[Item]:
     if "relations" not in values and {"source", "target"} <= values.keys():  # a row of the CSV, as JSON
         row = {"label": ""} | {name: str(cell) for name, cell in values.items() if cell is not None}
-        return _of_row(place, {"source": "", "target": ""} | row, gold)
+        return _of_row(place, {"document": "", "source": "", "target": ""} | row, gold)
     return _of_document(place, read_maven(values, place, Counter()) if is_maven(values) else values, gold)
 
 
@@ -123,12 +132,19 @@ def _of_document(place: str, values: object, gold: _Gold) -> Iterator[Item]:
     except InputError as error:
         yield error
         return
-    spans = {event.id: (event.start, event.end) for event in predicted.events if None not in (event.start, event.end)}
-    if twice := [name for name, count in Counter(event.id for event in predicted.events).items() if count > 1]:
+    events = predicted.events or []
+    spans = {event.id: (event.start, event.end) for event in events}
+    # Beside a text, or with an offset or words of its own, an event's id need not be the gold one's.
+    if any(None in span for span in spans.values()):
+        if predicted.text or any(event.start is not None or event.text for event in events):
+            yield InputError(f"{place}: each of its events needs a start and an end; or leave out `events`")
+            return
+        spans = {}
+    if twice := [name for name, count in Counter(event.id for event in events).items() if count > 1]:
         yield InputError(f"{place}: the event id {twice[0]!r} is used twice")
         return
     links = []
-    for number, link in enumerate(predicted.relations, start=1):
+    for number, link in enumerate(predicted.relations or (), start=1):
         try:
             links.append(checked(_Link, link, f"{place}, relation {number}"))
         except InputError as error:
@@ -181,10 +197,9 @@ def _of_row(place: str, row: Row, gold: _Gold) -> Iterator[Item]:
 
 def _meant(document: Document, row: Row, side: str) -> list[str]:
     """The gold events that a cell names, by id or by their words."""
-    if named := [event.id for event in document.events if event.id in (row[side], _whole(row[side]))]:
-        return named
-    start = offset_in(row, side)
-    return [e.id for e in document.events if document.text[e.start : e.end] == row[side] and start in (None, e.start)]
+    named = [event for event in document.events if event.id in (row[side], _whole(row[side]))]
+    named = named or [event for event in document.events if document.text[event.start : event.end] == row[side]]
+    return [event.id for event in named if offset_in(row, side) in (None, event.start)]
 
 
 def _whole(cell: str) -> str:

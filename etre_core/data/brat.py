@@ -7,19 +7,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from etre_core.data.documents import Document, Relation, checked
+from etre_core.data.labels import OF_TIMEML
 from etre_core.data.links import fitting, merged
 from etre_core.data.offsets import likely_cause
 from etre_core.errors import InputError
 from etre_core.files import read_text
+from etre_core.relations import standard
 
 __all__: list[str] = []
 
 _SPAN = re.compile(r"(T\S+)\s+(\S+) +(\d+ +\d+(?:;\d+ +\d+)*)(?:\s+(.*))?")
-_EVENT = re.compile(r"(E\S+)\s+\S+:(\S+).*")
+_EVENT = re.compile(r"(E\S+)\s+\S+:(\S+)(.*)")
 _LINK = re.compile(r"R\S+\s+(\S+)\s+(\S+):(\S+)\s+(\S+):(\S+)")
 _EQUIVALENCE = re.compile(r"\*\s+(\S+)\s+(.+)")
 _OTHER = re.compile(r"(?:[AMN]\d|#).*|")  # attributes, references, notes and blank lines
-_TIME = re.compile(r"timex.*|(?:doc|section)?_?(?:time|date)|dct|duration", re.IGNORECASE)
+_TIME = re.compile(r"(?!.*event)(?:(?:doc|section)?_?(?:time|date)|temporal_?expr|duration|dct).*", re.IGNORECASE)
 
 
 class _Span(NamedTuple):
@@ -34,19 +36,25 @@ class _Span(NamedTuple):
 
 def read_brat(path: Path, name: str, skipped: Counter[str]) -> Document:
     """Events are the triggers of E lines, and the spans of a type that is named so or has a temporal link."""
-    spans, triggers, links = _parse(path)
+    spans, triggers, links = _parse(path, skipped)
     text = _text_of(path, list(spans.values()))
+    links = [(kind, triggers.get(source, source), triggers.get(target, target)) for kind, source, target in links]
+    times = {key for key, span in spans.items() if _TIME.fullmatch(span.kind)}
+    # People and places are identical too, so that label alone makes nothing an event.
+    temporal = OF_TIMEML.keys() - {"IDENTITY"}
+    linked = {*triggers.values(), *(end for kind, *ends in links if standard(kind) in temporal for end in ends)} - times
+    kinds = {span.kind for key, span in spans.items() if key in linked or "event" in span.kind.lower()}
     relations = []
-    for kind, *ends in links:
-        source, target = (triggers.get(end, end) for end in ends)
+    for kind, source, target in links:
         if not {source, target} <= spans.keys():
             skipped["links to an unknown id"] += 1
-        elif any(_TIME.fullmatch(spans[end].kind) for end in (source, target)):
+        elif {source, target} & times:
             skipped["links to times"] += 1
         elif label := fitting(kind, skipped):
-            relations.append(Relation(source=source, target=target, label=label))
-    linked = {*triggers.values(), *(end for link in relations for end in (link.source, link.target))}
-    kinds = {span.kind for key, span in spans.items() if key in linked or "event" in span.kind.lower()}
+            if {spans[source].kind, spans[target].kind} <= kinds:
+                relations.append(Relation(source=source, target=target, label=label))
+            else:
+                skipped["links between spans that are no events"] += 1
     skipped.update(f"spans of the type {span.kind}" for span in spans.values() if span.kind not in kinds)
     events = [  # one in several parts reaches from the first to the last
         {"id": key, "start": min(span.parts)[0], "end": max(span.parts)[1]}
@@ -57,7 +65,7 @@ def read_brat(path: Path, name: str, skipped: Counter[str]) -> Document:
     return checked(Document, values, str(path))
 
 
-def _parse(path: Path) -> tuple[dict[str, _Span], dict[str, str], list[tuple[str, str, str]]]:
+def _parse(path: Path, skipped: Counter[str]) -> tuple[dict[str, _Span], dict[str, str], list[tuple[str, str, str]]]:
     spans, triggers, links = dict[str, _Span](), dict[str, str](), list[tuple[str, str, str]]()
     for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", read_text(path))), start=1):
         place = f"{path}, line {number}"
@@ -68,8 +76,9 @@ def _parse(path: Path) -> tuple[dict[str, _Span], dict[str, str], list[tuple[str
             spans[found[1]] = _Span(place, found[2], parts, found[4] or "")
         elif found := _EVENT.fullmatch(line):
             triggers[found[1]] = found[2]
+            skipped.update(f"event arguments {argument.partition(':')[0]}" for argument in found[3].split())
         elif found := _LINK.fullmatch(line):
-            backwards = (found[2].lower(), found[4].lower()) == ("arg2", "arg1")
+            backwards = found[4].lower() in ("arg1", "source", "from")
             links.append((found[1], found[5], found[3]) if backwards else (found[1], found[3], found[5]))
         elif found := _EQUIVALENCE.fullmatch(line):
             links += [(found[1], *ends) for ends in combinations(found[2].split(), 2)]
@@ -80,8 +89,8 @@ def _parse(path: Path) -> tuple[dict[str, _Span], dict[str, str], list[tuple[str
 
 def _text_of(path: Path, spans: list[_Span]) -> str:
     text = read_text(path.with_suffix(".txt"))
-    # Git and editors change line ends after the offsets are counted. The spans' words show which were counted.
-    for version in (text, text.replace("\r\n", "\n"), text.replace("\n", "\r\n")):
+    # Git and editors change line ends and the BOM later. The spans' words show which version the offsets count.
+    for version in (text, text.replace("\r\n", "\n"), text.replace("\n", "\r\n"), "\ufeff" + text):
         if all(span.fits(version) for span in spans):
             return version
     span = next(span for span in spans if not span.fits(text))

@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
-from etre_core.data.documents import Pair
+from etre_core.data.documents import Document, Pair
 from etre_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,20 +40,33 @@ class Row:
 
 def context(pair: Pair, contexts: str = "exact", sentences: int = 2) -> tuple[str, Span, Span]:
     """The pair's text, with runs of white space collapsed, and the places of its source and target in that text."""
+    document, numbers = pair.document, _sentences(pair, contexts, sentences)
+    source, target = (_place(document, numbers, event.start, event.end) for event in (pair.source, pair.target))
+    return _text(document, numbers), source, target
+
+
+def _sentences(pair: Pair, contexts: str, sentences: int) -> tuple[int, ...]:
     document, bounds = pair.document, pair.document.boundaries
     numbers = sorted({document.sentence_of(pair.source), document.sentence_of(pair.target)})
     if contexts == "wide" and len(bounds) > 2:
         first = min(numbers[0], len(bounds) - 3) // (sentences - 1) * (sentences - 1)
         if numbers[-1] < first + sentences:
             numbers = list(range(first, min(first + sentences, len(bounds) - 1)))
+    return tuple(numbers)
 
-    def up_to(offset: int) -> str:
-        # Every sentence but a document's last ends in white space, so two far sentences join cleanly.
-        raw = "".join(document.text[bounds[n] : min(bounds[n + 1], offset)] for n in numbers)
-        return re.sub(r"\s+", " ", raw).lstrip()
 
-    source, target = ((len(up_to(event.start)), len(up_to(event.end))) for event in (pair.source, pair.target))
-    return up_to(len(document.text)).rstrip(), source, target
+def _text(document: Document, numbers: Sequence[int]) -> str:
+    return _up_to(document, numbers, len(document.text)).rstrip()
+
+
+def _place(document: Document, numbers: Sequence[int], start: int, end: int) -> Span:
+    return len(_up_to(document, numbers, start)), len(_up_to(document, numbers, end))
+
+
+def _up_to(document: Document, numbers: Sequence[int], offset: int) -> str:
+    # Every sentence but a document's last ends in white space, so two far sentences join cleanly.
+    raw = "".join(document.text[document.boundaries[n] : min(document.boundaries[n + 1], offset)] for n in numbers)
+    return re.sub(r"\s+", " ", raw).lstrip()
 
 
 def encode(
@@ -66,21 +79,29 @@ def encode(
     share_long: bool = False,
 ) -> list[Row]:
     """Tokenize the pairs into rows. No pair is dropped. A pair's suffix follows its context, and is never cut."""
+    # A context has far more pairs than events, so its text, its tokens and its events' places are each found once.
+    documents = {id(pair.document): pair.document for pair in pairs}
+    text_of = cache(lambda key, numbers: _text(documents[key], numbers))
 
     @cache
     def tokenized(text: str) -> tuple[list[int], list[Span]]:
         encoding = tokenizer(text, return_offsets_mapping=True, verbose=False)
         return encoding["input_ids"], encoding["offset_mapping"]
 
+    @cache
+    def span_of(key: int, numbers: tuple[int, ...], whole: str, start: int, end: int) -> Span:
+        return _token_span(tokenized(whole)[1], _place(documents[key], numbers, start, end))
+
     rows: dict[object, Row] = {}
     for index, pair in enumerate(pairs):
         for kind in dict.fromkeys([contexts, "exact" if share_long else contexts]):
-            text, *events = context(pair, kind, sentences)
-            tokens, offsets = tokenized(f"{text} {suffixes[index]}" if suffixes else text)
+            key, numbers = id(pair.document), _sentences(pair, kind, sentences)
+            text = text_of(key, numbers)
+            tokens, offsets = tokenized(whole := f"{text} {suffixes[index]}" if suffixes else text)
             if len(tokens) <= max_tokens:
                 break
         try:
-            spans = [_token_span(offsets, event) for event in events]
+            spans = [span_of(key, numbers, whole, event.start, event.end) for event in (pair.source, pair.target)]
             if len(tokens) > max_tokens:
                 tokens, spans = _windows(tokens, _token_span(offsets, (0, len(text))), spans, max_tokens, share_long)
         except InputError as error:

@@ -17,8 +17,11 @@ from etre_core.progress import say
 __all__: list[str] = []
 
 SUFFIXES = (".jsonl", ".csv", ".tsv", ".tml", ".xml", ".ann")
-# Where other tools keep their spans. A corpus that has these and no `events` would be read as empty.
-_FOREIGN_KEYS = ("spans", "entities", "annotations", "label", "labels", "event_mentions", "allMentions")
+# Where other tools keep their spans and links. A corpus that has these in place of our keys would be read as empty.
+_FOREIGN_KEYS = {
+    "events": ("spans", "entities", "triggers", "annotations", "label", "labels", "event_mentions", "allMentions"),
+    "relations": ("links", "tlinks", "pairs", "edges", "temporal_relations"),
+}
 
 
 def read_file(path: Path, name: str, skipped: Counter[str], *, labelled: bool) -> Iterator[Found | InputError]:
@@ -49,10 +52,16 @@ def _document(place: str, values: dict[str, Any], skipped: Counter[str], labelle
         return read_maven(values, place, skipped)
     if labelled and "text" not in values:
         raise OtherFormat(place, f"there is no key 'text', only {', '.join(map(repr, values)):.100}")
-    for key in _FOREIGN_KEYS if labelled and "events" not in values else ():
-        if isinstance(values.get(key), list) and any(isinstance(span, list | dict) for span in values[key]):
-            raise OtherFormat(place, f"it has {key!r} and no 'events', as another tool's export does")
+    for ours in (key for key in _FOREIGN_KEYS if labelled and key not in values):
+        theirs = [key for key in _FOREIGN_KEYS[ours] if _holds_entries(values.get(key))]
+        if theirs or {"source", "target"} <= values.keys():
+            raise OtherFormat(place, f"it has {(theirs or ['target'])[0]!r} and no {ours!r}, as another format does")
     return checked(Document, values, place)
+
+
+def _holds_entries(value: object) -> bool:
+    entries = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(isinstance(entry, list | dict) for entry in entries)
 
 
 def without_brat_texts(files: Sequence[Path]) -> list[Path]:

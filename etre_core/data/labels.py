@@ -34,7 +34,7 @@ def hint(label: str, others: Iterable[str] = ()) -> str:
 def check_slips(labels: Iterable[tuple[str, str | None]]) -> list[str]:
     """Refuse what is surely a slip among these (place, label). Returns a line for each label that may be one.
 
-    Other labels than ours are the user's own, unless none of them occurs twice, or one resembles a commoner of ours.
+    Other labels are the user's own, unless none of them occurs twice, or one resembles a far commoner one of ours.
     """
     counts, places = Counter[str](), dict[str, str]()
     for place, label in labels:
@@ -46,7 +46,7 @@ def check_slips(labels: Iterable[tuple[str, str | None]]) -> list[str]:
     doubts = []
     for label in others:
         near = resembled(label)
-        if not repeated or (near and counts[label] < max(2, counts[near])):
+        if not repeated or (near and (counts[label] == 1 or 5 * counts[label] <= counts[near])):
             known = ", ".join(INTERVAL_LABELS)
             raise InputError(f"{places[label]}: unknown label {label!r}{hint(label)}; the labels are {known}")
         guess = hint(label, (other for other in repeated if counts[other] >= 5 * counts[label]))

@@ -8,12 +8,16 @@ from itertools import groupby, pairwise
 __all__: list[str] = []
 
 _LINE = re.compile(r"(?P<quotes>(?:[ \t]*>)*+)(?P<rest>[^\n\r\f\v\x85\u2028\u2029]*)(?:\r\n|.|\Z)", re.DOTALL)
-_SYMBOLS = "•‣◦▪▫■□●○►▶➢➤→✓✔☐☑·\uf0b7\uf0a7"  # the last two are a word processor's bullets
+# Bullets, arrows, ticks, emoji, and the private signs of word processors.
+SYMBOL = "[•‣·→■-◿☀-➿⭐\uf0a7\uf0b7\U0001f300-\U0001faff]\ufe0f?"
 _BULLET = re.compile(
-    f"[{_SYMBOLS}]" r"\s*|(?:[-*+–—]|\(?(?:\d{1,3}(?:\.\d+)*|[a-zA-Z]|[ivx]{2,4}|[IVX]{2,4})[.)]|\[\d+\])\s+"
+    SYMBOL + r"\s*|-(?=[^\W\d])"
+    r"|(?:[-*+]{1,3}|[–—o]|\(?(?:\d{1,3}(?:\.\d+)*|[a-zA-Z]|[ivx]{2,4}|[IVX]{2,4})[.)]|\[\d+\])\s+"
 )
-_APART = re.compile(r"#{1,6}\s|\||.*?\S(?: *+\t| {3}| \| )")  # a Markdown heading, or a table's row
-_FIELD = re.compile(r"\[?\d{1,2}:\d\d|\[?\d{4}-\d\d-\d\d|[A-Z][\w-]*(?: [A-Z][\w-]*)?:\s")  # of a mail, a chat or a log
+_HEADING = re.compile(r"#{1,6}\s|==.*==$")
+_FIELD = re.compile(  # the start of a line in a mail's header, a chat, a log or a chronology
+    r"\[?(?:[A-Z][a-z]{2} +\d\d? )?\d\d?:\d\d|\[?\d{1,4}[-/.]\d\d?[-/.]\d\d|\d{4} ?[-–—:] |[\w-]+(?: [A-Z][\w-]*)?:\s"
+)
 _STOP = re.compile(r"[^\W\d][.!?]\W*?(?:\s|$)")
 _SHORTENED = re.compile(r"\b(?:[A-Z][a-z]{0,3}|p|pp|no)\.$")  # such as Dec. or Dr., before a number or an initial
 _UNFINISHED = re.compile(
@@ -58,23 +62,53 @@ def lines_of(text: str) -> Iterator[tuple[int, int, int, bool]]:
 
 def _starts_anew(lines: Sequence[_Line]) -> Iterator[bool]:
     # Where prose is wrapped, the next word would not have fitted. The slack is for fonts whose letters differ in width.
-    width = max((len(line.text) for line in lines if " " in line.text), default=0)
+    width = max(len(re.sub(r"\S{30,}", "", line.text)) for line in lines)  # a web address runs over any margin
     full = [len(a.text) + 1 + len(b.text.split(maxsplit=1)[0]) > 0.75 * width for a, b in pairwise(lines)]
-    # Notes with a line for each item: there are no stops, and the lines are ragged or all start with a capital.
-    notes = not _STOP.search(lines[-1].text) and (
-        all(line.capital for line in lines) or (not all(full) and not any(_STOP.search(line.text) for line in lines))
-    )
-    items = _items(lines, full)
+    notes, items, apart = _are_notes(lines, all(full)), _items(lines, full), _headings_and_rows(lines)
     yield True
-    for (line, after), is_full, is_item in zip(pairwise(lines), full, items[1:], strict=True):
-        if is_item or _stands_apart(line) or _stands_apart(after):
+    for number, (line, after) in enumerate(pairwise(lines)):
+        fields = _FIELD.match(line.text) and _FIELD.match(after.text)
+        if items[number + 1] or apart[number] or apart[number + 1] or fields or (notes and len(lines) > 3):
             yield True
-        elif _UNFINISHED.search(line.text[-8:]) and (is_full or not _OPENER.match(after.text)):
+        elif _UNFINISHED.search(line.text[-8:]) and (full[number] or not _OPENER.match(after.text)):
             yield False
-        elif notes or (_FIELD.match(line.text) and _FIELD.match(after.text)):
-            yield True
+        elif full[number]:
+            yield notes or (line.text[-1].isalnum() and bool(_OPENER.match(after.text)))
         else:
-            yield line.text[-1].isalnum() and bool(_OPENER.match(after.text)) if is_full else after.capital
+            yield notes or after.capital
+
+
+def _are_notes(lines: Sequence[_Line], all_full: bool) -> bool:
+    """Notes have a line for each item. They lack stops, and their lines are ragged or all start with a capital."""
+    stops = [bool(_STOP.search(line.text)) or line.text[-1] in ".!?" for line in lines]
+    if all(line.capital for line in lines):
+        return not stops[-1] or (len(lines) > 3 and not any(stops[:-1]))
+    return not any(stops) and not all_full and not any(_UNFINISHED.search(line.text[-8:]) for line in lines[:3])
+
+
+def _headings_and_rows(lines: Sequence[_Line]) -> list[bool]:
+    """Prose may hold a tab or a wide gap, so a table's row needs a neighbour with the same columns."""
+    texts = [" " * line.indent + ("" if _BULLET.match(line.text) else line.text) for line in lines]
+    alike = [False, *(_same_columns(a, b) for a, b in pairwise(texts)), False]
+    return [
+        any(alike[n : n + 2]) or bool(_HEADING.match(line.text)) or line.text[0] == "|" for n, line in enumerate(lines)
+    ]
+
+
+def _same_columns(one: str, other: str) -> bool:
+    if any(mark in one.lstrip() and mark in other.lstrip() for mark in "\t|│"):
+        return True
+    marks = [len(re.findall(r",(?!\d{3}\b)|;", text)) for text in (one, other)]  # not those of 1,200
+    if marks[0] == marks[1] > 1 and not re.search(r"[,;] ", one + other):
+        return True
+    gaps, below = ([gap.span() for gap in re.finditer(r"(?<=[^\s.!?]) {2,}", text)] for text in (one, other))
+    if not gaps or len(gaps) != len(below):
+        return False
+    facing = list(zip(gaps, below, strict=True))
+    # Justified prose has lines of one length with many words, whose narrow gaps can overlap by chance.
+    if abs(len(one) - len(other)) < 2 and len(one.split()) > 4 and all(end - start < 5 for start, end in gaps):
+        return len(gaps) > 2 and all(b == d for (_, b), (_, d) in facing)
+    return all(a <= d and c <= b for (a, b), (c, d) in facing)
 
 
 def _items(lines: Sequence[_Line], full: Sequence[bool]) -> list[bool]:
@@ -84,18 +118,14 @@ def _items(lines: Sequence[_Line], full: Sequence[bool]) -> list[bool]:
     for number, (kind, following) in enumerate(pairwise([*kinds, None])):
         before = lines[number - 1].text[-8:] if number and full[number - 1] else "."  # the end of a wrapped line
         at_end = before[-1] in ".!?:" and not (kind in ("0.", "a.") and _SHORTENED.search(before))
-        if kind and (at_end or kind == following or kind in _SYMBOLS):
+        if kind and (at_end or kind == following or re.match(SYMBOL, kind)):
             listed.add(kind)
         items.append(kind in listed)
     return items
 
 
-def _stands_apart(line: _Line) -> bool:
-    bullet = _BULLET.match(line.text)
-    return bool(_APART.match(line.text, bullet.end() if bullet else 0))
-
-
 def _kind_of_bullet(text: str) -> str | None:
     """Such as `-`, `0.` or `a)`."""
     bullet = _BULLET.match(text)
-    return bullet and re.sub(r"[a-zA-Z]+", "a", re.sub(r"[\d.]*\d", "0", bullet.group().strip().lstrip("(")))
+    mark = bullet and re.sub(r"([-*+])+", r"\1", bullet.group().strip().lstrip("("))
+    return mark and re.sub(r"[a-zA-Z]+", "a", re.sub(r"[\d.]*\d", "0", mark))

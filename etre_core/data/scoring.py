@@ -38,7 +38,7 @@ def score_files(
     known = {*INTERVAL_LABELS, *truth.values()}
     guesses, lacking, unreadable = [], list[Key](), 0
     for key in truth:
-        given = _answers_for(key, answers)
+        given = answers.get(key) or _turned(key, answers, known)
         if not given:
             lacking.append(key)
         elif fault := _fault(given, known, own_labels=len(known) > len(INTERVAL_LABELS) and not lenient):
@@ -55,6 +55,10 @@ def score_files(
         )
     notes = [f"No answer for {len(lacking)} of {len(truth)} gold pairs, which count as wrong.{clue}"] * bool(lacking)
     notes += [f"Unreadable answers: {len(faults)}, whose pairs count as wrong. The first: {f}" for f in faults[:1]]
+    if both := sum(key in answers and not _turned(key, answers, known).keys() <= answers[key].keys() for key in truth):
+        notes.append(f"Pairs with another answer the other way round: {both}. The one in the gold order counts.")
+    if others := sorted(set(guesses) - known - {NO_ANSWER}):
+        notes.append(f"Labels that no gold pair has, and that count as wrong: {', '.join(others):.200}.")
     scores = scores_of(list(truth.values()), guesses, rule or rule_of(name))
     return scores | {"missing": len(lacking), "unreadable": unreadable, "notes": notes}
 
@@ -105,10 +109,10 @@ def _gather(items: Iterable[Item]) -> tuple[dict[Key, dict[str, str]], list[Stra
     return answers, strays, faults
 
 
-def _answers_for(key: Key, answers: dict[Key, dict[str, str]]) -> dict[str, str]:
-    """The pair's own, or else the inverse of those for the pair the other way round."""
-    turned = answers.get((key[0], key[2], key[1]), {})
-    return answers.get(key) or {INVERSE[label]: place for label, place in turned.items() if label in INVERSE}
+def _turned(key: Key, answers: dict[Key, dict[str, str]], known: set[str]) -> dict[str, str]:
+    """The inverse of the answers for the pair the other way round. A label of the user's own has none."""
+    given = answers.get((key[0], key[2], key[1]), {})
+    return {INVERSE.get(label, label): at for label, at in given.items() if label in INVERSE or label not in known}
 
 
 def _fault(given: dict[str, str], known: set[str], *, own_labels: bool) -> str | None:

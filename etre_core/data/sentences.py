@@ -7,7 +7,7 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from etre_core.data.layout import lines_of
+from etre_core.data.layout import SYMBOL, lines_of
 from etre_core.files import digest
 
 __all__: list[str] = []
@@ -29,9 +29,12 @@ _SHORTENED = re.compile(
     re.IGNORECASE,
 )
 _OPENING, _CLOSING = "\"'`“‘([{", "\"'”’)]}"
-_CITATION = r"\[[^\[\]]{1,30}\]| \[\^?\d[\d, –-]{0,20}\]|[⁰¹²³⁴-⁹†‡]|(?<=[a-z]{3}\.)\d[\d,–-]{0,8}"
-# A word, with the citation marks after its stop: dawn.[1], dawn. [2, 3], dawn.[citation needed], dawn.², dawn.12
-_WORD = re.compile(rf"(?P<word>\S*?[.!?][\"'”’)]*+)(?:{_CITATION})++(?!\S)|\S+")
+_CITATION = (
+    r"\[\[\d+\]\]\([^\s)]{0,200}\)|\[[^\[\]]{1,30}\](?::\s?\d[\d–-]{0,8})?| \[\^?\d[\d, –-]{0,20}\]|[⁰¹²³⁴-⁹†‡]"
+    rf"|(?<=[a-z]{{3}}\.)\d[\d,–-]{{0,8}}(?!\S)| ?{SYMBOL}"
+)
+# A word, with the citation marks or emoji after its stop: dawn.[1], dawn. [2, 3], dawn.[citation needed], dawn.²
+_WORD = re.compile(rf"(?P<word>\S*?[.!?][\"'”’)]*+)(?:{_CITATION})++(?![^\sA-Z])|\S+")
 _PRONOUNS = re.compile(r"(?:the|i|it|he|she|we|they|then)\b")
 
 
@@ -80,6 +83,7 @@ def _starts(text: str) -> list[int]:
 
 def _ends_between(word: str, after: str, lower_case: bool) -> bool:
     """`lower_case` tells that the sentence began without a capital, so that the next one may too."""
+    word = word.replace("…", "...")
     if not _stops(word):
         return False
     bare, after = word.lstrip(_OPENING), after.lstrip(_OPENING)
@@ -89,7 +93,9 @@ def _ends_between(word: str, after: str, lower_case: bool) -> bool:
         return False
     if after[0].isdigit():
         return bare != "no."
-    if bare[-1] in _CLOSING or "." in bare[-3:-1]:  # "Is it far?" she asked; a non-U.S. bank; well... no
+    if bare[-1] in _CLOSING:  # "Is it far?" she asked.
+        return lower_case and bare.rstrip(_CLOSING).endswith(".")
+    if "." in bare[-3:-1]:  # a non-U.S. bank; well... no
         return False
     # Among capitals, a short word with a stop is more likely an abbreviation, and Yahoo! is a name.
     return lower_case or (bare[-1] == "." and (len(bare) > 5 or bool(_PRONOUNS.match(after))))

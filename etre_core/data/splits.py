@@ -32,9 +32,10 @@ def with_dev(parts: Parts, seed: int, path: Path) -> Parts:
     """Given splits need train and test. Without dev, a tenth of train is drawn for it."""
     if "documents" in parts:
         return parts
-    if missing := [split for split in ("train", "test") if split not in parts]:
-        kinds = f"no folder {missing[0]}, no file such as {missing[0]}.jsonl and no row of that split"
-        raise InputError(f"{path}: it has splits, but {kinds}")
+    if "train" not in parts or "test" not in parts:
+        missing = [split for split in SPLITS if split not in parts]
+        kinds = " and ".join(f"no folder {split}" for split in missing)
+        raise InputError(f"{path}: it has splits, but {kinds}, nor a file such as {missing[-1]}.jsonl or such rows")
     if "dev" in parts:
         return parts
     drawn = _draw(parts["train"], ["dev"], seed, f"{path}: drawing dev from train needs two")

@@ -8,18 +8,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from etre_core.data.documents import Document, Event, Found, Relation
+from etre_core.data.documents import Document, Event, Found, Relation, sound
 from etre_core.data.links import merged
 from etre_core.data.offsets import likely_cause
 from etre_core.data.splits import SPLIT_NAMES
 from etre_core.errors import InputError, OtherFormat
 from etre_core.files import read_text
+from etre_core.progress import say
 from etre_core.relations import standard
 
 __all__: list[str] = []
 
 REQUIRED = ("text", "source", "target", "label")
 OPTIONAL = ("document", "split", "source_start", "target_start")
+DOCUMENT_NAMES = ("doc", "docid", "doc_id", "document_id")
 
 Row = dict[str, str]  # the cells by column; all but the text without white space around them
 
@@ -36,33 +38,53 @@ def rows_of(path: Path, required: Sequence[str]) -> Iterator[tuple[int, Row] | I
     lines = io.StringIO(read_text(path), newline="").readlines()
     cells_of = ({cell.strip("\"' \r\n") for cell in re.split("[,;\t]", line.lower())} for line in lines)
     above = next((number for number, cells in enumerate(cells_of) if set(required) <= cells), 0)
-    delimiter = max(",;\t", key="".join(lines[above : above + 1]).count)
+    delimiter = max("\t,;" if path.suffix.lower() == ".tsv" else ",;\t", key="".join(lines[above : above + 1]).count)
     # A title above the header is blanked and not cut, so that the lines keep their numbers.
-    reader = csv.reader([""] * above + lines[above:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        rows = (row for row in reader if any(cell.strip() for cell in row))
-        header = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in next(rows, [])]
-        place = f"{path}, line {max(reader.line_num, 1)}"
-        if missing := [name for name in required if name not in header]:
-            raise OtherFormat(place, f"there is no column {missing[0]!r}; the header must name {', '.join(required)}")
-        if twice := [name for name in (*REQUIRED, *OPTIONAL) if header.count(name) > 1]:
-            raise InputError(f"{place}: there are two columns {twice[0]!r}")
-        for cells in rows:
-            if any(cell.strip() for cell in cells[len(header) :]):
-                cause = f"more cells than the header has; put text that holds {delimiter!r} in quotes"
-                yield InputError(f"{path}, line {reader.line_num}: {cause}")
-            else:
-                row = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
-                yield reader.line_num, {name: cell if name == "text" else cell.strip() for name, cell in row.items()}
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}") from None
+    rows = _cells(path, [""] * above + lines[above:], delimiter)
+    line, names = next(sound(rows), (1, []))
+    header = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in names]
+    if "document" not in header:
+        header = ["document" if name in DOCUMENT_NAMES else name for name in header]
+    if missing := [name for name in required if name not in header]:
+        cause = f"there is no column {missing[0]!r}; the header must name {', '.join(required)}"
+        raise OtherFormat(f"{path}, line {line}", cause)
+    if twice := [name for name in (*REQUIRED, *OPTIONAL) if header.count(name) > 1]:
+        raise InputError(f"{path}, line {line}: there are two columns for {twice[0]!r}")
+    for item in rows:
+        if isinstance(item, InputError):
+            yield item
+        elif any(cell.strip() for cell in item[1][len(header) :]):
+            cause = f"more cells than the header has; put text that holds {delimiter!r} in quotes"
+            yield InputError(f"{path}, line {item[0]}: {cause}")
+        else:
+            row = dict.fromkeys(header, "") | dict(zip(header, item[1], strict=False))
+            yield item[0], {name: cell if name == "text" else cell.strip() for name, cell in row.items()}
+
+
+def _cells(path: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]] | InputError]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    while (first := reader.line_num + 1) <= len(lines):
+        try:
+            if "".join(cells := next(reader)).strip():
+                yield reader.line_num, cells
+        except csv.Error as error:
+            place = f"line {first}" + (f" to {reader.line_num}" if reader.line_num > first else "")
+            advice = '; a cell that starts with " must end with one, and double those inside it'
+            yield InputError(f"{path}, {place}: {error}{'' if 'limit' in str(error) else advice}")
 
 
 def read_spreadsheet(path: Path, name: str, skipped: Counter[str], *, labelled: bool) -> Iterator[Found | InputError]:
     """Rows with the same text make one document. Unless `labelled`, a row needs nothing but its text."""
     drafts: dict[tuple[str, str, str | None], _Draft] = {}
     required = REQUIRED if labelled else ("text",)
-    for item in rows_of(path, required):
+    items = list(rows_of(path, required))
+    rows = [item[1] for item in items if not isinstance(item, InputError)]
+    has_splits = labelled and any(row.get("split", "").lower() in SPLIT_NAMES for row in rows)
+    if labelled and not has_splits and any(row.get("split") for row in rows):
+        say(f"{path}: the column split is not read, since it names none of train, dev and test")
+    if labelled and 0 < (unnamed := sum(not row.get("document") for row in rows)) < len(rows):
+        say(f"{path}: rows with an empty document, whose passages may each fall into any split: {unnamed}")
+    for item in items:
         if isinstance(item, InputError):
             yield item
             continue
@@ -74,7 +96,9 @@ def read_spreadsheet(path: Path, name: str, skipped: Counter[str], *, labelled: 
             ends = [event_in(row["text"], row, side) for side in ("source", "target") if has_pair]
             if ends and ends[0] == ends[1]:
                 raise InputError("the source and the target are the same words")
-            key = row.get("document", ""), row["text"], _split(row) if labelled else None
+            # An `id` beside a pair is the pair's.
+            given = row.get("document", "" if "target" in row else row.get("id", ""))
+            key = given, row["text"], _split(row) if has_splits else None
         except InputError as error:
             yield InputError(f"{path}, line {line}: {error}")
             continue
@@ -96,9 +120,9 @@ def read_spreadsheet(path: Path, name: str, skipped: Counter[str], *, labelled: 
 
 
 def _split(row: Row) -> str | None:
-    if "split" in row and row["split"].lower() not in SPLIT_NAMES:
+    if row["split"].lower() not in SPLIT_NAMES:
         raise InputError(f"the split is {row['split']!r}, and should be train, dev or test")
-    return SPLIT_NAMES.get(row.get("split", "").lower())
+    return SPLIT_NAMES[row["split"].lower()]
 
 
 def offset_in(row: Row, side: str) -> int | None:

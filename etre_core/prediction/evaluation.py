@@ -37,7 +37,7 @@ def evaluate(
     `mapping` and `overlap` tell of label sets that differ and of documents that the model has seen; `notes` in words.
     """
     name, seen = str(source), _seen(predictor.card)
-    held_out = () if split else _held_out(predictor.card, name, seen)
+    held_out = _held_out(predictor.card, name, split or "test", seen)
     documents = [d for d in held_out or documents_to_score(name, split, matres_split) if d.relations]
     gold, rule = list(gold_labels(documents, name).values()), rule or rule_of(name)
     scores_of(gold, gold, rule)  # refuses an unknown rule before the long work
@@ -78,13 +78,13 @@ def _seen(card: dict[str, Any]) -> dict[str, set[str]] | None:
     return hashes and {use: set(values) for use, values in hashes.items()}
 
 
-def _held_out(card: dict[str, Any], name: str, seen: dict[str, set[str]] | None) -> Sequence[Document]:
-    """If this is the model's own corpus, the test set that training kept aside, even where the files give no splits."""
+def _held_out(card: dict[str, Any], name: str, split: str, seen: dict[str, set[str]] | None) -> Sequence[Document]:
+    """If this is the model's own corpus, the split as training had it, even where the files give no splits."""
     if name not in CORPORA and Path(name).resolve().name == card["data"]:
         with contextlib.suppress(InputError):
             corpus = load_corpus(name, split_seed=card["settings"]["split_seed"])
             known = {document.text_hash for document in (*corpus.train, *corpus.dev)}
-            return corpus.test if seen is None or known == seen["train"] | seen["dev"] else ()
+            return corpus.splits[split] if seen is None or known == seen["train"] | seen["dev"] else ()
     return ()
 
 
