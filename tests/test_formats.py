@@ -155,7 +155,7 @@ def test_mavens_chains_link_all_their_mentions_and_its_sentences_stay_apart(tmp_
     assert triples([document]) == [("thaws", "swam", "INCLUDES"), ("thaws", "Swimming", "INCLUDES")]
     assert document.text == 'Ivo swam in the U.S.\n\n"Swimming" followed thaws\n\na b' and len(document.boundaries) == 4
     log = capsys.readouterr().out
-    assert all(part in log for part in ("labelled OVERLAP", "labelled ENDS-ON", "links to times: 1"))
+    assert all(part in log for part in ("labelled OVERLAP", "labelled ENDS-ON", "links to times: 1", "their place: 1"))
 
 
 def test_mavens_folder_is_scored_on_its_valid_file_because_test_has_no_labels(tmp_path, capsys):

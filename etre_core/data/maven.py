@@ -48,7 +48,7 @@ def is_maven(values: dict[str, Any]) -> bool:
 def read_maven(values: dict[str, Any], place: str, skipped: Counter[str]) -> Document:
     """Each mention is an event, and a link between two chains holds for all their mentions."""
     line = checked(_Line, values, place)
-    text, spans = _text(line)
+    text, spans = _text(line, skipped)
     events = []
     for mention in (*line.event_mentions, *(mention for chain in line.events for mention in chain.mention)):
         first, last = mention.offset
@@ -74,12 +74,14 @@ def read_maven(values: dict[str, Any], place: str, skipped: Counter[str]) -> Doc
     )
 
 
-def _text(line: _Line) -> tuple[str, list[list[tuple[int, int]]]]:
+def _text(line: _Line, skipped: Counter[str]) -> tuple[str, list[list[tuple[int, int]]]]:
     """The sentences, with a blank line between them so that they stay apart, and the place of each token."""
     text, spans = "", []
     for number, tokens in enumerate(line.tokens):
         sentence = "".join(line.sentences[number : number + 1])
         if (places := _places(tokens, sentence)) is None:
+            if sentence:
+                skipped["sentences that differ from their tokens, which are read in their place"] += 1
             places = _places(tokens, sentence := " ".join(tokens)) or []
         text += "\n\n" if number else ""
         spans.append([(len(text) + start, len(text) + end) for start, end in places])
