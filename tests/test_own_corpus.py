@@ -5,8 +5,8 @@ import pytest
 
 from etre_core.cli import main
 from etre_core.data import load_corpus, pairs_of, read_documents, write_documents
-from etre_core.data.labels import RELATIONS
 from etre_core.data.own import read_parts
+from etre_core.data.timeml import RELATIONS
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment
 from etre_core.relations import INVERSE

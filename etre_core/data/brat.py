@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from etre_core.data.documents import Document, Relation, checked
-from etre_core.data.labels import OF_TIMEML
-from etre_core.data.links import fitting, merged
+from etre_core.data.links import merged
 from etre_core.data.offsets import likely_cause
+from etre_core.data.timeml import OF_TIMEML, fitting
 from etre_core.errors import InputError
 from etre_core.files import read_text
 from etre_core.relations import standard

@@ -1,4 +1,4 @@
-"""Labels as files have them: TimeML's names for ours, and how to tell a slip from a label of the user's own."""
+"""Tell a slip in a label from a label of the user's own."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -9,21 +9,12 @@ from etre_core.relations import INTERVAL_LABELS, SYNONYMS, standard
 
 __all__: list[str] = []
 
-# Our labels, each with the relations of TimeML that it stands for.
-RELATIONS = {
-    "BEFORE": ("BEFORE", "IBEFORE"),
-    "AFTER": ("AFTER", "IAFTER"),
-    "INCLUDES": ("INCLUDES", "BEGUN_BY", "ENDED_BY", "DURING_INV"),
-    "IS_INCLUDED": ("IS_INCLUDED", "BEGINS", "ENDS", "DURING"),
-    "SIMULTANEOUS": ("SIMULTANEOUS", "IDENTITY"),
-    "VAGUE": ("VAGUE", "NONE"),
-}
-OF_TIMEML = {name: ours for ours, names in RELATIONS.items() for name in names}
+_ALIKE = ("IBEFORE", "IAFTER")  # TimeML's own, and no slips
 
 
 def resembled(label: str, others: Iterable[str] = ()) -> str | None:
     """The label of ours, or of `others`, that this one is a letter or two away from."""
-    near = [] if label in OF_TIMEML else get_close_matches(label, [*INTERVAL_LABELS, *SYNONYMS, *others], 1, 0.8)
+    near = [] if label in _ALIKE else get_close_matches(label, [*INTERVAL_LABELS, *SYNONYMS, *others], 1, 0.8)
     return standard(near[0]) if near else None
 
 

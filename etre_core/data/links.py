@@ -4,20 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from etre_core.data.documents import Relation
-from etre_core.data.labels import OF_TIMEML, hint
 from etre_core.progress import say
-from etre_core.relations import INVERSE, VAGUE, standard
+from etre_core.relations import INVERSE, VAGUE
 
 __all__: list[str] = []
-
-
-def fitting(kind: str, skipped: Counter[str]) -> str | None:
-    """Our label for a link of TimeML, brat or MAVEN-ERE. One that none fits, such as OVERLAP, is counted."""
-    if label := OF_TIMEML.get(standard(kind).replace("-", "_")):
-        return label
-    named = f"links labelled {kind.strip().upper()}{hint(standard(kind))}, which none of our labels fits"
-    skipped[named if kind.strip() else "links without a label"] += 1
-    return None
 
 
 def merged(links: Iterable[Relation], skipped: Counter[str]) -> tuple[Relation, ...]:

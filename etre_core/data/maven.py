@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from etre_core.data.documents import Document, Relation, checked
-from etre_core.data.links import fitting, merged
+from etre_core.data.links import merged
+from etre_core.data.timeml import fitting
 from etre_core.errors import InputError
 
 __all__: list[str] = []
