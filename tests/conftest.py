@@ -96,14 +96,18 @@ def trained_teacher(task, settings):
     return baseline(task, settings.replace(head="bilstm", epochs=2)).model
 
 
-def make_project(folder, tiny):
-    for name in ("notebooks", "params"):
-        shutil.copytree(ROOT / name, folder / name)
+def tiny_profile(tiny):
     values = tiny | {"corpus": "demo", "labelled": [0.3], "pool_sizes": [0.3, 0.5], "beta": [0.005, 0.01]}
     fast = {"sentences": 3, "frozen_layers": 1, "reuse_frozen": True}
     values |= {"fast_settings": fast, "benchmark_steps": 1, "benchmark_repeats": 1, "model_settings": tiny}
     values |= {"beyond_folds": 2, "beyond_settings": {"max_layers": 2}, "large_settings": {"max_layers": 3}}
-    (folder / "params/tiny.yml").write_text(yaml.safe_dump({"profile": "tiny", "settings": values}))
+    return {"profile": "tiny", "settings": values}
+
+
+def make_project(folder, tiny):
+    for name in ("notebooks", "params"):
+        shutil.copytree(ROOT / name, folder / name)
+    (folder / "params/tiny.yml").write_text(yaml.safe_dump(tiny_profile(tiny)))
     return folder
 
 

@@ -1,0 +1,60 @@
+"""What a release has promised: its imports, the names of its runs, and the projects that its `etre init` made."""
+
+import importlib
+import json
+import re
+import shutil
+
+import pytest
+import yaml
+from conftest import ROOT, tiny_profile
+
+from etre_core.cli import main
+from etre_core.experiments import Experiment
+from etre_core.files import digest
+
+RELEASED = json.loads((ROOT / "tests/released_names.json").read_text())  # of run names it holds digests
+
+
+@pytest.fixture
+def released_project(tmp_path, monkeypatch):
+    shutil.unpack_archive(ROOT / "tests/format_1/project.zip", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ETRE_CACHE", str(tmp_path / "cache"))
+    return tmp_path
+
+
+def test_every_released_name_is_public_where_it_was():
+    for module, names in RELEASED["imports"].items():
+        found = importlib.import_module(f"etre_core.{module}")
+        assert [name for name in names if name not in found.__all__ or not hasattr(found, name)] == []
+
+
+@pytest.mark.parametrize("made_by", ["project", "released_project"])
+@pytest.mark.parametrize("profile", RELEASED["cells"])
+def test_a_profile_trains_the_released_runs_and_each_cell_holds_its_own(request, capsys, made_by, profile):
+    request.getfixturevalue(made_by)
+    experiment = Experiment(profile=profile)
+    lines = experiment.grid(*RELEASED["cells"][profile]).astype({"seed": str})
+    found = {
+        table: digest(sorted(part[["corpus", "row", "column", "seed", "run"]].to_numpy().tolist()))
+        for table, part in lines.groupby("table")
+    }
+    assert found == RELEASED["cells"][profile] and experiment.folder.name == profile
+    assert main(["run", f"params/{profile}.yml", "--dry-run"]) == 0
+    assert digest(sorted(re.findall(r"\S+-[0-9a-f]{12}", capsys.readouterr().out))) == RELEASED["planned"][profile]
+
+
+def test_a_released_project_trains_and_renders(released_project, tiny):
+    (released_project / "params/tiny.yml").write_text(yaml.safe_dump(tiny_profile(tiny)))
+    assert main(["run", "params/tiny.yml", "--only", "02", "--set", "cells=baselines"]) == 0
+    assert "not run" not in (released_project / "results/tiny/tables/baselines.csv").read_text()
+
+
+def test_a_released_projects_notebooks_all_render_the_stored_runs(released_project):
+    for records in ("results/cpu/runs", "results/cpu/studies"):
+        shutil.copytree(ROOT / records, released_project / records)
+    assert main(["run", "params/cpu.yml", "--no-train", "--only", *map(str, range(2, 12))]) == 0
+    for name in ("uast_1", "tempacl_3", "beyond", "claims", "speed", "your_text"):
+        table = f"results/cpu/tables/{name}.csv"
+        assert (released_project / table).read_text() == (ROOT / table).read_text()
