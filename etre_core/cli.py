@@ -107,7 +107,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(options: argparse.Namespace) -> None:
-    from etre_core.experiments.runner import run_notebooks
+    from etre_core.experiments.batch.runner import run_notebooks
 
     run_notebooks(
         options.params,
@@ -122,7 +122,7 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _html(options: argparse.Namespace) -> None:
-    from etre_core.experiments.pages import write_pages
+    from etre_core.experiments.batch.pages import write_pages
 
     print(write_pages(options.results))
 

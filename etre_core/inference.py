@@ -10,7 +10,7 @@ from etre_core.data.batches import Batch, by_length
 from etre_core.data.contexts import Row
 from etre_core.data.documents import Pair
 from etre_core.models import RelationModel, pair_states
-from etre_core.progress import bar
+from etre_core.support.progress import bar
 
 __all__ = ["normalised_pairs", "predict", "representations"]
 

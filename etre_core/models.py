@@ -9,11 +9,11 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from etre_core.data.batches import Batch, collate
 from etre_core.data.contexts import Row, encode
 from etre_core.data.documents import Pair
-from etre_core.encoders import freeze, load_encoder, refusing, token_limit
 from etre_core.errors import InputError
-from etre_core.frozen import FrozenStates
-from etre_core.hardware import choose_device, choose_precision
 from etre_core.settings import Settings
+from etre_core.support.encoders import freeze, load_encoder, refusing, token_limit
+from etre_core.support.frozen import FrozenStates
+from etre_core.support.hardware import choose_device, choose_precision
 
 __all__ = ["BiLSTMHead", "MeanHead", "RelationModel", "pair_states"]
 

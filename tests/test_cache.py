@@ -8,9 +8,9 @@ import pytest
 import torch
 from safetensors import SafetensorError
 
-from etre_core import cache, checkpoints
 from etre_core.experiments import Experiment
 from etre_core.methods.baseline import baseline
+from etre_core.support import cache, checkpoints
 
 
 def fill(_project, monkeypatch):

@@ -8,7 +8,6 @@ import torch
 from second_device import DEVICE, second_device
 from transformers import BertConfig
 
-from etre_core import checkpoints
 from etre_core.data import load_corpus, pairs_of, write_documents
 from etre_core.experiments.execution import execute
 from etre_core.experiments.runs import Run
@@ -22,6 +21,7 @@ from etre_core.methods.tempacl import tempacl
 from etre_core.methods.uast import control, self_training, uast
 from etre_core.models import RelationModel
 from etre_core.prediction import load_model, save_model, tagger, train_model
+from etre_core.support import checkpoints
 from etre_core.training import Task
 
 REUSE = {"frozen_layers": 1, "reuse_frozen": True}

@@ -7,7 +7,7 @@ from transformers import AutoConfig, AutoModel, BertModel
 
 from etre_core.data import load_corpus, write_documents
 from etre_core.errors import InputError
-from etre_core.experiments.speed.timings import machine
+from etre_core.experiments.studies.timings import machine
 from etre_core.methods.checks import check_method
 from etre_core.models import RelationModel
 from etre_core.prediction import load_model, save_model, tagger, train_model

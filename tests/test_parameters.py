@@ -7,7 +7,7 @@ from conftest import ROOT
 
 from etre_core.cli import main
 from etre_core.experiments import Experiment
-from etre_core.experiments.output import save_table
+from etre_core.support.output import save_table
 
 
 def test_a_narrower_scope_wins_within_a_file_and_an_override_wins_over_all(project):

@@ -1,7 +1,7 @@
 import pytest
 from jupyter_client.manager import run_kernel
 
-CODE = "import time; from etre_core.progress import bar\nfor _ in bar(range(8), 'working'): time.sleep(0.1)"
+CODE = "import time; from etre_core.support.progress import bar\nfor _ in bar(range(8), 'working'): time.sleep(0.1)"
 
 
 @pytest.mark.parametrize("allow_stdin", [True, False], ids=["as JupyterLab asks", "as papermill asks"])

@@ -11,7 +11,7 @@ from conftest import ROOT, tiny_profile
 
 from etre_core.cli import main
 from etre_core.experiments import Experiment
-from etre_core.files import digest
+from etre_core.support.files import digest
 
 RELEASED = json.loads((ROOT / "tests/released_names.json").read_text())  # of run names it holds digests
 

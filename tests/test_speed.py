@@ -6,15 +6,15 @@ import pytest
 import torch
 from transformers import TrainingArguments
 
-from etre_core import frozen
 from etre_core.data.contexts import Row
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment
-from etre_core.experiments.speed import benchmark, timings
-from etre_core.experiments.speed.trainer import trainer_seconds
+from etre_core.experiments.studies import benchmark, timings
+from etre_core.experiments.studies.trainer import trainer_seconds
 from etre_core.methods.baseline import baseline
 from etre_core.methods.uast import mc_dropout
 from etre_core.models import RelationModel
+from etre_core.support import frozen
 
 
 def count_rows(layer):

@@ -6,7 +6,6 @@ import torch
 
 from etre_core.data import load_corpus, pairs_of
 from etre_core.errors import InputError
-from etre_core.hardware import choose_device, choose_precision
 from etre_core.methods.baseline import baseline, cross_entropy
 from etre_core.methods.cert import cert
 from etre_core.methods.encoder_k import compute_keys, encoder_k
@@ -15,6 +14,7 @@ from etre_core.methods.mean_teacher import mean_teacher
 from etre_core.methods.tempacl import tempacl
 from etre_core.methods.uast import control, self_training, uast
 from etre_core.models import RelationModel
+from etre_core.support.hardware import choose_device, choose_precision
 from etre_core.training import clip_gradients, schedule, shuffled, snapshot, train
 
 
@@ -86,7 +86,7 @@ def test_the_schedule_rises_then_falls():
     ],
 )
 def test_auto_precision_is_bf16_only_where_it_is_faster(monkeypatch, processor, avx512_bf16, amx, expected):
-    monkeypatch.setattr("etre_core.hardware._processor", lambda: processor)
+    monkeypatch.setattr("etre_core.support.hardware._processor", lambda: processor)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: avx512_bf16)
     monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: amx)
     assert choose_precision("auto", torch.device("cpu")) == expected

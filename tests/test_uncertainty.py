@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy.stats import entropy
 
 from etre_core.errors import InputError
-from etre_core.experiments.diagnostics import calibration, diagnose
 from etre_core.losses import consistency_loss, self_training_weights, weighted_cross_entropy
+from etre_core.methods.diagnostics import calibration, diagnose
 from etre_core.samplers import SAMPLERS, easy_probabilities, hard_probabilities, sample, uncertainty_weights, weighting
 from etre_core.settings import Settings
 from etre_core.uncertainty import Estimate, bald, estimate, expectation, variance, vote

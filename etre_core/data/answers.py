@@ -16,8 +16,8 @@ from etre_core.data.formats import SUFFIXES, read_file, report_unread, without_b
 from etre_core.data.maven import is_maven, read_maven
 from etre_core.data.spreadsheet import Row, offset_in, rows_of
 from etre_core.errors import InputError, OtherFormat
-from etre_core.files import files_in, read_bytes
 from etre_core.relations import standard
+from etre_core.support.files import files_in, read_bytes
 
 __all__: list[str] = []
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from etre_core.encoders import loading
-from etre_core.progress import bar
+from etre_core.support.encoders import loading
+from etre_core.support.progress import bar
 
 __all__: list[str] = []
 

@@ -11,8 +11,8 @@ from etre_core.data.links import merged
 from etre_core.data.offsets import likely_cause
 from etre_core.data.timeml import OF_TIMEML, fitting
 from etre_core.errors import InputError
-from etre_core.files import read_text
 from etre_core.relations import standard
+from etre_core.support.files import read_text
 
 __all__: list[str] = []
 

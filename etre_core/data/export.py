@@ -8,7 +8,7 @@ from pathlib import Path
 from etre_core.data.corpora import CORPORA, read_source
 from etre_core.data.documents import Document, read_documents, write_documents
 from etre_core.errors import InputError
-from etre_core.progress import say
+from etre_core.support.progress import say
 
 __all__: list[str] = []
 

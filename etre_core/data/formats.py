@@ -11,8 +11,8 @@ from etre_core.data.maven import is_maven, read_maven
 from etre_core.data.spreadsheet import read_spreadsheet
 from etre_core.data.timeml import read_linked
 from etre_core.errors import InputError, OtherFormat
-from etre_core.files import read_bytes
-from etre_core.progress import say
+from etre_core.support.files import read_bytes
+from etre_core.support.progress import say
 
 __all__: list[str] = []
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from etre_core.data.documents import Relation
-from etre_core.progress import say
 from etre_core.relations import INVERSE, VAGUE
+from etre_core.support.progress import say
 
 __all__: list[str] = []
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from etre_core.data.documents import Event, Found
 from etre_core.errors import InputError
-from etre_core.progress import say
+from etre_core.support.progress import say
 
 __all__: list[str] = []
 

@@ -12,9 +12,9 @@ from etre_core.data.links import report
 from etre_core.data.offsets import check_offsets
 from etre_core.data.splits import SPLIT_NAMES, SPLITS, Parts
 from etre_core.errors import InputError, OtherFormat
-from etre_core.files import files_in
-from etre_core.progress import say
 from etre_core.relations import INTERVAL_LABELS, INVERSE
+from etre_core.support.files import files_in
+from etre_core.support.progress import say
 
 __all__: list[str] = []
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from etre_core.data.layout import SYMBOL, lines_of
-from etre_core.files import digest
+from etre_core.support.files import digest
 
 __all__: list[str] = []
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from etre_core.data.documents import Document
 from etre_core.errors import InputError
-from etre_core.progress import say
+from etre_core.support.progress import say
 
 __all__: list[str] = []
 

@@ -13,9 +13,9 @@ from etre_core.data.links import merged
 from etre_core.data.offsets import likely_cause
 from etre_core.data.splits import SPLIT_NAMES
 from etre_core.errors import InputError, OtherFormat
-from etre_core.files import read_text
-from etre_core.progress import say
 from etre_core.relations import standard
+from etre_core.support.files import read_text
+from etre_core.support.progress import say
 
 __all__: list[str] = []
 

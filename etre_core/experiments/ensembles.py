@@ -13,9 +13,9 @@ from etre_core.experiments.readings import check_reading
 from etre_core.experiments.records import evaluate
 from etre_core.experiments.results import Result
 from etre_core.experiments.store import Record, Store
-from etre_core.files import digest
-from etre_core.provenance import provenance
 from etre_core.settings import Settings
+from etre_core.support.files import digest
+from etre_core.support.provenance import provenance
 
 __all__: list[str] = []
 

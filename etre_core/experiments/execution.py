@@ -5,29 +5,29 @@ from collections.abc import Callable
 
 import torch
 
-from etre_core import cache, checkpoints
 from etre_core.data.corpora import CORPORA, Corpus
 from etre_core.data.documents import pairs_of
 from etre_core.data.shares import Candidates, corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
-from etre_core.experiments.diagnostics import diagnose, shares_context
 from etre_core.experiments.readings import check_reading
 from etre_core.experiments.records import make_record
 from etre_core.experiments.runs import VERSIONS, Run
 from etre_core.experiments.store import Record, Store
-from etre_core.files import digest
 from etre_core.geometry import summarise
 from etre_core.inference import predict
 from etre_core.methods.baseline import baseline
 from etre_core.methods.cert import cert
+from etre_core.methods.diagnostics import diagnose, shares_context
 from etre_core.methods.encoder_k import compute_keys, encoder_k
 from etre_core.methods.han import count_triangles, han
 from etre_core.methods.mean_teacher import mean_teacher
 from etre_core.methods.tempacl import tempacl
 from etre_core.methods.uast import control, mc_dropout, selection_size, self_training, uast
 from etre_core.models import RelationModel
-from etre_core.progress import say
 from etre_core.settings import Settings
+from etre_core.support import cache, checkpoints
+from etre_core.support.files import digest
+from etre_core.support.progress import say
 from etre_core.training import Task, Trained
 
 __all__: list[str] = []

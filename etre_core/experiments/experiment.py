@@ -12,24 +12,24 @@ from matplotlib.figure import Figure
 
 from etre_core.data.corpora import CORPORA
 from etre_core.errors import InputError
-from etre_core.experiments import output
+from etre_core.experiments.batch.jobs import Scheduler
 from etre_core.experiments.display import use_house_style
 from etre_core.experiments.ensembles import ensemble
 from etre_core.experiments.execution import ensure, execute, model_of, restore
-from etre_core.experiments.jobs import Scheduler
 from etre_core.experiments.notes import table_note
 from etre_core.experiments.parameters import find_root, from_namespace, parse_parameters, profile_path, read_parameters
 from etre_core.experiments.profiles import Profile
 from etre_core.experiments.results import Result
 from etre_core.experiments.runs import Custom, Run
-from etre_core.experiments.showcase import Showcase
-from etre_core.experiments.speed.benchmark import benchmarks
+from etre_core.experiments.studies.benchmark import benchmarks
+from etre_core.experiments.studies.showcase import Showcase
 from etre_core.experiments.tables import TITLES, ScoreTable, paper_shape, score_cells
 from etre_core.experiments.workspace import Workspace
-from etre_core.files import digest, file_name
-from etre_core.progress import say
 from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Settings
+from etre_core.support import output
+from etre_core.support.files import digest, file_name
+from etre_core.support.progress import say
 from etre_core.training import Trained
 
 __all__ = ["Experiment"]

@@ -10,8 +10,8 @@ from pydantic import ConfigDict, ValidationError
 
 from etre_core.errors import InputError, explain
 from etre_core.experiments.profiles import Layer, Several
-from etre_core.files import read_text
 from etre_core.settings import ANY_SHARES, Group, validated
+from etre_core.support.files import read_text
 
 __all__: list[str] = []
 

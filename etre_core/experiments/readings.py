@@ -8,8 +8,8 @@ from etre_core.data.corpora import CORPORA, fingerprint
 from etre_core.errors import InputError
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Record, Store
-from etre_core.files import digest
 from etre_core.settings import Settings
+from etre_core.support.files import digest
 
 __all__: list[str] = []
 

@@ -13,10 +13,10 @@ from etre_core.data.documents import pairs_of
 from etre_core.experiments.runs import VERSIONS, Run
 from etre_core.experiments.store import FORMAT, Record
 from etre_core.geometry import summarise
-from etre_core.hardware import describe, peak_mb
 from etre_core.inference import predict, representations
 from etre_core.metrics import confusion_matrix, score
-from etre_core.provenance import provenance
+from etre_core.support.hardware import describe, peak_mb
+from etre_core.support.provenance import provenance
 from etre_core.training import Task, Trained
 
 __all__: list[str] = []

@@ -9,9 +9,9 @@ from typing import Any
 from etre_core import training
 from etre_core.data.corpora import CORPORA, fingerprint
 from etre_core.errors import InputError
-from etre_core.files import digest, encoder_identity
 from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Pool, Settings, Student
+from etre_core.support.files import digest, encoder_identity
 
 __all__: list[str] = []
 

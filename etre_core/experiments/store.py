@@ -9,9 +9,9 @@ import pandas as pd
 from filelock import BaseFileLock, FileLock
 
 from etre_core.errors import InputError
-from etre_core.files import write_text
-from etre_core.progress import say
-from etre_core.provenance import provenance
+from etre_core.support.files import write_text
+from etre_core.support.progress import say
+from etre_core.support.provenance import provenance
 
 __all__: list[str] = []
 

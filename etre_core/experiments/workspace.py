@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from etre_core.errors import InputError
+from etre_core.experiments.batch.jobs import Scheduler
 from etre_core.experiments.checks import check_runs
 from etre_core.experiments.grids import Cell, Grids
-from etre_core.experiments.jobs import Scheduler
 from etre_core.experiments.parameters import Parameters, profile_path, read_parameters
 from etre_core.experiments.profiles import Profile
 from etre_core.experiments.readings import earlier_readings, other_reading
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Store
-from etre_core.files import digest
+from etre_core.support.files import digest
 
 __all__: list[str] = []
 

@@ -17,9 +17,9 @@ from etre_core.inference import over_rows, predict
 from etre_core.losses import self_training_weights
 from etre_core.methods.baseline import cross_entropy
 from etre_core.models import RelationModel
-from etre_core.progress import say
 from etre_core.samplers import SAMPLERS, Sampler, Weighting, weighting
 from etre_core.settings import Settings
+from etre_core.support.progress import say
 from etre_core.training import Curve, Task, Trained, shuffled, snapshot, train
 from etre_core.uncertainty import estimate
 

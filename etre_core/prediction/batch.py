@@ -12,9 +12,9 @@ from typing import BinaryIO
 from etre_core.data.documents import as_lines
 from etre_core.data.formats import SUFFIXES
 from etre_core.errors import InputError
-from etre_core.files import files_in
 from etre_core.prediction.saved import load_model
 from etre_core.prediction.texts import PROSE, each_text
+from etre_core.support.files import files_in
 
 __all__: list[str] = []
 

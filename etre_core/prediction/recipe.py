@@ -7,14 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from etre_core import checkpoints, training
+from etre_core import training
 from etre_core.data.corpora import CORPORA, Corpus
 from etre_core.data.documents import Document, Pair, as_lines, pairs_of
 from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
-from etre_core.encoders import encoder_depth
 from etre_core.errors import InputError
-from etre_core.files import digest, encoder_identity
-from etre_core.hardware import describe
 from etre_core.inference import predict
 from etre_core.methods.baseline import baseline
 from etre_core.methods.cert import cert
@@ -31,9 +28,13 @@ from etre_core.prediction.predictor import Predictor, in_text_order
 from etre_core.prediction.saved import check_destination, check_room, save_model
 from etre_core.prediction.tagger import WORD, span_scores, train_tagger
 from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs, read_texts
-from etre_core.progress import say
-from etre_core.provenance import provenance
 from etre_core.settings import ANY_SHARES, Pool, Settings, Student, validated
+from etre_core.support import checkpoints
+from etre_core.support.encoders import encoder_depth
+from etre_core.support.files import digest, encoder_identity
+from etre_core.support.hardware import describe
+from etre_core.support.progress import say
+from etre_core.support.provenance import provenance
 from etre_core.training import Task, Trained
 
 __all__ = ["train_model"]

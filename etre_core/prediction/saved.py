@@ -9,13 +9,13 @@ import pooch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from etre_core.encoders import quietly
 from etre_core.errors import InputError
-from etre_core.files import digest, read_text
 from etre_core.models import RelationModel
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.tagger import Tagger
 from etre_core.settings import validated
+from etre_core.support.encoders import quietly
+from etre_core.support.files import digest, read_text
 
 __all__ = ["load_model", "save_model"]
 

@@ -13,8 +13,8 @@ from etre_core.data.links import report
 from etre_core.data.offsets import check_offsets
 from etre_core.data.sentences import MAX_EVENTS
 from etre_core.errors import InputError, OtherFormat
-from etre_core.files import decode, files_in, read_text
-from etre_core.progress import say
+from etre_core.support.files import decode, files_in, read_text
+from etre_core.support.progress import say
 
 __all__ = ["read_texts"]
 

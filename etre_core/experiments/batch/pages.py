@@ -8,7 +8,7 @@ import nbformat
 from nbconvert import HTMLExporter
 
 from etre_core.errors import InputError
-from etre_core.files import read_text, write_text
+from etre_core.support.files import read_text, write_text
 
 __all__: list[str] = []
 

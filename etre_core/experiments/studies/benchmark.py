@@ -13,17 +13,17 @@ import torch
 
 from etre_core.data.batches import by_length, deal
 from etre_core.data.contexts import Row, encode
-from etre_core.encoders import load_encoder, token_limit
 from etre_core.experiments.execution import load_task
 from etre_core.experiments.grids import speed_ladder
-from etre_core.experiments.processes import in_new_process
 from etre_core.experiments.runs import Run
-from etre_core.experiments.speed.timings import machine, profile_training, time_loop, time_size
 from etre_core.experiments.store import Record
+from etre_core.experiments.studies.timings import machine, profile_training, time_loop, time_size
 from etre_core.experiments.workspace import Workspace
-from etre_core.files import digest, file_name
-from etre_core.progress import say
 from etre_core.settings import Settings
+from etre_core.support.encoders import load_encoder, token_limit
+from etre_core.support.files import digest, file_name
+from etre_core.support.processes import in_new_process
+from etre_core.support.progress import say
 
 __all__: list[str] = []
 

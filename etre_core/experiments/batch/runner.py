@@ -12,15 +12,15 @@ from statistics import fmean
 
 from etre_core.data.corpora import CORPORA, load_corpus
 from etre_core.errors import InputError
+from etre_core.experiments.batch.jobs import ProcessJob, Scheduler, SlurmJob, slurm_executor
+from etre_core.experiments.batch.rendering import execute, render
 from etre_core.experiments.grids import NOTEBOOKS
-from etre_core.experiments.jobs import ProcessJob, Scheduler, SlurmJob, slurm_executor
 from etre_core.experiments.parameters import Parameters, find_root, from_assignments, read_parameters
-from etre_core.experiments.rendering import execute, render
 from etre_core.experiments.runs import Run
-from etre_core.experiments.showcase import Showcase
-from etre_core.experiments.speed.benchmark import benchmarks
+from etre_core.experiments.studies.benchmark import benchmarks
+from etre_core.experiments.studies.showcase import Showcase
 from etre_core.experiments.workspace import Workspace
-from etre_core.progress import say
+from etre_core.support.progress import say
 
 __all__: list[str] = []
 

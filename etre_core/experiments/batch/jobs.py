@@ -14,12 +14,12 @@ from submitit.core.utils import FailedJobError
 
 from etre_core.errors import InputError, RunError
 from etre_core.experiments.execution import ensure
-from etre_core.experiments.processes import Child
 from etre_core.experiments.profiles import Plan, sbatch_options
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Store
-from etre_core.files import cache_folder
-from etre_core.progress import label_lines, say
+from etre_core.support.files import cache_folder
+from etre_core.support.processes import Child
+from etre_core.support.progress import label_lines, say
 
 __all__: list[str] = []
 

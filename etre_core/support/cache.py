@@ -18,8 +18,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from etre_core.files import cache_folder, replacing
-from etre_core.progress import say
+from etre_core.support.files import cache_folder, replacing
+from etre_core.support.progress import say
 
 __all__: list[str] = []
 

@@ -13,8 +13,8 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import Row
 from etre_core.errors import InputError
-from etre_core.hardware import synchronised_clock
 from etre_core.models import RelationModel
+from etre_core.support.hardware import synchronised_clock
 
 __all__: list[str] = []
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from etre_core import cache
-from etre_core.progress import say
+from etre_core.support import cache
+from etre_core.support.progress import say
 
 __all__: list[str] = []
 

@@ -6,15 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from etre_core.cache import say_unsaved
 from etre_core.data.corpora import fingerprint, load_corpus
 from etre_core.errors import InputError
 from etre_core.experiments.store import Record
 from etre_core.experiments.workspace import Workspace
-from etre_core.files import cache_folder, digest, encoder_identity
-from etre_core.hardware import describe
 from etre_core.prediction import Predictor, load_model, recipe, save_model
-from etre_core.progress import say
+from etre_core.support.cache import say_unsaved
+from etre_core.support.files import cache_folder, digest, encoder_identity
+from etre_core.support.hardware import describe
+from etre_core.support.progress import say
 
 __all__: list[str] = []
 

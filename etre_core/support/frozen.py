@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from etre_core.data.batches import Batch
-from etre_core.encoders import layer_stack, refusing
 from etre_core.errors import InputError
+from etre_core.support.encoders import layer_stack, refusing
 
 __all__: list[str] = []
 

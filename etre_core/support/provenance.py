@@ -22,7 +22,7 @@ def provenance(**versions: object) -> dict[str, Any]:
 
 def _commit() -> str | None:
     """The commit of the checkout that this package runs from, if it runs from one."""
-    checkout = Path(__file__).parents[1]
+    checkout = Path(__file__).parents[2]
     if not (checkout / ".git").exists() or not shutil.which("git"):
         return None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from etre_core.files import replacing, write_text
+from etre_core.support.files import replacing, write_text
 
 __all__: list[str] = []
 

@@ -15,14 +15,14 @@ from etre_core.data.contexts import Row
 from etre_core.data.corpora import CORPORA
 from etre_core.data.documents import pairs_of
 from etre_core.data.synthetic import stories
-from etre_core.encoders import layer_stack
-from etre_core.hardware import describe, peak_mb, synchronised_clock
 from etre_core.inference import over_rows
 from etre_core.methods.baseline import cross_entropy
 from etre_core.methods.uast import mc_dropout
 from etre_core.models import RelationModel
 from etre_core.relations import INTERVAL_LABELS
 from etre_core.settings import Settings
+from etre_core.support.encoders import layer_stack
+from etre_core.support.hardware import describe, peak_mb, synchronised_clock
 from etre_core.training import shuffled, train
 
 __all__: list[str] = []
@@ -40,7 +40,7 @@ WORK = {
 
 def time_loop(settings: Settings, dealt: dict[str, Dealt], targets: Tensor, trainer: bool) -> dict[str, Any]:
     """For each task: the seconds for its batches, the peak memory so far, and the layers' arithmetic for a token."""
-    from etre_core.experiments.speed.trainer import trainer_seconds  # imports transformers
+    from etre_core.experiments.studies.trainer import trainer_seconds  # imports transformers
 
     model = RelationModel(settings, CORPORA[settings.corpus].labels)
     measured = {}

@@ -14,7 +14,7 @@ from nbclient.exceptions import DeadKernelError
 
 from etre_core.errors import InputError, RunError
 from etre_core.experiments.workspace import Workspace
-from etre_core.files import write_text
+from etre_core.support.files import write_text
 
 __all__: list[str] = []
 
