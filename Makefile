@@ -18,7 +18,7 @@ html: install
 	$(BIN)/etre html results/$(PROFILE)
 
 lab: install
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --FileContentsManager.preferred_dir=notebooks
 
 install: .venv/installed
 

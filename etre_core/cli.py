@@ -83,7 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     train = commands.add_parser("train", help="train one model and save it as a folder")
     train.add_argument("source", help=SOURCES)
     train.add_argument("--out", type=Path, required=True, metavar="MODEL")
-    methods = "baseline (the default), uast, self-training, control, mean-teacher, han, tempacl or cert"
+    methods = "baseline (the default), or another of docs/settings.md, such as uast or tempacl"
     train.add_argument("--method", default="baseline", help=methods)
     train.add_argument("--unlabelled", metavar="PATH", help="text for self-training: a file or a folder")
     train.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change a setting")
@@ -99,6 +99,7 @@ def _parser() -> argparse.ArgumentParser:
     predict.set_defaults(command=_predict)
     for command in (evaluate, predict):
         command.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
+        command.add_argument("--trust-code", action="store_true", help="run the code.py that the model comes with")
 
     init = commands.add_parser("init", help="copy the notebooks and params files into a folder")
     init.add_argument("folder", type=Path, metavar="DIR")
@@ -146,7 +147,8 @@ def _train(options: argparse.Namespace) -> None:
 def _predict(options: argparse.Namespace) -> int:
     from etre_core.prediction.batch import predict_files
 
-    return predict_files(options.model, options.input, options.out, options.consistent, options.device)
+    loading = {"device": options.device, "trust_code": options.trust_code}
+    return predict_files(options.model, options.input, options.out, options.consistent, **loading)
 
 
 def _init(options: argparse.Namespace) -> None:
@@ -171,5 +173,6 @@ def _evaluate(options: argparse.Namespace) -> None:
 
     with contextlib.redirect_stdout(sys.stderr):
         choice = {"rule": options.rule, "split": options.split, "matres_split": options.matres_split}
-        scores = evaluate(load_model(options.model, device=options.device), options.corpus, **choice)
+        predictor = load_model(options.model, device=options.device, trust_code=options.trust_code)
+        scores = evaluate(predictor, options.corpus, **choice)
     print(json.dumps(scores) if options.json else as_text(scores))

@@ -5,7 +5,7 @@ mistake the second kind of luck for a gain.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from scipy.stats import t as student
@@ -24,6 +24,7 @@ class Gap:
     points: float
     low: float
     high: float
+    p: float = field(default=float("nan"), compare=False)  # two-sided, from the same t as the interval
 
     def verdict(self, claimed: float) -> str:
         """Supported if the interval lies on the side of zero that `claimed` is on, contradicted if on the other."""
@@ -33,8 +34,8 @@ class Gap:
 
 
 def gap(
-    first: Tensor,
-    second: Tensor,
+    first: Tensor | Sequence[Tensor],
+    second: Tensor | Sequence[Tensor],
     labels: Sequence[str],
     rule: str,
     *,
@@ -43,10 +44,12 @@ def gap(
 ) -> Gap:
     """The mean F1 of `first` minus that of `second`, with a t-interval.
 
-    first, second: (seeds, D, C, C) confusion counts on the same D documents. A system with one seed takes its spread
-    from `borrowed`, the F1 of a like system over several seeds. The variance is the sum of the jackknife's over the
-    documents and each system's over its seeds, with the degrees of freedom of Welch and Satterthwaite.
+    first, second: confusion counts on the same D documents: one run's `confusions()`, which are (D, C, C), or those of
+    several seeds, as a list or stacked. A system with one seed takes its spread from `borrowed`, the F1 of a like
+    system over several seeds. The variance is the sum of the jackknife's over the documents and each system's over
+    its seeds, with the degrees of freedom of Welch and Satterthwaite.
     """
+    first, second = _by_seed(first, len(labels)), _by_seed(second, len(labels))
     documents = first.shape[1]
     if first.shape[1:] != second.shape[1:] or documents < 2:
         raise InputError(f"a gap needs the same two or more documents, got {tuple(first.shape)}, {tuple(second.shape)}")
@@ -66,7 +69,16 @@ def gap(
         parts.append((single * float(torch.tensor(borrowed, dtype=torch.float64).var()), len(borrowed) - 1))
     variance = sum(part for part, _ in parts)
     if variance == 0:
-        return Gap(points, points, points)
+        return Gap(points, points, points, float(points == 0))
     freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)
     half = float(student.ppf((1 + level) / 2, freedom)) * variance**0.5
-    return Gap(points, points - half, points + half)
+    return Gap(points, points - half, points + half, 2 * float(student.sf(abs(points) / variance**0.5, freedom)))
+
+
+def _by_seed(counts: Tensor | Sequence[Tensor], classes: int) -> Tensor:
+    """(seeds, D, C, C)."""
+    runs = [counts] if isinstance(counts, Tensor) and counts.ndim == 3 else list(counts)
+    shapes = {tuple(getattr(run, "shape", ())) for run in runs}
+    if len(shapes) != 1 or min(shapes)[1:] != (classes, classes):
+        raise InputError(f"a gap needs each run's counts as (documents, {classes}, {classes}), got {sorted(shapes)}")
+    return torch.stack(runs)

@@ -1,13 +1,14 @@
 """The base models of both papers. Each reads a pair from the hidden states of unmarked text."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from etre_core.data.batches import Batch, collate
-from etre_core.data.contexts import Row, encode
+from etre_core.data.contexts import Row, Span, encode, encode_texts
 from etre_core.data.documents import Pair
 from etre_core.errors import InputError
 from etre_core.settings import Settings
@@ -58,16 +59,19 @@ class RelationModel(nn.Module):
     """A pre-trained encoder, its tokenizer, and a head that is initialised from `settings.seed`."""
 
     precision: str
+    head: nn.Module
+    encoder: Any  # a transformers model
 
     def __init__(self, settings: Settings, labels: Sequence[str]) -> None:
         super().__init__()
         self.labels, self.contexts, self.sentences = tuple(labels), settings.contexts, settings.sentences
-        self.share_long = settings.share_long
+        self.share_long, self.settings = settings.share_long, settings
         self.device = choose_device(settings.device)
         torch.manual_seed(settings.seed)
         # MPS's fused attention refuses dropout, which training and MC dropout need.
         options = {} if self.device.type in ("cpu", "cuda") else {"attn_implementation": "eager"}
         self.encoder, self.tokenizer = load_encoder(settings.encoder, settings.max_layers, **options)
+        self.known_tokens = len(self.tokenizer)
         self.to(self.device)
         probe = self.batch([Row(tuple(self.tokenizer(text)["input_ids"])) for text in ("It rained.", "It")])
         self._try_encoder(probe, settings)
@@ -85,6 +89,31 @@ class RelationModel(nn.Module):
 
     def rows(self, pairs: Sequence[Pair], suffixes: Sequence[str] | None = None) -> list[Row]:
         return encode(pairs, self.tokenizer, self.contexts, self.max_tokens, suffixes, self.sentences, self.share_long)
+
+    def rows_from(self, texts: Sequence[tuple[str, Span, Span]]) -> list[Row]:
+        """For an input format of one's own: each pair's text, with the characters of its source and of its target."""
+        return encode_texts(texts, self.tokenizer, self.max_tokens)
+
+    @torch.no_grad()
+    def add_tokens(self, tokens: Sequence[str]) -> None:
+        """Each new token starts as the mean of the pieces that it was split into until now."""
+        known = self.tokenizer.get_vocab()
+        pieces = {
+            token: self.tokenizer.encode(token, add_special_tokens=False) for token in tokens if token not in known
+        }
+        self.tokenizer.add_tokens(list(pieces), special_tokens=True)  # which keeps their case
+        if len(self.tokenizer) > self.encoder.get_input_embeddings().num_embeddings:
+            self.encoder.resize_token_embeddings(len(self.tokenizer), mean_resizing=False)
+        words = self.encoder.get_input_embeddings().weight
+        for token, ids in pieces.items():
+            words[self.tokenizer.convert_tokens_to_ids(token)] = words[ids].mean(dim=0)
+
+    def thaw_new_tokens(self) -> dict[Tensor, int]:
+        """Tokens added to frozen words must still learn. Returns their matrix, with its number of frozen lines."""
+        if len(self.tokenizer) == self.known_tokens or not (self.settings.frozen_words or self.settings.frozen_layers):
+            return {}
+        self.frozen = None  # the frozen layers' input changes at each step
+        return {self.encoder.get_input_embeddings().weight.requires_grad_(): self.known_tokens}
 
     def batch(self, rows: Sequence[Row]) -> Batch:
         return collate(rows, self.tokenizer.pad_token_id or 0)

@@ -4,12 +4,12 @@ A run's name leaves out the settings that stand at their default. So a default n
 and a new setting defaults to the behaviour that came before it. The profiles in `params/` hold the tuned values.
 """
 
-from difflib import get_close_matches
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from etre_core.errors import InputError, explain
+from etre_core.errors import InputError, did_you_mean, explain
 
 __all__ = ["Settings"]
 
@@ -27,9 +27,6 @@ Positive = Annotated[float, Field(gt=0), BeforeValidator(_no_boolean)]
 Share = Annotated[float, Field(gt=0, le=1), BeforeValidator(_no_boolean)]
 Rate = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_no_boolean)]
 
-Method = Literal[
-    "baseline", "uast", "self-training", "control", "mean-teacher", "han", "encoder-k", "tempacl", "cert", "own"
-]
 Strategy = Literal["last-one", "last-four", "skip", "every"]
 
 
@@ -151,6 +148,7 @@ class Cert(Group):
     back_translation: Annotated[tuple[tuple[str, str], ...], Field(max_length=2)] = ()  # (out, back) models, a view
 
 
+# A method that is not listed, such as a user's own, may read any setting, so all of them enter its runs' names.
 GROUPS: dict[str, tuple[type[Group], ...]] = {
     "baseline": (Shared, Supervised),
     "uast": (Shared, Supervised, Student, Pool, Rounds, Sample, Uast),
@@ -161,7 +159,6 @@ GROUPS: dict[str, tuple[type[Group], ...]] = {
     "encoder-k": (Shared, EncoderK),
     "tempacl": (Shared, Supervised, EncoderK, TempAcl),
     "cert": (Shared, Supervised, Cert),
-    "own": (Shared, Supervised),  # a user's function, which may read the other groups too
 }
 
 
@@ -170,7 +167,7 @@ class Settings(
 ):
     """The settings of one run. `docs/settings.md` describes each."""
 
-    method: Method = "baseline"
+    method: str = "baseline"  # one of `methods/registry.py`
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
@@ -188,11 +185,11 @@ class Settings(
         return self
 
     def uses(self, group: type[Group]) -> bool:
-        return group in GROUPS[self.method]
+        return group in GROUPS.get(self.method, (Shared, Supervised))
 
     def relevant(self, *, exclude_defaults: bool = False) -> dict[str, Any]:
         """The settings that affect this run's method, as JSON values."""
-        methods = GROUPS if self.method == "own" else [self.method]
+        methods = [self.method] if self.method in GROUPS else GROUPS
         names = {name for method in methods for group in GROUPS[method] for name in group.model_fields}
         return self.model_dump(mode="json", include=names, exclude_defaults=exclude_defaults)
 
@@ -204,11 +201,13 @@ class Settings(
 ANY_SHARES = {"pool": "other"}  # a pool from outside the corpus, so `labelled` and `unlabelled` need not fit together
 
 
-def validated(values: dict[str, Any], place: str) -> Settings:
+def validated(values: dict[str, Any], place: str, also_known: Iterable[str] = ()) -> Settings:
+    """`also_known` are further names that a mistyped one may have been meant for."""
     for key in values:
         if key not in Settings.model_fields:
-            near = get_close_matches(str(key), Settings.model_fields, n=1)
-            raise InputError(f"{place}: unknown setting {key!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
+            raise InputError(
+                f"{place}: unknown setting {key!r}{did_you_mean(key, [*Settings.model_fields, *also_known])}"
+            )
     try:
         return Settings(**values)
     except ValidationError as error:

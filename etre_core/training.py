@@ -3,7 +3,7 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -79,12 +79,10 @@ def train(
     """
     keep_freed_memory()
     evaluated = model if evaluated is None else evaluated
-    trainable = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-    of_encoder = [weight for name, weight in trainable.items() if "encoder." in name]
-    of_head = [weight for name, weight in trainable.items() if "encoder." not in name]
-    groups, rates = [{"params": of_encoder}, {"params": of_head}], (settings.lr, settings.head_lr)
-    optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
-    state = TrainingState(stage, list(dict.fromkeys([model, evaluated, *carried])), optimizer)
+    thawed = {w: n for m in model.modules() if isinstance(m, RelationModel) for w, n in m.thaw_new_tokens().items()}
+    optimizer = adamw(model, settings, thawed)
+    modules = list(dict.fromkeys([model, evaluated, *carried]))
+    state = TrainingState(stage, modules, optimizer, [settings, epochs], whole=bool(carried or not after_step))
     state.restore()
 
     for epoch in range(len(state.curve), epochs):
@@ -96,16 +94,19 @@ def train(
         model.train()
         for step, batch in enumerate(bar(dealt, f"epoch {epoch + 1}")):
             progress = (epoch + (step + 0.5) / len(dealt)) / epochs
-            for group, rate in zip(optimizer.param_groups, rates, strict=True):
-                group["lr"] = rate * schedule(progress, settings.warmup)
+            for group in optimizer.param_groups:
+                group["lr"] = group["peak"] * schedule(progress, settings.warmup)
             losses = objective(batch, progress)
             if not losses["loss"].isfinite():
                 raise FloatingPointError(
                     f"the loss is not finite at epoch {epoch + 1}, step {step + 1}; try a lower lr"
                 )
             losses["loss"].backward()
+            for words, frozen in thawed.items():  # of frozen word embeddings, only the added tokens learn
+                if words.grad is not None:
+                    words.grad[:frozen] = 0
             if settings.clip:
-                clip_gradients(list(trainable.values()), settings.clip)
+                clip_gradients(list(model.parameters()), settings.clip)
             optimizer.step()
             optimizer.zero_grad()
             if after_step:
@@ -126,6 +127,17 @@ def train(
     if state.best_weights:
         evaluated.load_state_dict(state.best_weights)
     return state.curve
+
+
+def adamw(model: nn.Module, settings: Settings, thawed: Collection[Tensor]) -> torch.optim.AdamW:
+    """The encoder and the head each have a peak rate. Weight decay must not reach the frozen lines of `thawed`."""
+    trainable = {name: w for name, w in model.named_parameters() if w.requires_grad and w not in thawed}
+    groups: list[dict[str, Any]] = [
+        {"params": [weight for name, weight in trainable.items() if "encoder." in name], "peak": settings.lr},
+        {"params": [weight for name, weight in trainable.items() if "encoder." not in name], "peak": settings.head_lr},
+        {"params": list(thawed), "peak": settings.lr, "weight_decay": 0},
+    ]
+    return torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
 
 
 def schedule(progress: float, warmup: float) -> float:

@@ -113,6 +113,23 @@ def encode(
     return list(rows.values())
 
 
+def encode_texts(
+    texts: Sequence[tuple[str, Span, Span]], tokenizer: "PreTrainedTokenizerBase", limit: int
+) -> list[Row]:
+    """A row for each pair's own text, with the places of its source and target as `context` gives them."""
+    rows = []
+    for index, (text, *places) in enumerate(texts):
+        if not all(0 <= start < end <= len(text) for start, end in places):
+            raise InputError(f"rows_from: text {index} has {len(text)} characters, and its events lie at {places}")
+        encoding = tokenizer(text, return_offsets_mapping=True, verbose=False)
+        tokens, offsets = encoding["input_ids"], encoding["offset_mapping"]
+        spans = [_token_span(offsets, place) for place in places]
+        if len(tokens) > limit:
+            tokens, spans = _windows(tokens, _token_span(offsets, (0, len(text))), spans, limit, on_grid=False)
+        rows.append(Row(tuple(tokens), [index], [(spans[0], spans[1])]))
+    return rows
+
+
 def _token_span(offsets: Sequence[Span], characters: Span) -> Span:
     first, last = characters
     covering = [i for i, (start, end) in enumerate(offsets) if first < end and start < last and start < end]

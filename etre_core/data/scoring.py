@@ -32,6 +32,14 @@ def score_files(
 ) -> dict[str, Any]:
     """Every gold pair needs a readable answer, unless `lenient` counts it as wrong. Further answers are ignored."""
     name = f"./{gold}" if str(gold) in CORPORA and Path(gold).is_file() else str(gold)
+    truth, guesses, remarks = answers_to(name, predicted, lenient=lenient, split=split, matres_split=matres_split)
+    return scores_of(list(truth.values()), guesses, rule or rule_of(name)) | remarks
+
+
+def answers_to(
+    name: str, predicted: Path, *, lenient: bool, split: str | None, matres_split: str
+) -> tuple[dict[Key, str], list[str], dict[str, Any]]:
+    """The gold labels, a file's answer to each, and what was amiss in it."""
     documents = documents_to_score(name, split, matres_split)
     truth = gold_labels(documents, name)
     answers, strays, faults = _gather(read_answers(predicted, documents))
@@ -59,8 +67,7 @@ def score_files(
         notes.append(f"Pairs with another answer the other way round: {both}. The one in the gold order counts.")
     if others := sorted(set(guesses) - known - {NO_ANSWER}):
         notes.append(f"Labels that no gold pair has, and that count as wrong: {', '.join(others):.200}.")
-    scores = scores_of(list(truth.values()), guesses, rule or rule_of(name))
-    return scores | {"missing": len(lacking), "unreadable": unreadable, "notes": notes}
+    return truth, guesses, {"missing": len(lacking), "unreadable": unreadable, "notes": notes}
 
 
 def rule_of(name: str) -> str:

@@ -1,7 +1,8 @@
-"""Grids of runs, the run store, and the tables and figures that the notebooks make from them."""
+"""The machinery under the notebooks: their declared tables, the runs that fill them, and the store of those runs."""
 
+from etre_core.experiments.comparisons import compare
 from etre_core.experiments.experiment import Experiment
 from etre_core.experiments.results import Result
-from etre_core.experiments.tables import ScoreTable
+from etre_core.experiments.tables import ScoreTable, score_cells
 
-__all__ = ["Experiment", "Result", "ScoreTable"]
+__all__ = ["Experiment", "Result", "ScoreTable", "compare", "score_cells"]

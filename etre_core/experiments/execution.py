@@ -1,36 +1,44 @@
-"""Train one run: fetch its teacher or its keys, call its method, and store its record."""
+"""Check a run, train it with its teacher or its keys, and store its record."""
 
+import copy
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
+from torch import Tensor
 
+from etre_core import training
 from etre_core.data.corpora import CORPORA, Corpus
 from etre_core.data.documents import pairs_of
 from etre_core.data.shares import Candidates, corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
-from etre_core.experiments.readings import check_reading
-from etre_core.experiments.records import make_record
-from etre_core.experiments.runs import VERSIONS, Run
-from etre_core.experiments.store import Record, Store
+from etre_core.experiments.runs import Run, check_reading
+from etre_core.experiments.store import FORMAT, Record, Store
 from etre_core.geometry import summarise
 from etre_core.inference import predict
-from etre_core.methods.baseline import baseline
-from etre_core.methods.cert import cert
 from etre_core.methods.diagnostics import diagnose, shares_context
-from etre_core.methods.encoder_k import compute_keys, encoder_k
-from etre_core.methods.han import count_triangles, han
-from etre_core.methods.mean_teacher import mean_teacher
-from etre_core.methods.tempacl import tempacl
-from etre_core.methods.uast import control, mc_dropout, selection_size, self_training, uast
+from etre_core.methods.own import build
+from etre_core.methods.registry import named_by_user
+from etre_core.methods.uast import mc_dropout, selection_size
+from etre_core.metrics import confusion_matrix, score
 from etre_core.models import RelationModel
 from etre_core.settings import Settings
 from etre_core.support import cache, checkpoints
 from etre_core.support.files import digest
+from etre_core.support.hardware import describe, peak_mb
 from etre_core.support.progress import say
+from etre_core.support.provenance import provenance
 from etre_core.training import Task, Trained
 
 __all__: list[str] = []
+
+# Runs that agree on these can be checked on one model.
+SHAPE = "corpus encoder max_layers frozen_layers reuse_frozen contexts sentences max_tokens dropout device precision"
+
+Held = tuple[cache.Entry, RelationModel | None]  # the model too, if only a user's `fit` knows how to build it
+latest: dict[str, Held] = {}  # the last run that was trained here, so that asking for its model costs nothing
 
 
 def load_task(settings: Settings) -> tuple[Corpus, Task]:
@@ -38,8 +46,24 @@ def load_task(settings: Settings) -> tuple[Corpus, Task]:
     return corpus, Task(corpus.labels, corpus.rule, labelled_pairs(corpus, settings), pairs_of(corpus.dev))
 
 
-def ensure(run: Run, store: Store) -> Record:
-    """The run's record, from the store or by training."""
+def check_runs(runs: Iterable[Run]) -> None:
+    """Find every mistake that can be found before the first run trains, not hours in."""
+    groups: dict[tuple[object, ...], list[Run]] = {}
+    for run in runs:
+        groups.setdefault(tuple(getattr(run.settings, key) for key in SHAPE.split()), []).append(run)
+    for group in groups.values():
+        corpus, task = load_task(group[0].settings)
+        model = RelationModel(group[0].settings, corpus.labels)
+        model.rows(task.dev)
+        for run in group:
+            corpus, task = load_task(run.settings)
+            if run.method.pool:
+                pool_candidates(corpus, run.settings)
+            run.method.check(model, task, run.settings)
+
+
+def ensure(run: Run, store: Store, *, keep: bool = False) -> Record:
+    """The run's record, from the store or by training. Keys and teachers are cached, and other weights with `keep`."""
     with store.lock(run.name):
         if record := store.read(run.name):
             return record
@@ -48,8 +72,7 @@ def ensure(run: Run, store: Store) -> Record:
         with cache.lock(run.name):
             store.write(record)
             checkpoints.discard(run.name)
-            # Keys and teachers are needed again. Other weights are kept only when they are asked for.
-            if run.settings.method == "encoder-k" or (run.settings.method, run.settings.head) == ("baseline", "bilstm"):
+            if keep or run.method.is_parent:
                 cache.save(run.name, product)
         return record
 
@@ -58,90 +81,129 @@ def product_of(run: Run) -> cache.Entry:
     """A run's weights, or Encoder K's keys. If the cache lacks them the run is trained again, and its record stays."""
 
     def rebuild() -> cache.Entry:
-        say(f"The cache lacks {run.name}, so it is trained again.")
-        return execute(run)[1]
+        if run.name not in latest:
+            say(f"The cache lacks {run.name}, so it is trained again.")
+            execute(run)
+        return latest[run.name][0]
 
     product = cache.load_or_build(run.name, rebuild)
     checkpoints.discard(run.name)
     return product
 
 
-def model_of(run: Run) -> RelationModel:
-    """A stored run's model. Only a user's own method knows how to build its model, so that is trained again."""
-    if run.settings.method == "encoder-k":
+def model_of(run: Run, held: Held | None = None, *, scores: Record | None = None) -> RelationModel | None:
+    """A copy of the run's model. With `scores`, None unless the very weights that scored so are at hand."""
+    if run.method.keys:
         raise InputError("Encoder K's weights are not kept, only its keys; call methods.encoder_k for a model")
     check_reading(run.name, run.settings.model_dump(), run.data)
-    if run.settings.method == "own":
-        return _train(run, *load_task(run.settings), None).model.eval()
-    return restore(run.settings, CORPORA[run.settings.corpus].labels, product_of(run))
+    parts = run.custom.parts if run.custom else {}
+    weights, model = held or (run.storable and latest.get(run.name)) or (None, None)
+    if scores is not None:
+        weights = weights or (None if "fit" in parts else cache.load(run.name))
+        if not weights or weights.facts["scores"] != scores:
+            return None
+    elif "fit" in parts and not model:
+        say(f"Only its own function can build {run.name}, so it is trained again.")
+        execute(run)
+        checkpoints.discard(run.name)
+        weights, model = latest[run.name]
+    elif not held and not model:
+        weights = product_of(run)
+    assert weights
+    return copy.deepcopy(model).eval() if model else _restore(run, weights)
 
 
-def restore(settings: Settings, labels: tuple[str, ...], weights: cache.Entry) -> RelationModel:
-    model = RelationModel(settings, labels)
+def _restore(run: Run, weights: cache.Entry) -> RelationModel:
+    classes = {key: part for key, part in run.custom.parts.items() if key in ("model", "head")} if run.custom else {}
+    model = build(run.settings, CORPORA[run.settings.corpus].labels, **classes)
     model.load_state_dict(weights.tensors)
     return model.eval()
 
 
 def execute(run: Run) -> tuple[Record, cache.Entry]:
-    settings = run.settings
+    settings, method = run.settings, run.method
     check_reading(run.name, settings.model_dump(), run.data)  # the files may have changed since it was named
     corpus, task = load_task(settings)
     parent = product_of(run.parent) if run.parent else None
-    started = time.perf_counter()
-    # A user's method may train several models in turn, whose checkpoints could not be told apart.
-    name = run.name if run.storable and settings.method != "own" else None
-    with checkpoints.resumable(name, parent.checksum if parent else "", settings.checkpoint_seconds) as resumed:
+    latest.clear()
+    started, start = time.perf_counter(), parent.checksum if parent else ""
+    if run.custom:  # code that was mended after an interruption starts afresh
+        start = digest([start, run.custom.code])
+    name, unknown = run.name if run.storable else None, named_by_user(settings.method)
+    with checkpoints.resumable(name, start, settings.checkpoint_seconds, unknown=unknown) as resumed:
         trained = _train(run, corpus, task, parent)
-    tensors = trained.model.state_dict()
-    if settings.method == "encoder-k":
+    model, details, tensors = trained.model, dict(trained.details), trained.model.state_dict()
+    if method.keys:
         say(f"  the keys of {len(task.train)} pairs")
-        tensors = {"keys": compute_keys(trained.model, task, settings)}
-        trained.details["key_geometry"] = summarise(tensors["keys"], trained.model.targets(task.train))
-    waited = trained.details.pop("waited", 0)  # for MC passes, which students share
-    seconds = time.perf_counter() - started + resumed.seconds_restored - waited
-    # A parent that was rebuilt on another processor is not quite the recorded one, so name the one that was used.
-    used = parent.facts | {"checksum": parent.checksum} if parent else None
-    record = make_record(run, corpus, task, trained, seconds, used)
-    caveat = " without its templates" if settings.method == "encoder-k" else ""
-    say(f"  dev F1 {record['scores']['dev']['f1']:.2f}{caveat}, {seconds:.0f} s")
-    return record, cache.entry(tensors, run=run.name, scores=record["scores"])
+        tensors = {"keys": method.keys(model, task, settings)}
+        details["key_geometry"] = summarise(tensors["keys"], model.targets(task.train))
+    seconds = time.perf_counter() - started + resumed.seconds_restored - details.pop("waited", 0)
+
+    def predictions(split: str) -> Tensor:  # the test set is first looked at here, when every choice has been made
+        pairs = pairs_of(corpus.splits[split])
+        return trained.decode(pairs, predict(model, pairs))
+
+    counts, revision = Counter(pair.label for pair in task.train), getattr(model.encoder.config, "_commit_hash", None)
+    record = {
+        "format": FORMAT,
+        "run": run.name,
+        "settings": settings.model_dump(include={"method", "corpus", "matres_split"}) | settings.relevant(),
+        "custom": run.custom and run.custom.identity(),
+        **({"code": run.custom.code} if run.custom else {}),
+        # A parent that was rebuilt on another processor is not quite the recorded one, so name the one that was used.
+        "parent": parent.facts | {"checksum": parent.checksum} if parent else None,
+        "data": {"fingerprints": run.data, "label_counts": [counts[label] for label in corpus.labels]},
+        "labels": list(corpus.labels),
+        "rule": corpus.rule,
+        **evaluate(corpus, predictions),
+        "curve": trained.curve,
+        "details": details | method.report(model, corpus, settings),
+        "seconds": round(seconds, 1),
+        "hardware": describe(model.device) | {"precision": model.precision, "process_peak_mb": peak_mb(model.device)},
+        **provenance(method=method.version, training=training.VERSION, encoder_revision=revision),
+    }
+    say(f"  dev F1 {record['scores']['dev']['f1']:.2f}{' without its templates' * bool(method.keys)}, {seconds:.0f} s")
+    product = cache.entry(tensors, run=run.name, scores=record["scores"])
+    if model.frozen:
+        model.frozen.clear()
+    latest.clear()  # of a run that this one asked for
+    latest[run.name] = product, model if run.custom and "fit" in run.custom.parts else None
+    return record, product
+
+
+def evaluate(corpus: Corpus, predictions: Callable[[str], Tensor]) -> dict[str, Any]:
+    """A record's scores, confusions and predictions. `predictions` gives a split's (N,) class ids."""
+    classes, scores, confusions, names = len(corpus.labels), {}, {}, {}
+    for split in ("dev", "test"):
+        documents = corpus.splits[split]
+        pairs, sizes = pairs_of(documents), [len(document.relations) for document in documents]
+        gold, predicted = torch.tensor([corpus.labels.index(pair.label) for pair in pairs]), predictions(split)
+        matrices = [
+            confusion_matrix(g, p, classes) for g, p in zip(gold.split(sizes), predicted.split(sizes), strict=True)
+        ]
+        scores[split] = score(torch.stack(matrices).sum(dim=0), corpus.labels, corpus.rule)
+        confusions[split] = {document.id: matrix.tolist() for document, matrix in zip(documents, matrices, strict=True)}
+        names[f"{split}_predictions"] = [corpus.labels[label] for label in predicted.tolist()]
+    return {"scores": scores, "confusions": confusions, **names}
 
 
 def _train(run: Run, corpus: Corpus, task: Task, parent: cache.Entry | None) -> Trained:
-    settings = run.settings
-    if run.custom and run.custom.fit:
-        return run.custom.fit(task, settings, **run.custom.options)
-    if parent is None:
-        methods: dict[str, Callable[[Task, Settings], Trained]] = {
-            "baseline": baseline,
-            "cert": cert,
-            "encoder-k": encoder_k,
-        }
-        return methods[settings.method](task, settings)
-    if settings.method == "tempacl":
-        return tempacl(parent.tensors["keys"], task, settings)
-    return _student(run, corpus, task, parent)
-
-
-def _student(run: Run, corpus: Corpus, task: Task, weights: cache.Entry) -> Trained:
-    settings = run.settings
-    teacher = restore(settings, corpus.labels, weights)
-    if settings.method == "han":
-        trained = han(teacher, task, settings)
-        trained.details["triangles_with_all_labels"] = count_triangles(pairs_of(corpus.train))
-        return trained
-    candidates = pool_candidates(corpus, settings)
+    settings, method, custom = run.settings, run.method, run.custom
+    extras = {} if not custom else custom.parts | ({} if custom.options is None else {"options": custom.options})
+    start: Any = parent and (parent.tensors["keys"] if "keys" in parent.tensors else _restore(run, parent))
+    candidates = pool_candidates(corpus, settings) if method.pool else Candidates([], [], 0)
     pool = candidates.pool
-    if settings.method != "uast":
-        methods = {"self-training": self_training, "control": control, "mean-teacher": mean_teacher}
-        return methods[settings.method](teacher, task, pool, settings)
+    if not (method.passes and parent):
+        trained = method.train(start, task, pool, settings, **extras)
+        if not isinstance(trained, Trained):
+            raise InputError(f"fit: it must return a Trained, as baseline does, and gave a {type(trained).__name__}")
+        return trained
 
     started = time.perf_counter()
-    known = _teacher_passes(run, teacher, weights.checksum, candidates)
+    known = _teacher_passes(run, start, parent.checksum, candidates)
     waited = time.perf_counter() - started
     passes, plain = known.tensors["passes"][:, : len(pool)], known.tensors["plain"][: len(pool)]
-    select, weigh = (run.custom.select, run.custom.weigh) if run.custom else (None, None)
-    trained = uast(teacher, task, pool, settings, passes=passes, select=select, weigh=weigh)
+    trained = method.train(start, task, pool, settings, passes=passes, **extras)
     trained.details |= {"pool_pairs": len(pool), "passes_seconds": known.facts["seconds"], "waited": waited}
     if settings.pool == "same":  # the other corpus's labels mean something else
         gold = torch.tensor([corpus.labels.index(label) for label in candidates.hidden[: len(pool)]])
@@ -154,7 +216,7 @@ def _teacher_passes(run: Run, teacher: RelationModel, checksum: str, candidates:
     """Computed once for all the students of one teacher, whatever their pool's size, sampler or weights."""
     settings = run.settings
 
-    def build() -> cache.Entry:
+    def measure() -> cache.Entry:
         say(f"  {settings.passes} passes with dropout over {len(candidates.pairs)} pairs")
         started = time.perf_counter()
         passes = mc_dropout(teacher, candidates.pairs, settings.passes, seed=settings.seed)
@@ -162,5 +224,5 @@ def _teacher_passes(run: Run, teacher: RelationModel, checksum: str, candidates:
         return cache.entry({"passes": passes, "plain": predict(teacher, candidates.pairs)}, seconds=seconds)
 
     assert run.parent
-    key = digest([checksum, VERSIONS["uast"], run.data, settings.pool, settings.keep_leak, settings.passes])
-    return cache.load_or_build(f"{run.parent.name}-passes-{key}", build)
+    key = digest([checksum, run.method.version, run.data, settings.pool, settings.keep_leak, settings.passes])
+    return cache.load_or_build(f"{run.parent.name}-passes-{key}", measure)

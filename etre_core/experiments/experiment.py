@@ -3,6 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +13,25 @@ from IPython.display import Markdown
 from matplotlib.figure import Figure
 
 from etre_core.data.corpora import CORPORA
-from etre_core.errors import InputError
+from etre_core.errors import InputError, did_you_mean
+from etre_core.experiments import execution
 from etre_core.experiments.batch.jobs import Scheduler
+from etre_core.experiments.declarations import Declared
 from etre_core.experiments.display import use_house_style
-from etre_core.experiments.ensembles import ensemble
-from etre_core.experiments.execution import ensure, execute, model_of, restore
-from etre_core.experiments.notes import table_note
-from etre_core.experiments.parameters import find_root, from_namespace, parse_parameters, profile_path, read_parameters
+from etre_core.experiments.grids import Grids
+from etre_core.experiments.parameters import Parameters, from_namespace, parse_parameters, read_profile
 from etre_core.experiments.profiles import Profile
-from etre_core.experiments.results import Result
-from etre_core.experiments.runs import Custom, Run
+from etre_core.experiments.results import Result, ensemble, system_of
+from etre_core.experiments.runs import Run, described, name_of
+from etre_core.experiments.store import Store, differing
 from etre_core.experiments.studies.benchmark import benchmarks
-from etre_core.experiments.studies.showcase import Showcase
-from etre_core.experiments.tables import TITLES, ScoreTable, paper_shape, score_cells
-from etre_core.experiments.workspace import Workspace
+from etre_core.experiments.studies.showcase import OWN_TEXTS, Showcase
+from etre_core.experiments.tables import ScoreTable, save_frame, score_table
+from etre_core.methods.registry import named_by_user
 from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Settings
-from etre_core.support import output
-from etre_core.support.files import digest, file_name
+from etre_core.support.files import digest, file_name, find_root, with_home, write_text
+from etre_core.support.output import save_figure
 from etre_core.support.progress import say
 from etre_core.training import Trained
 
@@ -38,23 +41,56 @@ __all__ = ["Experiment"]
 class Experiment:
     """`Experiment(profile="cpu", epochs=2)` takes the same parameters as a notebook."""
 
-    def __init__(self, **parameters: Any) -> None:
-        self._space = Workspace(find_root(), [("parameters", parse_parameters(parameters, "parameters"))])
-        self.folder: Path = self._space.folder  # where tables and figures go
-        self.corpora: list[str] = list(self._space.profile.plan.corpus)
-        self.plan: dict[str, Any] = self._space.profile.plan.model_dump()  # the settings that shape the grids
-        self.synthetic: bool = self._space.profile.synthetic
+    def __init__(self, *_sources: tuple[str, Parameters], **parameters: Any) -> None:
+        """`_sources` are the runner's parameters, each with the name of its place. The last goes on top."""
+        sources = [*_sources, ("parameters", parse_parameters(parameters, "parameters"))]
+
+        def latest(key: str, default: Any) -> Any:
+            return next((getattr(p, key) for _, p in reversed(sources) if getattr(p, key) is not None), default)
+
+        self.root, self.name = find_root(), str(latest("profile", "demo"))
+        base = read_profile(self.root, self.name)
+        layers = base.layers(f"params/{self.name}.yml")
+        self.overrides = [layer for place, source in sources for layer in source.layers(place)]
+        self.profile = Profile([*layers, *self.overrides])
+        self.trains: bool = latest("train", base.train is not False)
+        self.notebooks: list[str] | None = latest("notebooks", base.notebooks)
+        self.store = Store(self.root / with_home(latest("results", base.results or f"results/{self.name}")))
+        self.corpora: list[str] = list(self.profile.plan.corpus)
+        self.plan: dict[str, Any] = self.profile.plan.model_dump()  # the settings that shape the grids
+        self.synthetic: bool = self.profile.synthetic
+        self._departures, self._declared = self.profile.departures(Profile(layers)), Declared.read(self.root)
+        self._namespace: Mapping[str, Any] = {}
+        self.grids.check(self.profile.plan.cells, "cells", strict=True)
 
     @classmethod
     def from_notebook(cls, namespace: Mapping[str, Any]) -> "Experiment":
         """Read a notebook's parameters from its `globals()`, and move to the project's root, where paths start."""
         os.chdir(find_root())
         use_house_style()
-        return cls(**from_namespace(namespace))
+        experiment = cls(**from_namespace(namespace))
+        experiment._namespace = namespace
+        return experiment
+
+    @property
+    def grids(self) -> Grids:
+        """With the notebook's `TABLES` as they are now, saved or not."""
+        live, declared = self._namespace.get("TABLES"), self._declared
+        if isinstance(live, dict) and any(
+            isinstance(t, dict) and t.keys() & {"rows", "columns"} for t in live.values()
+        ):
+            declared = declared.with_tables(live, "TABLES")
+        return Grids(self.profile, self.store, declared, self.trains)
+
+    @property
+    def folder(self) -> Path:
+        """Where tables and figures go. A departure from the profile shares its runs, but leaves its tables alone."""
+        departures = self._departures | {f"table {name}": edit for name, edit in self.grids.declared.edited().items()}
+        return self.store.folder / "trials" / digest(departures)[:8] if departures else self.store.folder
 
     def settings(self, **changes: Any) -> Settings:
-        """The profile's settings for one run, with these changes."""
-        return self._space.profile.settings(**changes)
+        """The profile's settings for one run, with these changes. `paper` says whose settings they start from."""
+        return self._run(**changes).settings
 
     def run(
         self,
@@ -62,65 +98,71 @@ class Experiment:
         select: Sampler | None = None,
         weigh: Weighting | None = None,
         fit: Callable[..., Trained] | None = None,
-        options: Mapping[str, Any] | None = None,
-        name: str | None = None,
-        version: int | None = None,
         cell: str | None = None,
+        keep: bool = False,
         **changes: Any,
     ) -> Result | None:
         """One run, from the store or by training. None if the store lacks it and `train` is false.
 
-        `select` and `weigh` put functions of one's own into UAST. `fit(task, settings, **options)` is a whole method
-        of one's own. Such a run is stored only with a `name` and a `version`; raise the version whenever the
-        functions change. With `cell`, as table/corpus/row/column, it is trained only if the profile's `cells` match.
+        `changes` are settings, `paper`, and code of one's own: `model`, `head` and `loss` for the baseline, `select`
+        and `weigh` for UAST, or `fit(task, settings)` for a whole method. `options` go to `fit` or `loss`. Such a run
+        is stored only with a `name` and a `version`; raise the version whenever the code changes. `keep` caches the
+        weights. With `cell`, as table/corpus/row/column, it is trained only if the profile's `cells` match.
         """
-        custom = Custom(select, weigh, name, version, fit, dict(options or {})) if select or weigh or fit else None
-        if custom:
-            changes.setdefault("method", "own" if fit else "uast")
-        run = Run(self.settings(**changes), custom)
-        if (select or weigh) and run.settings.method != "uast":
-            raise InputError(f"select and weigh belong to the method uast, not to {run.settings.method}")
-        if bool(fit) != (run.settings.method == "own") or (options and not fit):
-            raise InputError("fit, its options and the method own go together")
-        if (name is None) != (version is None) or (name is not None and not custom):
-            raise InputError("name and version go together, and label a run that has its own select, weigh or fit")
-        if not self._space.trains or (cell is not None and not self._space.wants(cell)):
-            self._explain_absent([run])
-            return self._stored(run)
-        self._space.check([run])
-        missing = self._space.missing([run])
-        self._space.explain(missing, training=True)
-        for needed in missing:
-            say(needed.name)
-            if needed.storable:
-                ensure(needed, self._space.store)
-        if run.storable:
-            return self._stored(run)
-        record, weights = execute(run)
-        return Result(record, lambda: model_of(run) if fit else restore(run.settings, tuple(record["labels"]), weights))
+        return self._obtain([self._run(select=select, weigh=weigh, fit=fit, **changes)], cell, keep)[0]
+
+    def sweep(self, *, cell: str | None = None, keep: bool = False, **changes: Any) -> pd.DataFrame:
+        """`run` for every combination of the values that are lists, in `options` too, and for the profile's seeds."""
+        options = dict(changes.pop("options", None) or {})
+        given = changes | options | {"seed": changes.get("seed", self.profile.plan.seeds)}
+        swept = {key: values for key, values in given.items() if isinstance(values, list | range)}
+        for key in (key for key, values in swept.items() if not values):
+            raise InputError(f"sweep: the list of {key} is empty")
+        points = [dict(zip(swept, values, strict=True)) for values in product(*swept.values())]
+        runs = []
+        for point in points:
+            own = {key: point.get(key, value) for key, value in options.items()}
+            arguments = changes | {key: value for key, value in point.items() if key not in options}
+            if not any(map(callable, arguments.values())) and any(callable(v) for p in points for v in p.values()):
+                arguments, own = arguments | {"name": None, "version": None}, {}  # the library's run, among one's own
+            runs.append(self._run(**arguments, options=own))
+        for key in (key for key, values in swept.items() if len(values) > 1 and all(run.storable for run in runs)):
+            if len({run.name for run, point in zip(runs, points, strict=True) if point[key] == swept[key][0]}) == len(
+                {run.name for run in runs}
+            ):
+                raise InputError(f"sweep: {key} is no part of these runs' names, so all its values would give one run")
+        lines = [
+            {key: name_of(value) if callable(value) else value for key, value in point.items()}
+            | {f"{split}_f1": result.f1(split) if result else float("nan") for split in ("dev", "test")}
+            | {"seed": run.settings.seed, "run": run.name, "result": result}
+            for point, run, result in zip(points, runs, self._obtain(runs, cell, keep), strict=True)
+        ]
+        frame = pd.DataFrame(lines)
+        frame.attrs["settings"] = list(swept)
+        return frame
 
     def ensemble(self, members: Sequence[Result]) -> Result | None:
         """The members' majority vote, with a record of its own. None if the store lacks it and `train` is false."""
-        return ensemble(members, self._space.store, may_score=self._space.trains)
+        return ensemble(members, self.store, may_score=self.trains)
 
     def train(self, *patterns: str) -> None:
         """Train what the store lacks of the cells that match table/corpus/row/column, unless `train` is false."""
-        self._space.check(self._space.planned(patterns))
-        scheduler = Scheduler(self._space.store)
-        self._space.train(patterns, scheduler)
-        scheduler.raise_failures()
+        grids, scheduler = self.grids, Scheduler(self.store)
+        grids.check(patterns, "train")
+        if self.trains:
+            execution.check_runs(self.store.missing(grids.planned(patterns)))
+            scheduler.fill(grids, patterns)
+            scheduler.raise_failures()
 
     def grid(self, *patterns: str) -> pd.DataFrame:
-        """A line for each run of the matching cells. Its `result` is None if the store lacks it."""
-        cells = self._space.cells(patterns)
-        self._explain_absent(run for cell in cells for run in cell.runs)
-        lines = [
-            (cell.table, cell.corpus, cell.row, cell.column, run.settings.seed, run.name, self._stored(run))
-            for cell in cells
-            for run in cell.runs
-        ]
+        """A line for each run of the matching cells, with the settings that differ. `result` is None if not run."""
+        self.grids.check(patterns, "grid")
+        runs = [(cell, run) for cell in self.grids.cells(patterns) for run in cell.runs]
+        self.store.explain([run for _, run in runs], training=False)
+        lines = [(*cell.parts, run.settings.seed, run.name, self._stored(run)) for cell, run in runs]
         frame = pd.DataFrame(lines, columns=["table", "corpus", "row", "column", "seed", "run", "result"])
-        return frame.assign(status=["done" if result else "not run" for result in frame["result"]])
+        frame["status"] = ["done" if result else "not run" for result in frame["result"]]
+        return frame.join(differing([described(run.settings) for _, run in runs]).drop(columns="seed", errors="ignore"))
 
     def finished(self, *patterns: str) -> Iterator[tuple[str, pd.DataFrame]]:
         """Each corpus with the finished lines of its `grid`. A corpus that has none is reported as not run."""
@@ -133,59 +175,101 @@ class Experiment:
                 yield corpus, done
 
     def table(self, name: str) -> ScoreTable:
-        """Build a score table from the store, and save it."""
-        space = self._space
-        if name not in TITLES:
-            raise InputError(f"unknown table {name!r}; choose from {', '.join(TITLES)}")
-        cells = space.cells([name])
-        self._explain_absent(run for cell in cells for run in cell.runs)
-        published = pd.read_csv(space.root / "params/published.csv", keep_default_na=False)
-        data = score_cells(name, cells, space.store, published)
-        paper = Profile(read_parameters(profile_path(space.root, "paper")).layers("params/paper.yml"))
-        shown = paper_shape(name, data, len(space.profile.plan.seeds))
-        note = table_note(cells, space.store, space.profile, paper)
-        return ScoreTable(data, output.save_table(data, shown, TITLES[name], note, self.folder / "tables" / name))
+        """Build a declared table from the store, and save it."""
+        if name not in (known := self.grids.declared.tables):
+            raise InputError(
+                f"unknown table {name!r}{did_you_mean(name, known) or '; choose from ' + ', '.join(known)}"
+            )
+        return score_table(name, self.grids, self.root, self.folder / "tables" / file_name(name))
 
     def benchmarks(self) -> dict[str, dict[str, Any]]:
         """The speed records by corpus, and `scaling`. What the store lacks is measured, unless `train` is false."""
-        return benchmarks(self._space)
+        return benchmarks(self.grids)
 
     def predictions(self, texts: Sequence[str]) -> dict[str, Any] | None:
-        """What the profile's saved model makes of these texts, with its `card`. Stored, so keep corpus text out."""
-        return Showcase(self._space).predictions(texts)
+        """What the profile's saved model makes of these texts, with its `card`. One's own texts make a trial."""
+        self._departures.pop("texts", None)
+        if ("texts", digest(texts)) not in self._declared.pins:
+            self._departures["texts"] = digest(texts)
+            write_text(self.folder / ".gitignore", "*\n")
+            say(OWN_TEXTS + self.folder.name)
+        return Showcase(self.grids).predictions(texts, Store(self.folder) if "texts" in self._departures else None)
 
     def save_table(
-        self, name: str, frame: pd.DataFrame, title: str, note: str = "", shown: pd.DataFrame | None = None
+        self,
+        name: str,
+        frame: pd.DataFrame,
+        title: str,
+        note: str = "",
+        shown: pd.DataFrame | None = None,
+        *,
+        best: str | Sequence[str] = (),
     ) -> Markdown:
-        """Save a notebook's own table, and show it. `shown` is another shape of it, for all but the CSV."""
+        """Save a notebook's own table, and show it. `shown` is another shape of it, for all but the CSV.
+
+        In LaTeX, the highest value of each column in `best` is bold.
+        """
+        note = note or frame.attrs.get("note", "")
         note = f"{note} This profile runs on SYNTHETIC data.".strip() if self.synthetic else note
         shown = frame if shown is None else shown
         shown = shown.replace({"corpus": {corpus: CORPORA[corpus].title for corpus in self.corpora}})
-        return Markdown(output.save_table(frame, shown, title, note, self.folder / "tables" / file_name(name)))
+        best = [best] if isinstance(best, str) else best
+        return Markdown(save_frame(frame, shown, title, note, self.folder / "tables" / file_name(name), best))
 
     def save_figure(self, name: str, figure: Figure, title: str, results: Iterable[Result] = ()) -> None:
         """Save a figure. Its title gets a second line that names the data, encoder and seeds of `results`."""
         records = {result.name: result.record for result in results}.values()
         settings = [record["settings"] for record in records]
         facts = [CORPORA[s["corpus"]].title for s in settings] + [s["encoder"] for s in settings]
-        systems = Counter(  # Settings fills in the defaults that an older record lacks
-            digest([Settings(**record["settings"]).model_dump_json(exclude={"seed"}), record.get("custom")])
-            for record in records
-        )
-        if seeds := sorted(set(systems.values())):
+        if seeds := sorted(set(Counter(map(system_of, records)).values())):
             facts.append(" or ".join(map(str, seeds)) + " seed" + "s" * (seeds[-1] > 1))
         figure.suptitle(f"{title}\n{', '.join(dict.fromkeys(facts))}".strip(), parse_math=False)  # a $ stays a $
-        output.save_figure(figure, self.folder / "figures" / file_name(name))
+        save_figure(figure, self.folder / "figures" / file_name(name))
 
     def __repr__(self) -> str:
-        space, data = self._space, ", ".join(CORPORA[corpus].title for corpus in self.corpora)
-        trial = f" (a trial, rendered into trials/{self.folder.name})" if space.is_trial else ""
-        training = "trains what the store lacks" if space.trains else "shows stored runs only"
-        return f"Profile {space.name}{trial}: {data}; seeds {space.profile.plan.seeds}; {training}"
+        data = ", ".join(CORPORA[corpus].title for corpus in self.corpora)
+        trial = f" (a trial, rendered into trials/{self.folder.name})" if self.folder != self.store.folder else ""
+        training = "trains what the store lacks" if self.trains else "shows stored runs only"
+        return f"Profile {self.name}{trial}: {data}; seeds {self.profile.plan.seeds}; {training}"
 
-    def _explain_absent(self, runs: Iterable[Run]) -> None:
-        self._space.explain([run for run in runs if not self._space.store.path(run.name).exists()], training=False)
+    def _run(self, **changes: Any) -> Run:
+        run = self.profile.run("settings", **changes)
+        if changes.get("paper") is None and run.method.paper is None and changes.get("head") == "bilstm":
+            ours, others = (
+                described(r.settings) for r in (run, self.profile.run("", **changes | {"paper": "tempacl"}))
+            )
+            if moved := ", ".join(
+                f"{key} {value} (not {others[key]})" for key, value in ours.items() if value != others[key]
+            ):
+                self.store.say_once(
+                    f'head="bilstm" also takes the settings of UAST\'s paper: {moved}. '
+                    'Add paper="uast" to say so, or paper="tempacl" to change the head alone.'
+                )
+        return run
+
+    def _obtain(self, runs: Sequence[Run], cell: str | None, keep: bool) -> list[Result | None]:
+        table, _, row, column, *_ = (*(cell or "").split("/"), "", "", "")
+        if any(named_by_user(run.settings.method) and not run.custom for run in runs):
+            raise InputError("the method own and a fit, model, head or loss of one's own go together")
+        wanted = [
+            r for r in runs if self.trains and (cell is None or self.grids.wants(table, r.settings.corpus, row, column))
+        ]
+        self.store.explain([run for run in runs if run not in wanted], training=False)
+        self.store.explain(missing := self.store.missing(wanted), training=True)
+        execution.check_runs(missing)
+        for run in (run for run in missing if run.storable):
+            say(run.name)
+            execution.ensure(run, self.store, keep=keep)
+        return [self._stored(run) if run.storable or run not in wanted else self._unstored(run) for run in runs]
 
     def _stored(self, run: Run) -> Result | None:
-        record = self._space.store.read(run.name)
-        return Result(record, lambda: model_of(run)) if record else None
+        if (record := self.store.read(run.name)) is None:
+            return None
+        if run.custom and record.get("code", run.custom.code) != run.custom.code:
+            changed = f"The code of {run.custom.name!r} has changed since its stored runs were trained."
+            self.store.say_once(f"{changed} Raise its version to train them again.")
+        return Result(record, partial(execution.model_of, run))
+
+    def _unstored(self, run: Run) -> Result:
+        say(f"{run.name}, which is not stored without a name and a version")
+        return Result(execution.execute(run)[0], partial(execution.model_of, run, execution.latest[run.name]))

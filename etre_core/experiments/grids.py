@@ -1,84 +1,30 @@
-"""Which runs fill which cell of which table. The grids are data, so the runner lists them without a notebook."""
+"""From the declared tables and a profile to the runs of each cell."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import product
 from statistics import fmean
+from string import Template
 from typing import Any
 
-from etre_core.errors import InputError
-from etre_core.experiments.profiles import Plan, Profile
-from etre_core.experiments.runs import Run
+from etre_core.data.corpora import CORPORA
+from etre_core.errors import InputError, did_you_mean, nearest
+from etre_core.experiments.declarations import Axis, Changes, Declared, Table
+from etre_core.experiments.profiles import Profile
+from etre_core.experiments.runs import Run, with_parents
 from etre_core.experiments.store import Store
+from etre_core.support.progress import warn
 
 __all__: list[str] = []
 
-Changes = dict[str, Any]
-
-MORE_ROUNDS = "UAST, up to"  # how that row's name begins
-UAST_METHODS = {
-    "PLM+BiLSTM": "baseline",
-    "Han et al.": "han",
-    "Mean-Teacher": "mean-teacher",
-    "Self-Training": "self-training",
-    "UAST": "uast",
-    "Control": "control",
+# A list of the profile that may serve as rows or columns: the setting that it varies, and a value's label and heading.
+AXES = {
+    "labelled": ("labelled", lambda share: f"{100 * share:g}%", "{}"),
+    "pool_sizes": ("unlabelled", lambda share: f"{100 * share:g}%", "{}"),
+    "beta": ("beta", "{:g}".format, "(beta {})"),
 }
-SELECTIONS = {"Random": "random", "Probability": "probability", "Hard": "hard", "Easy": "easy"}
-WEIGHTINGS = {
-    "Mean": "mean",
-    "Probability": "probability",
-    "Uncertainty": "uncertainty",
-    "Uncertainty, scaled": "scaled",
-}
-STRATEGIES = {"Last one": "last-one", "Last four": "last-four", "Skip": "skip", "Every": "every"}
-VARIANTS: dict[str, Changes] = {
-    "TempACL": {},
-    **{row: {"layers": layers} for row, layers in STRATEGIES.items()},
-    "TCL": {"label_aware": False},
-}
-SCORED_LOOPS = ("exact", "wide", "ours")
-FAR_APART: Changes = {"sentences": 12, "epochs": 2}  # long rows, so that many of TDDMan's pairs still share one
-
-# The cells that each notebook needs.
-NOTEBOOKS = {
-    "02_baselines": ["baselines"],
-    "03_uast": ["uast_1", "uast_2", "uast_3"],
-    "04_tempacl": ["tempacl_beta/*/TempACL", "tempacl_3"],
-    "05_uast_ablations": ["uast_4", "uast_5", "uast_6"],
-    "06_tempacl_ablations": ["tempacl_beta", "tempacl_4", "tempacl_5"],
-    "07_key_samples": ["encoder_k", "tempacl_beta/*/TempACL", "tempacl_3/*/Baseline"],
-    "08_speed": ["speed_scores"],
-    "09_beyond": ["tempacl_beta/*/TempACL", "baselines/*/Baseline", "uast_1/*/UAST/30%", "uast_1/*/Control/30%"],
-    "10_your_text": ["tddman"],
-    "11_summary": ["tempacl_beta", "uast_?", "tempacl_?"],
-}
-
-# These cells get every seed, and so does any other with the same runs. Another corpus stands for one of these two.
-HEADLINE = {
-    "tbdense": [
-        *("baselines", "tempacl_3/*/TempACL", "speed_scores"),
-        *(f"uast_1/*/{row}/30%" for row in ("PLM+BiLSTM", "Control", "Self-Training", "UAST")),
-    ],
-    "matres": ["baselines/*/Baseline", "tempacl_3/*/TempACL", "uast_1/*/PLM+BiLSTM/30%"],
-}
-
-
-def speed_ladder(plan: Plan) -> dict[str, Changes]:
-    """The benchmark's loops, as changes to the mean-pooled baseline. Each adds one step to the one before."""
-    plain = {"frozen_words": False, "frozen_layers": 0, "reuse_frozen": False, "sentences": 2}
-    wide = plain | {"contexts": "wide", "frozen_words": True}
-    ours = wide | plan.fast_settings
-    return {
-        "conventional": plain | {"contexts": "pair", "precision": "fp32"},
-        "tuned": plain | {"contexts": "pair"},
-        "exact": plain | {"contexts": "exact"},
-        "wide": wide,
-        "frozen": ours | {"sentences": 2, "reuse_frozen": False},
-        "long": ours | {"reuse_frozen": False},
-        "ours": ours,
-    }
 
 
 @dataclass(frozen=True)
@@ -88,142 +34,155 @@ class Cell:
     row: str
     column: str
     runs: tuple[Run, ...]  # one a seed
-    search: tuple[Run, ...] = ()  # the runs whose dev scores chose its beta
+    varied: Changes  # by its column
+    search: tuple["Cell", ...] = ()  # it takes the settings of the best of these, which comes first
 
     @property
-    def address(self) -> str:
-        return "/".join((self.table, self.corpus, self.row, self.column)).rstrip("/")
+    def parts(self) -> tuple[str, ...]:
+        return self.table, self.corpus, self.row, self.column
 
-    def matches(self, patterns: Sequence[str]) -> bool:
-        """A pattern is table/corpus/row/column with shell wildcards, and may stop after any part."""
-        address = (self.table, self.corpus, self.row, self.column)
-        return any(
-            len(parts) <= len(address) and all(map(fnmatchcase, address, parts))
-            for parts in (pattern.split("/") for pattern in patterns)
-        )
+
+def matches(parts: Sequence[str], patterns: Sequence[str]) -> bool:
+    """A pattern is table/corpus/row/column with shell wildcards, and may stop after any part."""
+    wishes = (pattern.split("/") for pattern in patterns)
+    return any(len(wish) <= len(parts) and all(map(fnmatchcase, parts, wish)) for wish in wishes)
 
 
 @dataclass(frozen=True)
 class Grids:
     profile: Profile
     store: Store
+    declared: Declared
+    trains: bool
 
-    def cells(self) -> list[Cell]:
-        """Every cell. On real data that is both corpora's, so that a table can say which cells were not run."""
-        plan, synthetic = self.profile.plan, self.profile.synthetic
-        papers = ["demo", "demo4"] if synthetic else ["tbdense", "matres"]
-        corpora = papers if not synthetic and set(plan.corpus) <= set(papers) else plan.corpus
-        grids = (self._uast, self._tempacl, self._speed)
-        cells = [cell for corpus in corpora for grid in grids for cell in grid(corpus)]
-        for table, corpus in zip(("uast_2", "uast_3"), papers, strict=True):
-            cells.append(self._cell("uast", table, corpus, "PLM+BiLSTM", ""))
-            for row in ("UAST", "Control"):
-                cells.append(
-                    self._cell("uast", table, corpus, row, "", method=UAST_METHODS[row], pool="other", unlabelled=1)
-                )
-        cells.append(Cell("saved_model", "matres" if "matres" in plan.corpus else plan.corpus[0], "", "", ()))
-        cells.append(
-            self._cell("tempacl", "tddman", "tddman", "Baseline", "", **speed_ladder(plan)["ours"] | FAR_APART)
-        )
-        headline = {cell.runs[0].name for cell in cells if cell.matches(HEADLINE[stands_for(cell.corpus)])}
+    def cells(self, patterns: Sequence[str] | None = None) -> list[Cell]:
+        """Those that match, or all. Both real corpora have cells, so that a table can say which were not run."""
+        tables, few = self.declared.tables, self.profile.plan.other_seeds
+        cells = [cell for name in tables for corpus in self.corpora(tables[name]) for cell in self._cells(name, corpus)]
+        starred = (c for c in cells if matches((CORPORA[c.corpus].like, c.row, c.column), tables[c.table].headline))
+        headline = {cell.runs[0].name for cell in starred}  # any other cell with these runs shows every seed too
+        searches = {cell.search[0].table for cell in cells if cell.search}  # its values are compared on the same seeds
+        if patterns is not None:
+            cells = [cell for cell in cells if matches(cell.parts, patterns)]
+            # This refuses a damaged record, without which another value might be chosen.
+            self.store.missing([run for cell in cells for tried in cell.search for run in tried.runs])
+        return [
+            cell
+            if cell.runs[0].name in headline and cell.table not in searches
+            else replace(cell, runs=cell.runs[:few])
+            for cell in cells
+        ]
 
-        def seeded(cell: Cell) -> Cell:
-            whole = cell.table == "encoder_k" or not cell.runs or cell.runs[0].name in headline
-            # The values of a search are compared on the same seeds.
-            return cell if whole and cell.table != "tempacl_beta" else replace(cell, runs=cell.runs[: plan.other_seeds])
+    def corpora(self, table: Table | None = None) -> list[str]:
+        given = self.profile.plan.corpus
+        stand_ins = {about.like: name for name, about in CORPORA.items() if about.synthetic}
+        if table and table.corpus:
+            return [stand_ins.get(table.corpus, table.corpus) if self.profile.synthetic else table.corpus]
+        return list(stand_ins) if set(given) <= set(stand_ins) else given
 
-        return [seeded(cell) for cell in cells]
+    def wants(self, table: str, corpus: str, row: str = "", column: str = "") -> bool:
+        """Whether this profile trains a cell, which need not be a declared one."""
+        plan, declared = self.profile.plan, self.declared.tables.get(table)
+        needed = (declared and declared.trained_with) or corpus
+        at_hand = needed in plan.corpus or (needed in CORPORA and CORPORA[needed].synthetic)
+        return at_hand and matches((table, corpus, row, column), plan.cells)
 
-    def planned(self, cell: Cell) -> bool:
-        """Whether this profile trains the cell."""
+    def planned(self, patterns: Sequence[str], *, searches_only: bool = False) -> list[Run]:
+        """The runs that this profile trains for these cells, after the searches that decide which runs they hold."""
+        cells = self.cells(patterns)
+        cells = [tried for cell in cells for tried in cell.search] + ([] if searches_only else cells)
+        return with_parents([run for cell in cells if self.wants(*cell.parts) for run in cell.runs])
+
+    def check(self, patterns: Sequence[str], place: str, *, strict: bool = False) -> None:
+        """Refuse a pattern that nearly matches, or with `strict` any that does not, and warn of the others."""
+        own = [name for notebook in self.declared.notebooks.values() for name in notebook.TRAINS_HERE]
+        known = [cell.parts for cell in self.cells()] + [(name,) for name in self.declared.tables]
+        for pattern in patterns:
+            wish = pattern.split("/")
+            if wish[0] in own:  # the rows and columns of such work are known to its notebook alone
+                wish = wish[:2]
+            found = known + [(name, corpus.split("/")[0]) for name in own for corpus in (*CORPORA, *self.corpora())]
+            for depth, part in enumerate(wish):
+                names = {parts[depth] for parts in found if len(parts) > depth}
+                if not (found := [parts for parts in found if matches(parts[depth:], [part])]):
+                    near = None if part in CORPORA or part[:1].isdigit() else nearest(part, names, 0.8)
+                    advice = f"did you mean {near!r}?" if near else "a pattern is table/corpus/row/column"
+                    if strict or near:
+                        raise InputError(f"{place}: {pattern!r} matches no cell; {advice}")
+                    warn(f"{place}: {pattern!r} matches no cell; {advice}")
+                    break
+
+    def _cells(self, name: str, corpus: str, *, searching: bool = False) -> Iterator[Cell]:
+        table, place = self.declared.tables[name], self.declared.places[name]
+        rows, columns = self._axis(table.rows), self._axis(table.columns)
+        pairs = product(rows, columns) if isinstance(table.rows, str) else ((r, c) for c, r in product(columns, rows))
+        for row, column in pairs:
+            where = f"{place}, row {row!r}"
+            if (changes := self._merged([table.all, rows[row], columns[column]], corpus, where)) is None:
+                continue
+            if (searched := changes.pop("tuned_by", None)) and searching:
+                raise InputError(f"{where}: a search cannot itself be tuned_by another")
+            search = self._search(searched, corpus, row, where) if searched else ()
+            changes = {"paper": table.paper} | changes | (search[0].varied if search else {})
+            runs = [self.profile.run(where, corpus=corpus, seed=seed, **changes) for seed in self.profile.plan.seeds]
+            if table.parents:
+                runs = list({(run.parent or run).name: run.parent or run for run in runs}.values())
+            label = Template(row).safe_substitute(self._values()) if "$" in row else row
+            yield Cell(name, corpus, label, column, tuple(runs), columns[column], search)
+
+    def _axis(self, axis: Axis) -> dict[str, Changes]:
+        if not isinstance(axis, str):
+            return axis
+        plan, (setting, label, _) = self.profile.plan, AXES[axis]
+        values = getattr(plan, axis)
+        if setting == "unlabelled":  # if none fits, Settings says why
+            values = [size for size in values if max(plan.labelled) + size <= 1 + 1e-9] or values
+        return {label(value): {setting: value} for value in values}
+
+    def _values(self) -> dict[str, Any]:
+        """What `$name` may stand for."""
         plan = self.profile.plan
-        if cell.table == "tddman":  # TB-Dense's documents, with other pairs
-            return cell.matches(plan.cells) and "tbdense" in plan.corpus
-        return cell.matches(plan.cells) and (self.profile.synthetic or cell.corpus in plan.corpus)
+        return dict(plan) | {"least_labelled": min(plan.labelled), "most_labelled": max(plan.labelled)}
 
-    def _uast(self, corpus: str) -> Iterator[Cell]:
-        plan = self.profile.plan
-        yield self._cell("uast", "baselines", corpus, "PLM+BiLSTM", "")
-        for share in plan.labelled:
-            column, student = percent(share), {"method": "uast", "labelled": share}
-            for row, method in UAST_METHODS.items():
-                yield self._cell("uast", "uast_1", corpus, row, column, method=method, labelled=share)
-            if plan.more_rounds and (stands_for(corpus), share) == ("tbdense", min(plan.labelled)):
-                row = f"{MORE_ROUNDS} {plan.more_rounds} rounds"
-                yield self._cell("uast", "uast_1", corpus, row, column, **student, rounds=plan.more_rounds)
-            for row, selection in SELECTIONS.items():
-                yield self._cell(
-                    "uast", "uast_4", corpus, row, column, **student, selection=selection, weighting="mean"
-                )
-            for row, weighting in WEIGHTINGS.items():
-                yield self._cell("uast", "uast_5", corpus, row, column, **student, weighting=weighting)
-        share = max(plan.labelled)
-        fitting = [size for size in plan.pool_sizes if share + size <= 1 + 1e-9]
-        for size in fitting or plan.pool_sizes:  # if none fits, Settings says why
-            for column in ("UAST", "Self-Training"):
-                changes = {"method": UAST_METHODS[column], "labelled": share, "unlabelled": size}
-                yield self._cell("uast", "uast_6", corpus, percent(size), column, **changes)
+    def _merged(self, layers: Sequence[Changes], corpus: str, place: str) -> Changes | None:
+        """None if the profile leaves this cell out."""
+        values, changes, conditions = self._values(), Changes(), Changes()
 
-    def _tempacl(self, corpus: str) -> Iterator[Cell]:
-        plan = self.profile.plan
+        def value_of(value: Any) -> Any:
+            if not (isinstance(value, str) and value.startswith("$")):
+                return value
+            if value[1:] not in values:
+                raise InputError(f"{place}: {value} is no setting of the grids{did_you_mean(value[1:], values)}")
+            return values[value[1:]]
 
-        def cell(table: str, row: str, column: str = "", **changes: Any) -> Cell:
-            return self._cell("tempacl", table, corpus, row, column, **changes)
+        for key, given in (item for layer in layers for item in layer.items()):
+            if (value := value_of(given)) is None and given is not None:
+                return None
+            if key in ("seed", "seeds", "corpus"):
+                raise InputError(f"{place}: {key} cannot be set for a row or a column; the profile lists them")
+            if key in ("with", "only") and not isinstance(value, dict):
+                raise InputError(f"{place}: {key} must hold settings, as a dictionary")
+            (conditions if key == "only" else changes).update(value if key in ("with", "only") else {key: value})
+        facts = values | changes | {"corpus": CORPORA[corpus].like}
+        for key in conditions.keys() - facts.keys():
+            raise InputError(f"{place}: only: unknown key {key!r}{did_you_mean(key, facts)}")
+        return changes if all(facts[key] == value_of(value) for key, value in conditions.items()) else None
 
-        def search(variant: str) -> dict[float, Cell]:
-            changes = {"method": "tempacl"} | VARIANTS[variant]
-            return {beta: cell("tempacl_beta", variant, f"{beta:g}", **changes, beta=beta) for beta in plan.beta}
+    def _search(self, name: str, corpus: str, row: str, place: str) -> tuple[Cell, ...]:
+        """The cells of that table's row of the same name, or else of its first. The best on dev comes first."""
+        known = isinstance(name, str) and name in self.declared.tables
+        if not (cells := list(self._cells(name, corpus, searching=True)) if known else []):
+            raise InputError(
+                f"{place}: tuned_by: no table {name!r} has cells{did_you_mean(name, self.declared.tables)}"
+            )
+        row = row if any(cell.row == row for cell in cells) else cells[0].row
+        tried = [replace(cell, runs=cell.runs[: self.profile.plan.other_seeds]) for cell in cells if cell.row == row]
 
-        searches = {variant: search(variant) for variant in (VARIANTS if plan.beta_search == "each" else ["TempACL"])}
-        chosen = {variant: self._best_on_dev(cells) for variant, cells in searches.items()}
-
-        def tuned(table: str, row: str, variant: str) -> Cell:
-            searched = variant if variant in searches else "TempACL"
-            runs = tuple(run for tried in searches[searched].values() for run in tried.runs[: plan.other_seeds])
-            return replace(cell(table, row, method="tempacl", **VARIANTS[variant], beta=chosen[searched]), search=runs)
-
-        yield cell("baselines", "Baseline")
-        keys = {run.parent.name: run.parent for run in searches["TempACL"][plan.beta[0]].runs if run.parent}
-        yield Cell("encoder_k", corpus, "Encoder K", "", tuple(keys.values()))
-        yield from (found for cells in searches.values() for found in cells.values())
-        yield from (cell("tempacl_3", "CERT", method="cert"), cell("tempacl_3", "Baseline"))
-        yield tuned("tempacl_3", "TempACL", "TempACL")
-        yield from (tuned("tempacl_4", row, row) for row in STRATEGIES)
-        yield from (
-            tuned("tempacl_5", "LACL", "TempACL"),
-            tuned("tempacl_5", "TCL", "TCL"),
-            cell("tempacl_5", "Baseline"),
-        )
-
-    def _speed(self, corpus: str) -> Iterator[Cell]:
-        yield Cell("speed", corpus, "", "", ())  # the timings, which are no runs
-        if stands_for(corpus) == "tbdense":
-            ladder = speed_ladder(self.profile.plan)
-            yield from (self._cell("tempacl", "speed_scores", corpus, row, "", **ladder[row]) for row in SCORED_LOOPS)
-
-    def _best_on_dev(self, cells: dict[float, Cell]) -> float:
-        """Of the values whose seeds have all run, the one with the best mean dev F1."""
-
-        def dev_f1(value: float) -> float:
+        def dev_f1(cell: Cell) -> float:
             with suppress(InputError):  # a damaged record stops only those who ask for a cell that it decides
-                records = [self.store.read(run.name) for run in cells[value].runs[: self.profile.plan.other_seeds]]
+                records = [self.store.read(run.name) for run in cell.runs]
                 if all(records):
                     return fmean(record["scores"]["dev"]["f1"] for record in records if record)
             return -1
 
-        return max(cells, key=dev_f1)
-
-    def _cell(self, paper: str, table: str, corpus: str, row: str, column: str, /, **changes: Any) -> Cell:
-        settings = (
-            self.profile.resolve(paper, corpus=corpus, seed=seed, **changes) for seed in self.profile.plan.seeds
-        )
-        return Cell(table, corpus, row, column, tuple(map(Run, settings)))
-
-
-def stands_for(corpus: str) -> str:
-    """Which of the papers' corpora this one stands for."""
-    return "matres" if corpus in ("matres", "demo4") else "tbdense"
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:g}%"
+        return tuple(sorted(tried, key=dev_f1, reverse=True))

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ConfigDict, ValidationError
 
-from etre_core.errors import InputError, explain
-from etre_core.experiments.profiles import Layer, Several
-from etre_core.settings import ANY_SHARES, Group, validated
+from etre_core.errors import InputError, explain, nearest
+from etre_core.experiments.profiles import Layer, Plan, Several
+from etre_core.settings import ANY_SHARES, Group, Settings, validated
 from etre_core.support.files import read_text
+from etre_core.support.literals import parse_yaml
+from etre_core.support.progress import warn
 
 __all__: list[str] = []
 
@@ -44,10 +45,9 @@ def parse_parameters(values: object, place: str) -> Parameters:
     if not isinstance(values, dict):
         raise InputError(f"{place}: expected lines of `name: value`, such as `profile: demo`")
     if unknown := [key for key in values if key not in Parameters.model_fields]:
-        known = ", ".join(Parameters.model_fields)
-        raise InputError(
-            f"{place}: unknown parameter {unknown[0]!r}. The parameters are {known}; settings go under `settings`"
-        )
+        near, known = nearest(unknown[0], Parameters.model_fields, 0.8), ", ".join(Parameters.model_fields)
+        advice = f"; did you mean {near!r}?" if near else f". The parameters are {known}; settings go under `settings`"
+        raise InputError(f"{place}: unknown parameter {unknown[0]!r}{advice}")
     try:
         return Parameters(**values)
     except ValidationError as error:
@@ -55,7 +55,7 @@ def parse_parameters(values: object, place: str) -> Parameters:
 
 
 def read_parameters(path: Path) -> Parameters:
-    return parse_parameters(_parse_yaml(read_text(path), str(path)), str(path))
+    return parse_parameters(parse_yaml(read_text(path), str(path)), str(path))
 
 
 def from_assignments(assignments: Sequence[str]) -> Parameters:
@@ -65,7 +65,7 @@ def from_assignments(assignments: Sequence[str]) -> Parameters:
         key, equals, text = assignment.partition("=")
         if not equals or not key or not text.strip():
             raise InputError(f"--set {assignment}: expected key=value")
-        value = _parse_yaml(text, f"--set {key}")
+        value = parse_yaml(text, f"--set {key}")
         if key in ("profile", "results", "notebooks", "train"):
             values[key] = value
             continue
@@ -90,44 +90,44 @@ def settings_from_assignments(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def from_namespace(namespace: Mapping[str, Any]) -> dict[str, Any]:
-    """A notebook's variables. Papermill only warns of a name that it should not inject, so look at what it did."""
-    injected = [cell for cell in namespace.get("In", ()) if cell.startswith("# Parameters\n")]
-    statements = [statement for cell in injected for statement in ast.parse(cell).body]
-    names = [ast.unparse(statement.targets[0]) for statement in statements if isinstance(statement, ast.Assign)]
-    return {name: namespace.get(name) for name in (*Parameters.model_fields, *names)}
+    """A notebook's variables. A mistyped one would be ignored, so look at the cells that set them too."""
+    cells = list(namespace.get("In", ()))
+    # Papermill only warns of a name that it should not inject.
+    injected = [name for cell in cells if cell.startswith("# Parameters\n") for name in _plain_values(cell)]
+    written = (_plain_values(cell) for cell in reversed(cells) if not cell.startswith("# Parameters\n"))
+    own = next((names for names in written if any(nearest(name, Parameters.model_fields, 0.8) for name in names)), [])
+    if not cells:  # a script
+        own = [name for name, value in namespace.items() if isinstance(value, str | int | float | list | None)]
+    for name in own:
+        if name in namespace and name not in Parameters.model_fields and not name.startswith("_"):
+            _check_name(name)
+    return {name: namespace.get(name) for name in (*Parameters.model_fields, *(n for n in injected if n not in own))}
 
 
-def find_root(*starts: Path) -> Path:
-    """The nearest folder with `params/` and `notebooks/` above a start, the working folder, or this package."""
-    for start in (*starts, Path.cwd(), Path(__file__)):
-        for folder in (start.resolve(), *start.resolve().parents):
-            if (folder / "params").is_dir() and (folder / "notebooks").is_dir():
-                return folder
-    raise InputError(f"{Path.cwd()}: not inside a project, which is a folder with params/ and notebooks/")
+def _plain_values(cell: str) -> list[str]:
+    """The names that a cell sets and does not read, if it sets `profile` or calls nothing."""
+    try:
+        nodes = list(ast.walk(tree := ast.parse(cell)))
+    except SyntaxError:
+        return []
+    read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    plain = (line for line in tree.body if isinstance(line, ast.Assign) and not isinstance(line.value, ast.Call))
+    names = [ast.unparse(line.targets[0]) for line in plain]
+    fits = "profile" in names or not any(isinstance(node, ast.Call) for node in nodes)
+    return [name for name in names if name not in read or name in Parameters.model_fields] if fits else []
 
 
-def profile_path(root: Path, name: str) -> Path:
+def _check_name(name: str) -> None:
+    known, place = [*Settings.model_fields, *Plan.model_fields], f"parameters: unknown parameter {name!r}"
+    if near := nearest(name, Parameters.model_fields, 0.8):
+        raise InputError(f"{place}; did you mean {near!r}?")
+    if (near := nearest(name, known, 0.8)) and near != name.lower():
+        raise InputError(f"{place}; did you mean settings = {{{near!r}: ...}}?")
+    warn(f"{place}, which the experiment ignores" + f"; to use it, write settings = {{{near!r}: ...}}" * bool(near))
+
+
+def read_profile(root: Path, name: str) -> Parameters:
     known = {path.stem: path for path in sorted(root.glob("params/[!.]*.yml"))}
     if name not in known:
         raise InputError(f"profile: there is no params/{name}.yml; the profiles are {', '.join(known)}")
-    return known[name]
-
-
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """As YAML asks, and PyYAML does not: refuse a repeated key, whose first value would be lost in silence."""
-        keys = [key.value for key, _ in node.value]
-        for number, (key, _) in enumerate(node.value):
-            if key.value in keys[:number]:
-                raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
-
-
-def _parse_yaml(text: str, place: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{place}{line}: broken YAML: {error.problem}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{place}: broken YAML: {str(error).splitlines()[0]}") from None
+    return read_parameters(known[name])

@@ -11,7 +11,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from etre_core.data.corpora import CORPORA
 from etre_core.errors import InputError, explain
-from etre_core.settings import GROUPS, Count, Group, Hardware, Settings, Share, Student, Weight, Whole, validated
+from etre_core.experiments.runs import Custom, Run
+from etre_core.methods.registry import METHODS, method_named, named_by_user
+from etre_core.settings import Count, Group, Hardware, Settings, Share, Weight, Whole, validated
 
 __all__: list[str] = []
 
@@ -62,8 +64,8 @@ def _checked_options(text: str) -> str:
 SlurmName = Annotated[str, Field(coerce_numbers_to_str=True)]  # an account may be a number
 
 
-class Plan(Group):
-    """The settings that shape the grids and say where they are trained, and not any one run."""
+class Grid(Group):
+    """The settings that shape the tables, and not any one run."""
 
     corpus: Several[str] = ["tbdense", "matres"]
     seeds: Several[Whole] = [1]
@@ -73,6 +75,12 @@ class Plan(Group):
     beta: Several[Weight] = [0.005]  # searched on dev; the first stands in until the search has run
     beta_search: Literal["once", "each"] = "once"  # for TempACL alone, or for each ablation too
     more_rounds: Count | None = None  # adds a row to UAST's Table 1, with up to this many rounds
+    cells: Several[str] = ["*"]  # only these are trained: patterns for table/corpus/row/column
+
+
+class Studies(Group):
+    """For the notebooks that go past the papers."""
+
     fast_settings: dict[str, Any] = {}  # what the benchmark's `ours` changes in the mean-pooled baseline
     benchmark_steps: Count = 4  # timed batches in a repeat
     benchmark_repeats: Count = 3
@@ -80,9 +88,12 @@ class Plan(Group):
     beyond_folds: Annotated[Count, Field(ge=2)] = 3  # of notebook 09's cross-validation
     beyond_settings: dict[str, Any] = {}  # what its recipes change in `fast_settings`, before any idea
     large_settings: dict[str, Any] = {}  # one of its costly steps, a stronger encoder
-    cells: Several[str] = ["*"]  # only these are trained: patterns for table/corpus/row/column
 
-    slurm_partition: SlurmName | None = None  # these are for each job of `etre run --slurm`
+
+class Slurm(Group):
+    """For each job of `etre run --slurm`."""
+
+    slurm_partition: SlurmName | None = None
     slurm_account: SlurmName | None = None
     slurm_qos: SlurmName | None = None
     slurm_options: Annotated[str, AfterValidator(_checked_options)] | None = None  # others, as sbatch takes them
@@ -92,6 +103,10 @@ class Plan(Group):
     slurm_minutes: Count = 240
     slurm_requeues: Whole = 3  # how often a job that times out is queued again
     slurm_local: bool = False  # use submitit's local executor, without a cluster
+
+
+class Plan(Slurm, Studies, Grid):
+    """All of a profile that is no setting of a run."""
 
 
 @dataclass(frozen=True)
@@ -131,34 +146,65 @@ class Profile:
     def synthetic(self) -> bool:
         return CORPORA[self.plan.corpus[0]].synthetic
 
-    def settings(self, **fixed: Any) -> Settings:
-        """The settings of one run: the profile's for its paper and corpus, then `fixed`."""
-        paper = paper_of(fixed.get("method", "baseline"), fixed.get("head"))
+    def run(self, place: str, /, paper: str | None = None, **fixed: Any) -> Run:
+        """The profile's settings for the run's paper and corpus, then `fixed`, which may hold a user's code too."""
+        custom = _take_code(fixed)
+        paper = paper or method_named(fixed["method"]).paper or ("uast" if fixed.get("head") == "bilstm" else "tempacl")
+        if paper not in PAPERS:
+            raise InputError(f"{place}: paper: should be {' or '.join(PAPERS)}, got {paper!r}")
         fixed = {"corpus": self.plan.corpus[0], "seed": self.plan.seeds[0], "beta": self.plan.beta[0]} | fixed
-        return self.resolve(paper, **fixed)
+        return Run(validated(self._values(paper, str(fixed["corpus"])) | fixed, place), custom, paper)
 
-    def resolve(self, paper: str, **fixed: Any) -> Settings:
+    def departures(self, base: "Profile") -> dict[str, Any]:
+        """All that makes the tables show other runs than those of `base`. It names nothing that the two agree on."""
+        found = {key: value for key, value in self.plan if value != getattr(base.plan, key)}
+        found = {key: value for key, value in found.items() if key != "cells" and key not in Slurm.model_fields}
+        for paper in PAPERS:
+            wide = self._changed(paper, ".", base._dump(paper, "."))  # a corpus that no scope names
+            found |= {f"{paper}.{key}": value for key, value in wide.items()}
+            for corpus in CORPORA:
+                narrow = self._changed(paper, corpus, base._dump(paper, corpus) | wide)
+                found |= {f"{paper}.{corpus}.{key}": value for key, value in narrow.items()}
+        return found
+
+    def _changed(self, paper: str, corpus: str, expected: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in self._dump(paper, corpus).items() if value != expected[key]}
+
+    def _dump(self, paper: str, corpus: str) -> dict[str, Any]:
+        return validated(self._values(paper, corpus), "settings").model_dump(exclude=set(Hardware.model_fields))
+
+    def _values(self, paper: str, corpus: str) -> dict[str, Any]:
         values: dict[str, Any] = {"head": PAPERS[paper]}
         for layer in self.layers:
             for scope, own in layer.scopes():
-                if all(name in (paper, fixed["corpus"]) for name in scope):
+                if all(name in (paper, corpus) for name in scope):
                     values |= {key: value for key, value in own.items() if key not in Plan.model_fields}
-        return validated(values | fixed, "settings")
-
-    def identity(self) -> dict[str, Any]:
-        """All that decides which runs the tables show. Profiles that agree on this render the same tables."""
-        runs = {
-            f"{paper}.{corpus}": self.resolve(paper, corpus=corpus).model_dump(exclude=set(Hardware.model_fields))
-            for paper in PAPERS
-            for corpus in CORPORA
-        }
-        plan = {key: value for key, value in self.plan if key != "cells" and not key.startswith("slurm_")}
-        return {"plan": plan} | runs
+        return values
 
 
-def paper_of(method: str, head: str | None) -> str:
-    bilstm = method in ("baseline", "own") and head == "bilstm"
-    return "uast" if Student in GROUPS.get(method, ()) or bilstm else "tempacl"
+def _take_code(arguments: dict[str, Any]) -> Custom | None:
+    """Take a user's code out of the arguments, which leaves settings, and fill in the method that it belongs to."""
+    takers = {key: name for name, method in METHODS.items() for key in method.takes}
+    given = [
+        key for key in takers if key in arguments and (key not in Settings.model_fields or callable(arguments[key]))
+    ]
+    parts = {key: part for key in given if (part := arguments.pop(key)) is not None}
+    name, version, options = (arguments.pop(key, None) for key in ("name", "version", "options"))
+    method = arguments.setdefault("method", takers[min(parts)] if parts else "baseline")
+    for key, part in parts.items():
+        if not callable(part):
+            raise InputError(f"{key}: should be a function or a class, got {part!r:.60}")
+        if key not in method_named(method).takes:
+            raise InputError(
+                f"{' and '.join(METHODS[takers[key]].takes)} belong to the method {takers[key]}, not to {method}"
+            )
+    if "fit" in parts and len(parts) > 1:
+        raise InputError("fit is a whole method, so it builds its own model, head and loss")
+    if options and not parts.keys() & {"fit", "loss"}:
+        raise InputError("options and the fit or loss that takes them go together")
+    if (name is None) != (version is None) or (name is not None and not parts):
+        raise InputError("name and version go together, and label a run that has code of one's own")
+    return Custom(parts, dict(options or {}) if named_by_user(method) else None, name, version) if parts else None
 
 
 def _check(values: dict[str, Any], place: str, *, scoped: bool) -> None:
@@ -167,13 +213,13 @@ def _check(values: dict[str, Any], place: str, *, scoped: bool) -> None:
             raise InputError(f"{place}: {key} is set by the tables' grids; {SET_BY_GRIDS[key]}")
         if scoped and key in Plan.model_fields:
             raise InputError(f"{place}: {key} shapes all the grids, so it cannot be set for one paper or corpus")
-    validated({key: value for key, value in values.items() if key not in Plan.model_fields}, place)
+    validated({key: value for key, value in values.items() if key not in Plan.model_fields}, place, Plan.model_fields)
     try:
         plan = Plan(**{key: value for key, value in values.items() if key in Plan.model_fields})
     except ValidationError as error:
         raise InputError(f"{place}: {explain(error)}") from None
-    for key in ("fast_settings", "model_settings", "beyond_settings", "large_settings"):
-        if key in values:
+    for key in Studies.model_fields:
+        if isinstance(values.get(key), dict):
             _check(getattr(plan, key), f"{place}, under {key}", scoped=True)
     for corpus in plan.corpus:
         try:

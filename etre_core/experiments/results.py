@@ -1,17 +1,32 @@
-"""A finished run, as a notebook sees it."""
+"""A finished run as a notebook sees it, and the majority vote of several."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from statistics import mode
 
 import pandas as pd
 import torch
 from torch import Tensor
 
-from etre_core.data.corpora import load_corpus
-from etre_core.data.documents import pairs_of
-from etre_core.experiments.readings import check_reading
-from etre_core.experiments.store import Record
+from etre_core.data.contexts import context
+from etre_core.data.corpora import Corpus
+from etre_core.data.documents import Pair, pairs_of
+from etre_core.data.shares import corpus_for, pool_for
+from etre_core.errors import InputError
+from etre_core.experiments.execution import evaluate
+from etre_core.experiments.runs import check_reading
+from etre_core.experiments.store import DEFAULTS, Record, Store
+from etre_core.inference import predict
+from etre_core.methods.registry import OWN, method_named
 from etre_core.models import RelationModel
+from etre_core.prediction import Predictor, save_model
+from etre_core.prediction.recipe import as_predictor
+from etre_core.prediction.saved import check_destination
+from etre_core.settings import Settings
+from etre_core.support.files import digest, with_home
+from etre_core.support.provenance import provenance
+from etre_core.training import Trained
 
 __all__ = ["Result"]
 
@@ -19,7 +34,7 @@ __all__ = ["Result"]
 @dataclass(frozen=True, repr=False)
 class Result:
     record: Record  # as in `runs/<name>.json`
-    _load_model: Callable[[], RelationModel]
+    _load_model: Callable[..., RelationModel | None] | None  # an ensemble has none
 
     @property
     def name(self) -> str:
@@ -31,11 +46,11 @@ class Result:
         return pd.DataFrame(self.record["curve"])
 
     def f1(self, split: str = "test") -> float:
-        return self.record["scores"][split]["f1"]
+        return self.record["scores"][_checked(split)]["f1"]
 
     def confusions(self, split: str = "test") -> Tensor:
         """Counts for each document, as `intervals.gap` takes them: (D, C, C)."""
-        return torch.tensor(list(self.record["confusions"][split].values()))
+        return torch.tensor(list(self.record["confusions"][_checked(split)].values()))
 
     def confusion(self, split: str = "test") -> pd.DataFrame:
         """Counts, with gold down the rows."""
@@ -43,18 +58,89 @@ class Result:
         labels = self.record["labels"]
         return pd.DataFrame(counts, pd.Index(labels, name="gold"), pd.Index(labels, name="predicted"))
 
-    def predictions(self) -> pd.DataFrame:
-        """A line per test pair. It needs the corpus as the run read it, and holds its gold labels."""
-        settings = self.record["settings"]
-        check_reading(self.name, settings, self.record["data"]["fingerprints"])
-        pairs = pairs_of(load_corpus(settings["corpus"], settings["matres_split"], settings["split_seed"]).test)
-        lines = [(pair.document.id, pair.source.id, pair.target.id, pair.distance, pair.label) for pair in pairs]
+    def predictions(self, split: str = "test") -> pd.DataFrame:
+        """A line per pair. It needs the corpus as the run read it, and holds its gold labels."""
+        lines = [(p.document.id, p.source.id, p.target.id, p.distance, p.label) for p in self._pairs(split)]
         frame = pd.DataFrame(lines, columns=["document", "source", "target", "distance", "gold"])
-        return frame.assign(predicted=self.record["test_predictions"])
+        return frame.assign(predicted=_stored_predictions(self.record, split))
+
+    def errors(self, split: str = "dev", *, with_right: bool = False) -> pd.DataFrame:
+        """The wrong `predictions`, with the events' words and their sentences.
+
+        `probability` is that of the predicted label. It is NaN unless the weights that were scored are at hand.
+        """
+        frame, pairs = self.predictions(split), self._pairs(split)
+        frame["source_words"], frame["target_words"] = zip(*(pair.mentions for pair in pairs), strict=True)
+        frame["context"], frame["probability"] = [context(pair)[0] for pair in pairs], float("nan")
+        has_model = self._load_model and not method_named(self.record["settings"]["method"]).keys
+        if self._load_model and has_model and (model := self._load_model(scores=self.record["scores"])):
+            chosen = [model.labels.index(label) for label in frame["predicted"]]
+            frame["probability"] = predict(model, pairs)[range(len(pairs)), chosen].numpy()
+        return frame if with_right else frame[frame["gold"] != frame["predicted"]]
 
     def model(self) -> RelationModel:
-        """The trained model. If its weights are not in the cache, the run is trained again and they are kept."""
-        return self._load_model()
+        """The trained model. If its weights are not at hand, the run is trained again and they are kept."""
+        if not self._load_model or not (model := self._load_model()):
+            raise InputError("an ensemble has no model of its own; ask its members for theirs")
+        return model
+
+    def save(self, folder: str | Path) -> Predictor:
+        """Give the model an event tagger, and save both for `etre predict`."""
+        check_destination(with_home(folder))
+        model, settings = self.model(), Settings(**self.record["settings"])
+        pool = pool_for(settings) if method_named(settings.method).pool else []
+        built = model.settings.replace(method=settings.method)  # a user's `fit` may have changed them
+        trained = Trained(model, self.record["curve"])
+        predictor = as_predictor(trained, built, _corpus_of(self.record), pool, self.record["seconds"], run=self.name)
+        save_model(predictor, folder)
+        return predictor
+
+    def _pairs(self, split: str) -> list[Pair]:
+        return pairs_of(_corpus_of(self.record).splits[_checked(split)])
 
     def __repr__(self) -> str:
         return f"{self.name}: dev F1 {self.f1('dev'):.2f}, test F1 {self.f1():.2f} (rule: {self.record['rule']})"
+
+
+def system_of(record: Record) -> str:
+    """The same for runs that differ in their seeds alone."""
+    return digest([DEFAULTS | record["settings"] | {"seed": None, "split_seed": None}, record.get("custom")])
+
+
+def ensemble(members: Sequence[Result], store: Store, *, may_score: bool) -> Result | None:
+    """It reads the members' stored predictions, and so needs none of their weights."""
+    records = [member.record for member in sorted(members, key=lambda member: (-member.f1("dev"), member.name))]
+    if len(records) < 2 or len({(r["data"]["fingerprints"][0], *r["confusions"]["dev"]) for r in records}) > 1:
+        raise InputError("ensemble: it needs two or more runs with the same corpus and the same dev documents")
+    best, names = records[0], [record["run"] for record in records]
+    name = f"{best['run'].partition('-')[0]}-ensemble-{digest(names)}"
+
+    def vote(split: str) -> Tensor:  # a tie goes to the earliest, which is the best on dev
+        votes = zip(*(_stored_predictions(record, split) for record in records), strict=True)
+        return torch.tensor([best["labels"].index(mode(labels)) for labels in votes])
+
+    if may_score and not store.read(name):
+        own = {"run": name, "settings": best["settings"] | {"method": OWN}, "parent": None, "curve": [], "details": {}}
+        own |= {
+            "custom": {"name": "ensemble", "members": names},
+            "seconds": round(sum(r["seconds"] for r in records), 1),
+        }
+        store.write(best | own | evaluate(_corpus_of(best), vote) | provenance())
+    return Result(record, None) if (record := store.read(name)) else None
+
+
+def _checked(split: str) -> str:
+    if split not in ("dev", "test"):
+        raise InputError(f"split: should be dev or test, got {split!r}")
+    return split
+
+
+def _corpus_of(record: Record) -> Corpus:
+    check_reading(record["run"], record["settings"], record["data"]["fingerprints"])
+    return corpus_for(Settings(**record["settings"]))
+
+
+def _stored_predictions(record: Record, split: str) -> list[str]:
+    if f"{split}_predictions" not in record:
+        raise InputError(f"the record of {record['run']} has no dev predictions; delete it to train the run again")
+    return record[f"{split}_predictions"]

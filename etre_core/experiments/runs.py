@@ -1,7 +1,7 @@
 """A run, and its name: a hash of everything that affects its result, and of nothing else."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,37 +9,22 @@ from typing import Any
 from etre_core import training
 from etre_core.data.corpora import CORPORA, fingerprint
 from etre_core.errors import InputError
-from etre_core.samplers import Sampler, Weighting
-from etre_core.settings import Pool, Settings, Student
+from etre_core.methods.registry import Method, method_named
+from etre_core.settings import Settings
+from etre_core.support.code import source_of
 from etre_core.support.files import digest, encoder_identity
 
 __all__: list[str] = []
 
-# Raise a method's number when its behaviour changes. Its old records stay readable, but no table uses them.
-VERSIONS = {
-    "baseline": 1,
-    "uast": 1,
-    "self-training": 1,
-    "control": 1,
-    "mean-teacher": 1,
-    "han": 1,
-    "encoder-k": 1,
-    "tempacl": 1,
-    "cert": 1,
-    "own": 1,
-}
-
 
 @dataclass(frozen=True)
 class Custom:
-    """A user's own functions. Code cannot be hashed, so the run is stored only if the user names them."""
+    """A user's own code. No hash covers all that it may call, so the run is stored only if the user names it."""
 
-    select: Sampler | None
-    weigh: Weighting | None
+    parts: dict[str, Callable[..., Any]]  # by the argument of `experiment.run`
+    options: dict[str, Any] | None  # None where the method takes none
     name: str | None
     version: int | None
-    fit: Callable[..., training.Trained] | None  # (task, settings, **options): a whole method
-    options: dict[str, Any]
 
     def __post_init__(self) -> None:
         try:
@@ -48,32 +33,38 @@ class Custom:
             raise InputError(f"options: they enter the run's name and record, so must be JSON: {error}") from None
 
     def identity(self) -> dict[str, object]:
-        parts = {"options": self.options} if self.fit else {"select": bool(self.select), "weigh": bool(self.weigh)}
-        return {"name": self.name, "version": self.version, **parts}
+        label = {"name": self.name, "version": self.version}
+        if self.options is None:
+            return label | {key: key in self.parts for key in ("select", "weigh")}
+        return label | {"options": self.options} | {k: name_of(part) for k, part in self.parts.items() if k != "fit"}
+
+    @cached_property
+    def code(self) -> str:
+        """A hash of the definitions, as far as they can be found. It is no part of the run's name."""
+        return digest(source_of(self.parts.values(), mutable=False))
 
 
 @dataclass(frozen=True)
 class Run:
     settings: Settings
     custom: Custom | None = None
+    paper: str = ""  # whose settings the profile gave it
+
+    @property
+    def method(self) -> Method:
+        return method_named(self.settings.method)
 
     @cached_property
     def parent(self) -> "Run | None":
         """The teacher of a student, or the Encoder K of a TempACL run."""
-        settings = self.settings
-        if settings.uses(Student):
-            return Run(settings.replace(method="baseline"))
-        if settings.method == "tempacl":
-            seed = settings.seed if settings.key_seed is None else settings.key_seed
-            return Run(settings.replace(method="encoder-k", seed=seed, key_seed=None))
-        return None
+        return Run(self.method.parent(self.settings), paper=self.paper) if self.method.parent else None
 
     @cached_property
     def data(self) -> list[str]:
         """The fingerprint of the corpus, and of the other corpus if the pool comes from it."""
         settings = self.settings
         corpora: list[str] = [settings.corpus]
-        if settings.uses(Pool) and settings.pool == "other":
+        if self.method.pool and settings.pool == "other":
             corpora.append(CORPORA[settings.corpus].other)
         return [fingerprint(corpus, settings.matres_split, settings.split_seed) for corpus in corpora]
 
@@ -84,7 +75,7 @@ class Run:
             "encoder": encoder_identity(settings.encoder),
             "data": self.data,
             "parent": self.parent and self.parent.name,
-            "versions": [settings.method, VERSIONS[settings.method], training.VERSION],
+            "versions": [settings.method, self.method.version, training.VERSION],
             "custom": self.custom and self.custom.identity(),
         }
         return f"{settings.corpus if settings.corpus in CORPORA else 'own'}-{settings.method}-{digest(identity)}"
@@ -92,3 +83,31 @@ class Run:
     @property
     def storable(self) -> bool:
         return self.custom is None or self.custom.name is not None
+
+
+def name_of(part: Any) -> str:
+    return getattr(part, "__name__", type(part).__name__)
+
+
+def described(settings: Settings) -> dict[str, Any]:
+    """The settings that affect a run, with those that enter through its data."""
+    split = {"matres_split": settings.matres_split} if settings.corpus == "matres" else {}
+    return {"method": settings.method} | settings.relevant() | split
+
+
+def with_parents(runs: Sequence[Run]) -> list[Run]:
+    """Each once, and each after its parent."""
+    return list({needed.name: needed for run in runs for needed in (run.parent, run) if needed}.values())
+
+
+def other_reading(name: str, corpus: str) -> str:
+    return (
+        f"{name} was made from another reading of {corpus} "
+        "(its files changed, or this release reads it differently: see docs/your-corpus.md)"
+    )
+
+
+def check_reading(name: str, settings: Mapping[str, Any], fingerprints: Sequence[str]) -> None:
+    """Refuse to pair a run with documents that are not the ones it stands for."""
+    if fingerprint(settings["corpus"], settings["matres_split"], settings["split_seed"]) != fingerprints[0]:
+        raise InputError(f"{other_reading(name, settings['corpus'])}, so its pairs are not the corpus's; run it again")

@@ -1,15 +1,19 @@
 """The run store: a small JSON record a run, and `runs.csv`, which lists them."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from filelock import BaseFileLock, FileLock
 
+from etre_core.data.corpora import CORPORA
 from etre_core.errors import InputError
-from etre_core.support.files import write_text
+from etre_core.experiments.runs import Run, other_reading, with_parents
+from etre_core.methods.registry import METHODS, named_by_user
+from etre_core.settings import Settings
+from etre_core.support.files import digest, write_text
 from etre_core.support.progress import say
 from etre_core.support.provenance import provenance
 
@@ -17,6 +21,7 @@ __all__: list[str] = []
 
 FORMAT = 1
 Record = dict[str, Any]
+DEFAULTS = Settings.model_validate({}).model_dump(mode="json")  # an older record lacks the newer settings
 COLUMNS = "run corpus method head encoder labelled unlabelled seed dev_f1 test_f1 rule seconds parent".split()  # noqa: SIM905
 
 # What readers count on in a record: each key, with the type or the inner keys of its value.
@@ -58,6 +63,19 @@ class Store:
                 self.say_once(f"Ignoring {error}")
         return [record for record in records if record]
 
+    def missing(self, runs: Sequence[Run]) -> list[Run]:
+        return [run for run in with_parents(runs) if not self.read(run.name)]
+
+    def explain(self, runs: Sequence[Run], *, training: bool) -> None:
+        """Say why runs on a user's corpus are missing although the store seems to have them."""
+        own = [run for run in runs if run.settings.corpus not in CORPORA and not self.path(run.name).exists()]
+        records = sorted(self.records(), key=lambda record: str(record.get("finished")), reverse=True) if own else []
+        for run in own:
+            if record := next((record for record in records if _differs_in_reading(run, record)), None):
+                outcome = "is trained again" if training else "counts as not run until it is trained again"
+                cause = other_reading(record["run"], run.settings.corpus)
+                self.say_once(f"The record {cause}. It is kept, and the run {outcome}, as {run.name}.")
+
     def name_strays(self) -> None:
         for folder in ("runs", "studies"):
             self.records(folder)
@@ -82,7 +100,9 @@ class Store:
 
     def write_index(self) -> None:
         with self.lock("runs.csv"):
-            index = pd.DataFrame([_summary(record) for record in self.records()], columns=COLUMNS)
+            records = self.records()
+            index = pd.DataFrame(map(_summary, records), columns=COLUMNS)
+            index = index.join(differing(list(map(_details, records))).drop(columns=COLUMNS, errors="ignore"))
             write_text(self.folder / "runs.csv", index.to_csv(index=False))
 
     def lock(self, name: str) -> BaseFileLock:
@@ -120,7 +140,7 @@ def _lacking_in_run(record: Record) -> Iterator[str]:
     yield from _lacking(record, RUN_KEYS)
     if record.get("parent"):
         yield from _lacking(record, {"parent": {"run": str, "scores": RUN_KEYS["scores"]}})
-    if isinstance(settings := record.get("settings"), dict) and settings.get("method") == "own":
+    if isinstance(settings := record.get("settings"), dict) and named_by_user(str(settings.get("method"))):
         yield from _lacking(record, {"custom": {"name": str}})
 
 
@@ -148,9 +168,37 @@ def _summary(record: Record) -> dict[str, Any]:
     settings = record["settings"]
     return {
         **settings,
-        **({"method": record["custom"]["name"]} if settings["method"] == "own" else {}),
+        **({"method": record["custom"]["name"]} if named_by_user(settings["method"]) else {}),
         **{key: record[key] for key in ("run", "rule", "seconds")},
         **{f"{split}_f1": round(record["scores"][split]["f1"], 4) for split in ("dev", "test")},
-        "unlabelled": 0 if settings["method"] == "control" else settings.get("unlabelled", 0),
+        "unlabelled": 0
+        if (method := METHODS.get(settings["method"])) and method.pool_unread
+        else settings.get("unlabelled", 0),
         "parent": (record["parent"] or {}).get("run"),
     }
+
+
+def _details(record: Record) -> dict[str, Any]:
+    custom = dict(record.get("custom") or {})
+    options = {f"option {key}": value for key, value in custom.pop("options", {}).items()}
+    own = {key if key in ("name", "version") else f"own {key}": value for key, value in custom.items()}
+    return record["settings"] | own | options | {"data": " ".join(map(str, record["data"]["fingerprints"]))}
+
+
+def differing(lines: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    """The keys on which the lines disagree. A value is blank where it is unset, or where its line has no use for it."""
+    keys = dict.fromkeys(key for line in lines for key in line)
+    keys = {key: None for key in keys if len({digest(line.get(key, DEFAULTS.get(key))) for line in lines}) > 1}
+    values = {key: ["" if line.get(key) is None else line[key] for line in lines] for key in keys}
+    return pd.DataFrame(values, index=range(len(lines)), dtype=object)
+
+
+def _differs_in_reading(run: Run, record: Record) -> bool:
+    settings, corpus = run.settings, record["settings"]["corpus"]
+    return (
+        corpus not in CORPORA
+        and Path(corpus).resolve() == Path(settings.corpus).resolve()
+        and (settings.relevant() | {"method": settings.method}).items() <= (DEFAULTS | record["settings"]).items()
+        and digest(record.get("custom")) == digest(run.custom and run.custom.identity())
+        and record["data"]["fingerprints"][:1] != run.data[:1]
+    )

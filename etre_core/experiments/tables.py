@@ -1,35 +1,32 @@
-"""Score tables: a CSV line for each cell, and the same numbers in the paper's shape."""
+"""Score tables: a CSV line for each cell, the same numbers in the paper's shape, and the note that goes under them."""
 
-from collections.abc import Iterator, Sequence
+import glob
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from etre_core.data.corpora import CORPORA
-from etre_core.experiments.grids import Cell
-from etre_core.experiments.store import Store
+from etre_core.errors import InputError, did_you_mean
+from etre_core.experiments.declarations import Table
+from etre_core.experiments.grids import AXES, Cell, Grids
+from etre_core.experiments.parameters import read_profile
+from etre_core.experiments.profiles import Profile
+from etre_core.experiments.results import Result
+from etre_core.experiments.runs import described
+from etre_core.settings import Settings
+from etre_core.support.output import save_table
 
-__all__ = ["ScoreTable"]
+__all__ = ["ScoreTable", "score_cells"]
 
 COLUMNS = ["row", "corpus", "column", "split", "metric", "mean", "sd", "best", "seeds", "paper", "source", "runs"]
-TITLES = {
-    "baselines": "The base models of both papers",
-    "uast_1": "UAST's Table 1: a share of the labels, with a pool from the same corpus",
-    "uast_2": "UAST's Table 2: all the labels of the six-label corpus, with the other corpus as the pool",
-    "uast_3": "UAST's Table 3: all the labels of the four-label corpus, with the other corpus as the pool",
-    "uast_4": "UAST's Table 4: ways to select pseudo-labels, all with equal weights",
-    "uast_5": "UAST's Table 5: ways to weight pseudo-labels",
-    "uast_6": "UAST's Table 6: the size of the pool",
-    "tempacl_3": "TempACL's Table 3: the main comparison",
-    "tempacl_4": "TempACL's Table 4: which layers to contrast",
-    "tempacl_5": "TempACL's Table 5: the label-aware loss (LACL) and the traditional one (TCL)",
-    "tempacl_beta": "The search for TempACL's beta, on dev",
-    "tddman": "TDDiscourse's TDDMan, whose pairs lie far apart",
-    "speed_scores": "Dev scores of the mean-pooled baseline with each set of fast settings",
-}
-ON_DEV = ("tempacl_beta", "speed_scores")  # these serve a choice, so they show no test score
-WITH_PRECISION = ("uast_1", "uast_2", "uast_3")
+# What the papers' own tables vary, and so is no departure.
+VARIED = "method seed labelled unlabelled pool selection weighting layers label_aware beta encoder".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,59 +68,86 @@ class ScoreTable:
         return "\n".join(lines) or f"- {row} against {', '.join(others)}: not run."
 
 
-def score_cells(table: str, cells: Sequence[Cell], store: Store, published: pd.DataFrame) -> pd.DataFrame:
-    """Our cells with the paper's figures beside them, then the systems that the paper only cites."""
-    if table == "baselines":  # these figures stand in three of the papers' tables
-        published = published[published["table"].isin(["uast_2", "uast_3", "tempacl_3"]) & (published["kind"] == "own")]
-    else:
-        published = published[published["table"] == table]
-    keys = ["row", "corpus", "column", "metric"]
-    ours = pd.DataFrame([line for cell in cells for line in _lines(cell, store)])
-    ours = ours.merge(published.assign(split="test")[[*keys, "split", "paper"]], how="left")
-    cited = published[published["kind"] == "cited"]
-    names = [
-        f"{row}, {encoder}" if encoder else row for row, encoder in zip(cited["row"], cited["encoder"], strict=True)
-    ]
-    quoted = cited.assign(row=names, split="test", seeds=0, source="quoted", runs="")
-    return pd.concat([ours, quoted] if len(quoted) else [ours], ignore_index=True).reindex(columns=COLUMNS)
+def score_table(name: str, grids: Grids, root: Path, stem: Path) -> ScoreTable:
+    table, cells, store = grids.declared.tables[name], grids.cells([glob.escape(name)]), grids.store
+    store.explain([run for cell in cells for run in cell.runs], training=False)
+    published = pd.read_csv(root / "params/published.csv", keep_default_na=False)
+    cited = published[(published["table"] == name) & (published["kind"] == "cited")]
+    own = published[published["table"].isin(table.quotes or [name]) & (published["kind"] == "own")]
+    stored = {(c.row, c.corpus, c.column): filter(None, (store.read(run.name) for run in c.runs)) for c in cells}
+    results = {cell: [Result(record, None) for record in records] for cell, records in stored.items()}
+    ours = score_cells(results, table.split).drop(columns="paper")
+    ours = ours.merge(own.assign(split="test")[["row", "corpus", "column", "metric", "split", "paper"]], how="left")
+    rows = [f"{line.row}, {line.encoder}" if line.encoder else line.row for line in cited.itertuples()]
+    quoted = cited.assign(row=rows, split="test", seeds=0, source="quoted", runs="")
+    data = pd.concat([ours, quoted] if len(quoted) else [ours], ignore_index=True).reindex(columns=COLUMNS)
+
+    shown, blocks = _paper_shape(table, data, len(grids.profile.plan.seeds))
+    paper = Profile(read_profile(root, "paper").layers("params/paper.yml"))
+    note = _note(table, cells, grids, paper, quotes=bool(data["paper"].notna().any())) if cells else "Not run."
+    best = [column for column in shown if column.endswith(" F1")]
+    return ScoreTable(data, save_frame(data, shown, table.title, note, stem, best, blocks))
 
 
-def _lines(cell: Cell, store: Store) -> Iterator[dict[str, Any]]:
-    records = [record for run in cell.runs if (record := store.read(run.name))]
-    wanted = [("test", "precision"), ("test", "recall"), ("test", "f1"), ("dev", "f1")]
-    for split, metric in wanted[-1:] if cell.table in ON_DEV else wanted:
-        values = pd.Series([record["scores"][split][metric] for record in records], dtype=float)
-        yield {
-            **{"row": cell.row, "corpus": cell.corpus, "column": cell.column, "split": split, "metric": metric},
-            **{"mean": values.mean(), "sd": values.std(), "best": values.max(), "seeds": len(records)},
-            "source": "measured" if records else "not run",
-            "runs": " ".join(record["run"] for record in records),
-        }
+def save_frame(
+    data: pd.DataFrame,
+    shown: pd.DataFrame,
+    title: str,
+    note: str,
+    stem: Path,
+    best: Sequence[str],
+    blocks: Sequence[str] = (),
+) -> str:
+    """A setting or a p-value keeps its digits, and a column of results is left out. Returns the Markdown."""
+
+    def exact(frame: pd.DataFrame) -> pd.DataFrame:
+        frame = frame.drop(columns="result") if "run" in frame and "result" in frame else frame.copy()
+        for column in frame.columns.intersection([*Settings.model_fields, *data.attrs.get("settings", ()), "p"]):
+            digits = ".2g" if column == "p" else "g"
+            frame[column] = [f"{v:{digits}}" if isinstance(v, float) and pd.notna(v) else v for v in frame[column]]
+        return frame
+
+    bold = []
+    for column in best:
+        if column not in shown:
+            raise InputError(f"best: the table has no column {column!r}{did_you_mean(column, map(str, shown))}")
+        found = (re.match(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?", str(value)) for value in shown[column])
+        numbers = {place: float(number[0]) for place, number in enumerate(found) if number}
+        bold += [(place, column) for place in numbers if len(numbers) > 1 and numbers[place] == max(numbers.values())]
+    return save_table(exact(data), exact(shown), title, note, stem, best=bold, blocks=blocks)
 
 
-def paper_shape(table: str, cells: pd.DataFrame, seeds: int) -> pd.DataFrame:
-    """A line per row of the paper's table, with our columns and the paper's for each corpus."""
-    shown = cells[cells["split"] == ("dev" if table in ON_DEV else "test")]
-    columns: dict[str, dict[str, str]] = {}
+def score_cells(cells: Mapping[tuple[str, str, str], Sequence[Result]], split: str = "test") -> pd.DataFrame:
+    """A score table's CSV lines, from the results of each (row, corpus, column).
+
+    With `split` dev, or cv for folds, they hold no test score, as befits a table for choosing.
+    """
+    tested = [("test", "precision"), ("test", "recall"), ("test", "f1"), ("dev", "f1")]
+    lines = []
+    for (cell, results), (part, metric) in product(cells.items(), tested if split == "test" else [(split, "f1")]):
+        values = pd.Series([r.record["scores"][part.replace("cv", "dev")][metric] for r in results], dtype=float)
+        scores, runs = (values.mean(), values.std(), values.max(), len(values)), " ".join(r.name for r in results)
+        lines.append((*cell, part, metric, *scores, float("nan"), "measured" if results else "not run", runs))
+    return pd.DataFrame(lines, columns=COLUMNS)
+
+
+def _paper_shape(table: Table, cells: pd.DataFrame, seeds: int) -> tuple[pd.DataFrame, list[str]]:
+    """A line per row, with our columns and the paper's for each corpus; and the headings that those columns share."""
+    shown, blocks, columns = cells[cells["split"] == table.split], [], dict[str, dict[str, str]]()
+    heading = AXES[table.columns][2] if isinstance(table.columns, str) else "{}"
     for (corpus, column), part in shown.groupby(["corpus", "column"], sort=False):
-        heading = f"(beta {column})" if table == "tempacl_beta" else column
-        name, f1 = f"{CORPORA[corpus].title} {heading}".strip(), part[part["metric"] == "f1"]
-        # Under the rule `all`, precision and recall equal F1.
-        both = table in WITH_PRECISION and CORPORA[corpus].rule != "all"
-        metrics = {"precision": "P", "recall": "R", "f1": "F1"} if both else {"f1": "F1"}
-        for metric, short in metrics.items():
-            lines = part[part["metric"] == metric].to_dict("records")
-            columns[f"{name} {short}"] = {line["row"]: _entry(line, seeds) for line in lines}
-        if (f1["seeds"] > 1).any() and table.startswith("tempacl"):  # that paper reports each method's best score
-            columns[f"{name} best"] = f1.set_index("row")["best"].dropna().map("{:.1f}".format).to_dict()
+        blocks.append(name := f"{CORPORA[corpus].title} {heading.format(column)}".strip())
+        f1 = part[part["metric"] == "f1"].set_index("row")
+        for metric, short in {"precision": "P", "recall": "R", "f1": "F1"}.items():
+            if metric == "f1" or (metric in table.show and CORPORA[corpus].rule != "all"):  # where all three are equal
+                lines = part[part["metric"] == metric].to_dict("records")
+                columns[f"{name} {short}"] = {line["row"]: _entry(line, seeds) for line in lines}
+        if "best" in table.show and (f1["seeds"] > 1).any():
+            columns[f"{name} best"] = f1["best"].dropna().map("{:.1f}".format).to_dict()
         if f1["paper"].notna().any():
-            digits = "{:.2f}" if table.startswith("tempacl") else "{:.1f}"
-            columns[f"{name} paper"] = f1.set_index("row")["paper"].dropna().map(digits.format).to_dict()
-    return (
-        pd.DataFrame(columns, index=shown["row"].unique())
-        .rename_axis("pool" if table == "uast_6" else "")
-        .reset_index()
-    )
+            columns[f"{name} paper"] = f1["paper"].dropna().map(f"{{:.{table.digits}f}}".format).to_dict()
+    corner = table.rows.partition("_")[0] if isinstance(table.rows, str) else ""
+    return pd.DataFrame(columns, index=shown["row"].unique()).rename_axis(corner).reset_index(), blocks
 
 
 def _entry(line: dict[Any, Any], seeds: int) -> str:
@@ -133,3 +157,53 @@ def _entry(line: dict[Any, Any], seeds: int) -> str:
         return line["source"]
     spread = f" ± {line['sd']:.1f}" if line["seeds"] > 1 else ""
     return f"{line['mean']:.1f}{spread}" + (f" ({line['seeds']} of {seeds} seeds)" if 1 < line["seeds"] < seeds else "")
+
+
+def _note(table: Table, cells: Sequence[Cell], grids: Grids, paper: Profile, *, quotes: bool) -> str:
+    runs, store, synthetic = [run for cell in cells for run in cell.runs], grids.store, grids.profile.synthetic
+    corpora, seeds = (dict.fromkeys(getattr(run.settings, key) for run in runs) for key in ("corpus", "seed"))
+    records = list(filter(None, map(store.read, {run.name for run in runs})))
+    precisions = Counter(record["hardware"]["precision"] for record in records)  # the hardware chooses it
+    shares = [f"{name} in {count} of {len(records)} runs" for name, count in sorted(precisions.items())]
+    used = [(parent["scores"], store.read(parent["run"])) for record in records if (parent := record["parent"])]
+    rebuilt = sum(scores != recorded["scores"] for scores, recorded in used if recorded)
+    chosen = {
+        (c.search[0].table, c.corpus, *item): None for c in cells if c.search for item in c.search[0].varied.items()
+    }
+    tuned = ", ".join(f"{key} {value} on {CORPORA[corpus].title}" for _, corpus, key, value in chosen)
+    borrows = any(run.method.pool and run.settings.pool == "other" and not run.settings.keep_leak for run in runs)
+    sentences = [
+        "SYNTHETIC DATA: these scores say nothing about the papers" * any(CORPORA[name].synthetic for name in corpora),
+        "Dev F1 in percent" if table.split == "dev" else "Test scores in percent, at the best epoch on dev",
+        "Scoring rule: " + ", ".join(f"{CORPORA[corpus].rule} on {CORPORA[corpus].title}" for corpus in corpora),
+        "Encoder: " + ", ".join(dict.fromkeys(run.settings.encoder for run in runs)),
+        "Seeds: " + ", ".join(map(str, seeds)) + " (mean ± sd); a cell without ± has one" * (len(seeds) > 1),
+        ("Precision: " + ", ".join(shares if len(shares) > 1 else precisions)) * bool(records),
+        f"For {rebuilt} of {len(records)} runs, a teacher or K was trained again on other hardware, "
+        "which changes it as another seed would" * bool(rebuilt),
+        "A column headed 'paper' is F1 quoted from the paper" * (quotes and not synthetic),
+        _departures(cells, paper),
+        *(f"The search on dev in the table {name} gives {tuned}" for name in {key[0] for key in chosen}),
+        *dict.fromkeys(run.method.note(run.settings) for run in runs),
+        "Unlike in the paper, the pool leaves out the dev and test documents" * borrows,
+        table.note.rstrip("."),
+    ]
+    return ". ".join(filter(None, sentences)) + "."
+
+
+def _departures(cells: Sequence[Cell], paper: Profile) -> str:
+    changes: dict[str, dict[str, None]] = defaultdict(dict)  # ordered sets, by corpus
+    for run in (cell.runs[0] for cell in cells):
+        about = CORPORA[run.settings.corpus]
+        theirs = paper.run("params/paper.yml", run.paper, corpus=about.like).settings.model_dump(mode="json")
+        for key, value in described(run.settings).items():
+            if key not in VARIED and value != theirs[key]:
+                changes[about.title]["own templates" if key == "templates" else f"{key} {value} ({theirs[key]})"] = None
+    shared = [change for change in next(iter(changes.values()), {}) if all(change in own for own in changes.values())]
+    parts = [", ".join(shared)] if shared else []
+    for title, own in changes.items():
+        if rest := [change for change in own if change not in shared]:
+            parts.append(f"on {title}, {', '.join(rest)}")
+    if not parts:
+        return "The settings are the paper's, and ours where it states none"
+    return "Departures from the 'paper' profile, with its values in brackets: " + "; ".join(parts)

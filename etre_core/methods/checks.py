@@ -1,4 +1,4 @@
-"""Find the mistakes in a method's settings before it trains, not hours in."""
+"""Find the mistakes in a method's settings before it trains, not hours in. Each check takes an untrained model."""
 
 import torch
 
@@ -22,17 +22,21 @@ def check_layers(model: RelationModel, task: Task, reader: str) -> None:
         raise InputError(f"encoder: its layers do not each give one state for each token, which {reader} needs")
 
 
-def check_method(model: RelationModel, task: Task, settings: Settings) -> None:
-    """`model` is an untrained one with these settings' encoder."""
-    if settings.method == "uast":
-        mc_dropout(model, task.dev[:1], 2, seed=0)
-    if settings.method == "encoder-k":
-        check_layers(model, task, "TempACL")
-        augmented_rows(model, task, settings)
-    if settings.method == "tempacl":
-        contrasted_layers(settings.layers, model.depth, settings.frozen_layers)
-    if settings.method == "cert":
-        if settings.frozen_layers >= model.depth:
-            raise InputError("frozen_layers: CERT trains the encoder, so one layer at least must be free")
-        for name in dict.fromkeys(name for route in settings.back_translation for name in route):
-            load_translator(name)
+def has_dropout(model: RelationModel, task: Task, _settings: Settings) -> None:
+    mc_dropout(model, task.dev[:1], 2, seed=0)
+
+
+def can_make_keys(model: RelationModel, task: Task, settings: Settings) -> None:
+    check_layers(model, task, "TempACL")
+    augmented_rows(model, task, settings)
+
+
+def can_contrast(model: RelationModel, _task: Task, settings: Settings) -> None:
+    contrasted_layers(settings.layers, model.depth, settings.frozen_layers)
+
+
+def can_pretrain(model: RelationModel, _task: Task, settings: Settings) -> None:
+    if settings.frozen_layers >= model.depth:
+        raise InputError("frozen_layers: CERT trains the encoder, so one layer at least must be free")
+    for name in dict.fromkeys(name for route in settings.back_translation for name in route):
+        load_translator(name)

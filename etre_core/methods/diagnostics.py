@@ -1,4 +1,4 @@
-"""How good a teacher's pseudo-labels are. This is the one place that the pool's hidden labels reach."""
+"""What a record says of a finished run, beside its scores. The pool's hidden labels reach this file alone."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,12 +7,32 @@ import torch
 from torch import Tensor
 
 from etre_core.data.contexts import context
-from etre_core.data.documents import Pair
+from etre_core.data.corpora import Corpus
+from etre_core.data.documents import Pair, pairs_of
+from etre_core.geometry import summarise
+from etre_core.inference import representations
+from etre_core.methods.han import count_triangles
+from etre_core.models import RelationModel
 from etre_core.samplers import SAMPLERS, easy_probabilities, weighting
 from etre_core.settings import Settings
 from etre_core.uncertainty import estimate, expectation
 
 __all__: list[str] = []
+
+
+def query_geometry(model: RelationModel, corpus: Corpus, _settings: Settings) -> dict[str, Any]:
+    """How the test pairs lie in the last layer."""
+    test = pairs_of(corpus.test)
+    return {"test_geometry": summarise(representations(model, model.rows(test), [model.depth]), model.targets(test))}
+
+
+def base_geometry(model: RelationModel, corpus: Corpus, settings: Settings) -> dict[str, Any]:
+    """The same for the baseline that TempACL is compared with."""
+    return query_geometry(model, corpus, settings) if settings.head == "mean" else {}
+
+
+def all_triangles(_model: RelationModel, corpus: Corpus, _settings: Settings) -> dict[str, Any]:
+    return {"triangles_with_all_labels": count_triangles(pairs_of(corpus.train))}
 
 
 def shares_context(pool: Sequence[Pair], labelled: Sequence[Pair]) -> Tensor:

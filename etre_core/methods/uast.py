@@ -23,7 +23,7 @@ from etre_core.support.progress import say
 from etre_core.training import Curve, Task, Trained, shuffled, snapshot, train
 from etre_core.uncertainty import estimate
 
-__all__ = ["control", "mc_dropout", "self_training", "uast"]
+__all__ = ["control", "mc_dropout", "self_training", "train_in_rounds", "uast"]
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def uast(
         weights = _checked_weights(weigh(scored[chosen]), len(chosen))  # Eq. 9
         return PseudoLabelled([pool[place] for place in chosen.tolist()], scored.label[chosen], weights)
 
-    return _rounds(teacher, task, settings, size, pseudo_label)
+    return train_in_rounds(teacher, task, settings, size, pseudo_label)
 
 
 def self_training(teacher: RelationModel, task: Task, pool: Sequence[Pair], settings: Settings) -> Trained:
@@ -89,12 +89,12 @@ def self_training(teacher: RelationModel, task: Task, pool: Sequence[Pair], sett
     def pseudo_label(_number: int) -> PseudoLabelled:
         return PseudoLabelled(list(pool), predict(teacher, pool).argmax(dim=1), torch.ones(len(pool)))
 
-    return _rounds(teacher, task, settings, pool_size(pool), pseudo_label)
+    return train_in_rounds(teacher, task, settings, pool_size(pool), pseudo_label)
 
 
 def control(teacher: RelationModel, task: Task, pool: Sequence[Pair], settings: Settings) -> Trained:
     """Not in the paper: the teacher trained on for as many steps as UAST's student, on the labelled pairs alone."""
-    return _rounds(teacher, task, settings, selection_size(pool, settings), None)
+    return train_in_rounds(teacher, task, settings, selection_size(pool, settings), None)
 
 
 def pool_size(pool: Sequence[Pair]) -> int:
@@ -107,7 +107,7 @@ def selection_size(pool: Sequence[Pair], settings: Settings) -> int:
     return max(1, round(settings.selected * pool_size(pool)))
 
 
-def _rounds(
+def train_in_rounds(
     model: RelationModel,
     task: Task,
     settings: Settings,

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from etre_core.data.documents import as_lines
 from etre_core.data.formats import SUFFIXES
@@ -19,9 +19,9 @@ from etre_core.support.files import files_in
 __all__: list[str] = []
 
 
-def predict_files(model: Path, source: str, out: Path | None, consistent: bool | None, device: str) -> int:
+def predict_files(model: Path, source: str, out: Path | None, consistent: bool | None, **loading: Any) -> int:
     """Returns the exit status: 2 if some input was bad, and 1 if a document failed for another reason."""
-    loaded = cache(lambda: load_model(model, device=device))  # bad input need not wait for the model
+    loaded = cache(lambda: load_model(model, **loading))  # bad input need not wait for the model
     statuses, written = list[int](), 0
     with _output(out, source) as file, contextlib.redirect_stdout(sys.stderr):  # progress must not mix with documents
         replaces = out is not None and out.is_file()

@@ -11,6 +11,7 @@ from etre_core.data.documents import Document, Pair, Relation, pairs_of
 from etre_core.errors import InputError
 from etre_core.inference import predict
 from etre_core.methods.han import decode_consistently
+from etre_core.methods.registry import method_named
 from etre_core.models import RelationModel
 from etre_core.prediction.tagger import Tagger, find_events
 from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs
@@ -41,7 +42,8 @@ class Predictor:
         documents = as_documents([texts] if isinstance(texts, str | Document) else texts)
         for document in documents:
             check_limits(document)
-        consistent = self.card["settings"]["method"] == "han" if consistent is None else consistent
+        if consistent is None:
+            consistent = method_named(self.card["settings"]["method"]).consistent
         return [self._label(self.with_pairs(document), consistent) for document in documents]
 
     def with_pairs(self, document: Document) -> Document:

@@ -7,20 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
 from etre_core import training
 from etre_core.data.corpora import CORPORA, Corpus
 from etre_core.data.documents import Document, Pair, as_lines, pairs_of
 from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
 from etre_core.inference import predict
-from etre_core.methods.baseline import baseline
-from etre_core.methods.cert import cert
-from etre_core.methods.checks import check_layers, check_method
-from etre_core.methods.encoder_k import compute_keys, encoder_k
-from etre_core.methods.han import han
-from etre_core.methods.mean_teacher import mean_teacher
-from etre_core.methods.tempacl import tempacl
-from etre_core.methods.uast import control, self_training, uast
+from etre_core.methods.checks import check_layers
+from etre_core.methods.han import decode_consistently
+from etre_core.methods.registry import METHODS, method_named, named_by_user
 from etre_core.metrics import confusion_matrix, score
 from etre_core.models import RelationModel
 from etre_core.prediction.evaluation import hashes_of
@@ -28,10 +25,10 @@ from etre_core.prediction.predictor import Predictor, in_text_order
 from etre_core.prediction.saved import check_destination, check_room, save_model
 from etre_core.prediction.tagger import WORD, span_scores, train_tagger
 from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs, read_texts
-from etre_core.settings import ANY_SHARES, Pool, Settings, Student, validated
+from etre_core.settings import ANY_SHARES, Settings, validated
 from etre_core.support import checkpoints
 from etre_core.support.encoders import encoder_depth
-from etre_core.support.files import digest, encoder_identity
+from etre_core.support.files import digest, encoder_identity, with_home
 from etre_core.support.hardware import describe
 from etre_core.support.progress import say
 from etre_core.support.provenance import provenance
@@ -46,7 +43,6 @@ COMMON = {"contexts": "wide", "frozen_words": True, "dropout": 0}
 FAST = {"sentences": 4, "reuse_frozen": True, "lr": 1e-4}
 CONTRASTIVE = {"lr": 5e-5, "key_epochs": 4, "key_steps": 40, "key_batch_size": 12, "key_lr": 5e-5}
 LARGE = 8_000  # training pairs, from which two epochs do
-STUDENTS = {"uast": uast, "self-training": self_training, "control": control, "mean-teacher": mean_teacher}
 
 
 def train_model(
@@ -65,63 +61,72 @@ def train_model(
     asked = validated(given | ANY_SHARES, "settings")  # the shares are checked once the pool is known
     _check_method(asked, texts is not None)
     if out is not None:
-        check_destination(Path(out))
+        check_destination(out := with_home(out))
     unlabelled = read_texts(texts) if isinstance(texts, str | Path) else texts
     corpus = corpus_for(asked)
     train, dev = (in_text_order(p, corpus.labels) for p in (labelled_pairs(corpus, asked), pairs_of(corpus.dev)))
     task, started = Task(corpus.labels, corpus.rule, train, dev), time.perf_counter()
     settings = validated(_recipe(asked, len(train)) | given | ({} if unlabelled is None else ANY_SHARES), "settings")
     documents = [] if unlabelled is None else _usable(unlabelled, corpus)
-    pool = pool_candidates(corpus, settings).pool if settings.uses(Pool) and not documents else []
+    pool = pool_candidates(corpus, settings).pool if method_named(method).pool and not documents else []
     _rehearse(task, settings, [*dev, *pairs_of(corpus.test), *pool, *_pairs_given(documents)], out)
     counts = Counter(pair.label for pair in train)
     say(f"{len(train)} training pairs: " + ", ".join(f"{label} {counts[label]}" for label in corpus.labels))
 
-    name = _name(settings, corpus)
+    name, chosen = _name(settings, corpus), method_named(method)
     with checkpoints.resumable(name, "", settings.checkpoint_seconds) as first:
-        trained = _first_model(task, settings)
+        parent = _parent(task, chosen.parent(settings)) if chosen.parent else None
     # The teacher's checkpoints serve whichever texts its student is given.
     with checkpoints.resumable(name, digest(as_lines(documents)), settings.checkpoint_seconds) as second:
-        if settings.uses(Student):
-            pool = pool or _pool_in(documents, trained.model, corpus, settings.seed)
-            trained = _student(trained, task, pool, settings)
-    say("  the event tagger")
-    model, tagger = trained.model, train_tagger(trained.model, corpus.train, settings.seed)
-    card = {
-        "data": CORPORA[settings.corpus].title,
-        "labels": list(corpus.labels),
-        "rule": corpus.rule,
-        "settings": {"method": method} | settings.relevant(),
-        "scores": {"dev": _scores(trained, dev, task), "test": _scores(trained, pairs_of(corpus.test), task)},
-        "event_scores": {"test": span_scores(tagger, model, corpus.test)},
-        "documents": hashes_of(corpus, {pair.document.id: pair.document for pair in pool}.values()),
-        "curve": trained.curve,
-        "seconds": round(time.perf_counter() - started + first.seconds_restored + second.seconds_restored, 1),
-        "hardware": describe(model.device) | {"precision": model.precision},
-    }
-    predictor = Predictor(model, tagger, card | provenance(recipe=VERSION))
+        if isinstance(parent, RelationModel):
+            pool = pool or _pool_in(documents, parent, corpus, settings.seed)
+        trained = chosen.train(parent, task, in_text_order(pool, task.labels), settings)
+    seconds = time.perf_counter() - started + first.seconds_restored + second.seconds_restored
+    predictor = as_predictor(trained, settings, corpus, pool, seconds, recipe=VERSION)
     if out is not None:
         save_model(predictor, out)
     checkpoints.discard(name)
     return predictor
 
 
+def as_predictor(
+    trained: Trained, settings: Settings, corpus: Corpus, pool: Sequence[Pair], seconds: float, **versions: object
+) -> Predictor:
+    """Give a trained model its event tagger and its card. The scores are measured here, as it will predict."""
+    say("  the event tagger")
+    model, started = trained.model, time.perf_counter()
+    tagger = train_tagger(model, corpus.train, settings.seed)
+    card = {
+        "data": CORPORA[settings.corpus].title,
+        "labels": list(corpus.labels),
+        "rule": corpus.rule,
+        "settings": {"method": settings.method} | settings.relevant(),
+        "scores": {split: _scores(model, settings, corpus, split) for split in ("dev", "test")},
+        "event_scores": {"test": span_scores(tagger, model, corpus.test)},
+        "documents": hashes_of(corpus, {pair.document.id: pair.document for pair in pool}.values()),
+        "curve": trained.curve,
+        "seconds": round(seconds + time.perf_counter() - started, 1),
+        "hardware": describe(model.device) | {"precision": model.precision},
+    }
+    return Predictor(model, tagger, card | provenance(**versions))
+
+
 def _check_method(asked: Settings, has_texts: bool) -> None:
-    if asked.method == "encoder-k":
-        raise InputError("method: encoder-k reads the label in its input, so it cannot predict; use tempacl")
-    if asked.method == "own":
-        raise InputError("method: own stands for a Python function, which only `experiment.run(fit=...)` takes")
-    if has_texts and not asked.uses(Pool):
-        raise InputError(
-            f"--unlabelled: the method {asked.method} has no use for it; choose from {', '.join(STUDENTS)}"
-        )
-    if asked.uses(Pool) and not has_texts and asked.labelled == 1:
-        raise InputError(f"method: {asked.method} needs text from --unlabelled, or a share such as --set labelled=0.3")
+    name, method = asked.method, method_named(asked.method)
+    if method.keys:
+        raise InputError(f"method: {name} reads the label in its input, so it cannot predict; use tempacl")
+    if named_by_user(name):
+        raise InputError(f"method: {name} stands for Python code, which only `experiment.run` takes")
+    if has_texts and not method.pool:
+        others = ", ".join(other for other in METHODS if METHODS[other].pool)
+        raise InputError(f"--unlabelled: the method {name} has no use for it; choose from {others}")
+    if method.pool and not has_texts and asked.labelled == 1:
+        raise InputError(f"method: {name} needs text from --unlabelled, or a share such as --set labelled=0.3")
 
 
 def _recipe(asked: Settings, pairs: int) -> dict[str, Any]:
     epochs = {"epochs": 2, "student_epochs": 1} if pairs >= LARGE else {"epochs": 4}
-    if asked.method in ("tempacl", "cert"):
+    if method_named(asked.method).contrastive:
         return COMMON | epochs | CONTRASTIVE
     # A small corpus needs smaller batches, to get enough steps.
     sizes = {
@@ -153,9 +158,9 @@ def _rehearse(task: Task, settings: Settings, later: Sequence[Pair], out: str | 
     model = RelationModel(settings, task.labels)
     if out is not None:
         check_room(Path(out), model)
-    if settings.method == "tempacl":
-        check_method(model, task, settings.replace(method="encoder-k"))
-    check_method(model, task, settings)
+    parent = method_named(settings.method).parent
+    for stage in [parent(settings), settings] if parent else [settings]:
+        method_named(stage.method).check(model, task, stage)
     check_layers(model, task, "the event tagger")
     model.rows(later)
 
@@ -166,11 +171,14 @@ def _name(settings: Settings, corpus: Corpus) -> str:
     return f"model-{digest([VERSION, training.VERSION, method, settings.relevant(), encoder, corpus.fingerprint()])}"
 
 
-def _first_model(task: Task, settings: Settings) -> Trained:
-    """The model itself, or a student's teacher."""
-    if settings.method == "tempacl":
-        return tempacl(compute_keys(encoder_k(task, settings).model, task, settings), task, settings)
-    return cert(task, settings) if settings.method == "cert" else baseline(task, settings)
+def _parent(task: Task, settings: Settings) -> RelationModel | Tensor:
+    """A student's teacher, or Encoder K's keys."""
+    method = method_named(settings.method)
+    trained = method.train(None, task, [], settings)
+    if method.keys:
+        return method.keys(trained.model, task, settings)
+    say(f"  the teacher's dev F1 was {max(point['dev_f1'] for point in trained.curve):.2f}")
+    return trained.model
 
 
 def _pool_in(documents: Sequence[Document], teacher: RelationModel, corpus: Corpus, seed: int) -> list[Pair]:
@@ -182,15 +190,9 @@ def _pool_in(documents: Sequence[Document], teacher: RelationModel, corpus: Corp
     return pool
 
 
-def _student(teacher: Trained, task: Task, pool: Sequence[Pair], settings: Settings) -> Trained:
-    if settings.method == "han":
-        return han(teacher.model, task, settings)
-    student = STUDENTS[settings.method](teacher.model, task, in_text_order(pool, task.labels), settings)
-    say(f"  the teacher's dev F1 was {max(point['dev_f1'] for point in teacher.curve):.2f}")
-    return student
-
-
-def _scores(trained: Trained, pairs: Sequence[Pair], task: Task) -> dict[str, float]:
-    pairs, model = in_text_order(pairs, task.labels), trained.model
-    predicted = trained.decode(pairs, predict(model, pairs))
-    return score(confusion_matrix(model.targets(pairs), predicted, len(task.labels)), task.labels, task.rule)
+def _scores(model: RelationModel, settings: Settings, corpus: Corpus, split: str) -> dict[str, float]:
+    pairs, labels = in_text_order(pairs_of(corpus.splits[split]), corpus.labels), corpus.labels
+    predicted = (probabilities := predict(model, pairs)).argmax(dim=1)
+    if method_named(settings.method).consistent:
+        predicted = decode_consistently(pairs, probabilities, labels, nodes=settings.solver_nodes)
+    return score(confusion_matrix(model.targets(pairs), predicted, len(labels)), labels, corpus.rule)

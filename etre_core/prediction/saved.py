@@ -1,33 +1,54 @@
-"""A model's folder: `model.json`, the encoder with its tokenizer, and the weights of the head and of the tagger."""
+"""A model's folder: `model.json`, the encoder with its tokenizer, and the weights of the head and of the tagger.
+
+A model with a user's own classes also holds their source, and is of format 2, which an older release refuses.
+"""
 
 import json
+import runpy
 import shutil
 import tempfile
+from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 import pooch
+import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from etre_core.data.documents import Document, Event, Pair
 from etre_core.errors import InputError
-from etre_core.models import RelationModel
+from etre_core.inference import predict
+from etre_core.methods.own import build
+from etre_core.methods.registry import named_by_user
+from etre_core.models import BiLSTMHead, MeanHead, RelationModel
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.tagger import Tagger
 from etre_core.settings import validated
-from etre_core.support.encoders import quietly
-from etre_core.support.files import digest, read_text
+from etre_core.support.code import source_of
+from etre_core.support.encoders import quietly, refusing
+from etre_core.support.files import digest, project_above, read_text, with_home
 
 __all__ = ["load_model", "save_model"]
 
-FORMAT = 1
-CARD, HEADS, ENCODER = "model.json", "heads.safetensors", "encoder"
+FORMAT, WITH_CODE = 1, 2
+CARD, HEADS, ENCODER, CODE = "model.json", "heads.safetensors", "encoder", "code.py"
+PROBE = "The ferry sailed after the storm passed. Mina slept."
+
+
+def model_folder(name: str | Path) -> Path:
+    """With `~` expanded. A path that is not there may start at the project's root, as a notebook's paths do."""
+    folder, root = with_home(name), project_above(Path.cwd())
+    return root / folder if root and not folder.exists() and (root / folder / CARD).exists() else folder
 
 
 def check_destination(folder: Path) -> None:
     """Saving replaces the whole folder, so it may hold nothing but an earlier model."""
     names = {path.name for path in folder.iterdir()} - {".DS_Store"} if folder.exists() else set()
-    if names and (CARD not in names or names - {CARD, HEADS, ENCODER}):
-        other = min(names - {CARD, HEADS, ENCODER} or names)
+    with_code = (folder / CARD).is_file() and f'"{CODE}"'.encode() in (folder / CARD).read_bytes()
+    foreign = names - {CARD, HEADS, ENCODER, *[CODE] * with_code}
+    if names and (CARD not in names or foreign):
+        other = min(foreign or names)
         raise InputError(
             f"{folder}: it holds {other!r}, which saving a model there would delete; choose another folder"
         )
@@ -53,14 +74,18 @@ def _scratch_beside(folder: Path) -> tempfile.TemporaryDirectory[str]:
 
 def save_model(predictor: Predictor, folder: str | Path) -> None:
     """An earlier model in that folder is replaced only once the new one is whole."""
-    check_destination(Path(folder))
-    target = Path(folder).resolve()
+    check_destination(folder := with_home(folder))
+    target = folder.resolve()
     with _scratch_beside(target) as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
         try:
             _write(predictor, new)
         except Exception as error:  # on a full disk, safetensors and tokenizers each raise an error of their own
             raise OSError(f"{folder}: the model could not be saved: {' '.join(str(error).split())}") from error
+        if _own_classes(predictor.model) or named_by_user(predictor.card["settings"]["method"]):
+            _check_copy(
+                predictor.model, new, f"{folder}: the model was not saved, as it cannot be built from its classes"
+            )
         try:
             if target.exists():
                 target.rename(old)
@@ -75,25 +100,45 @@ def _write(predictor: Predictor, folder: Path) -> None:
     with quietly():
         model.encoder.save_pretrained(folder / ENCODER)
         model.tokenizer.save_pretrained(folder / ENCODER)
-    heads = _heads(model, predictor.tagger).state_dict()
+    heads, classes = _heads(model, predictor.tagger).state_dict(), _own_classes(model)
+    if classes:
+        (folder / CODE).write_text(source_of(classes.values()), encoding="utf-8")
     save_file({name: weight.cpu().clone() for name, weight in heads.items()}, folder / HEADS)
     paths = [path for path in folder.rglob("*") if path.is_file()]
     files = {path.relative_to(folder).as_posix(): pooch.file_hash(str(path)) for path in paths}
     card = {"format": FORMAT, **predictor.card, "files": files}
+    if classes:
+        card |= {"format": WITH_CODE, "classes": {part: kind.__name__ for part, kind in classes.items()}}
     (folder / CARD).write_text(json.dumps(card | {"checksum": digest(card)}, indent=1) + "\n")
     for name in files:  # safetensors writes files that only their owner can read
         shutil.copymode(folder / CARD, folder / name)
 
 
-def load_model(folder: str | Path, *, device: str = "auto") -> Predictor:
-    """Needs no network."""
-    folder = Path(folder)
+def _own_classes(model: RelationModel) -> dict[str, type]:
+    classes = {"model": type(model), "head": type(model.head)}
+    return {part: kind for part, kind in classes.items() if kind not in (RelationModel, MeanHead, BiLSTMHead)}
+
+
+def _check_copy(model: RelationModel, folder: Path, complaint: str) -> None:
+    """A user's code may have changed the model in ways that no file holds, so try that the copy gives its answers."""
+    events = [
+        Event(id=word, start=(at := PROBE.index(word)), end=at + len(word)) for word in ("sailed", "passed", "slept")
+    ]
+    pairs = [Pair(Document(id="probe", text=PROBE, events=tuple(events)), *both) for both in combinations(events, 2)]
+    with refusing(complaint):
+        copy = load_model(folder, device=str(model.device), trust_code=True).model
+        copy.precision = model.precision
+        if not torch.allclose(predict(copy, pairs), predict(model, pairs), atol=1e-4):
+            raise ValueError("the copy gives other answers; put every change into a subclass of RelationModel")
+
+
+def load_model(folder: str | Path, *, device: str = "auto", trust_code: bool = False) -> Predictor:
+    """Needs no network. A model with its author's own classes runs their code, and so needs `trust_code`."""
+    folder = model_folder(folder)
     try:
         card = json.loads(read_text(folder / CARD))
-        if (found := card["format"]) != FORMAT:
-            raise InputError(
-                f"{folder}: a model of format {found}, and this release reads format {FORMAT}; upgrade etre"
-            )
+        if (found := card["format"]) not in (FORMAT, WITH_CODE):
+            raise InputError(f"{folder}: a model of format {found}, and this release reads 1 and 2; upgrade etre")
         sound = card.pop("checksum") == digest(card)
     except (json.JSONDecodeError, KeyError, TypeError):
         sound = False
@@ -106,11 +151,29 @@ def load_model(folder: str | Path, *, device: str = "auto") -> Predictor:
     precision = "fp32" if card["hardware"]["precision"] == "fp32" else "auto"
     here = {"encoder": str(folder / ENCODER), "device": device, "precision": precision, "reuse_frozen": False}
     settings = validated({"share_long": True} | card["settings"] | here, str(folder))  # an older card lacks that one
-    model = RelationModel(settings, card["labels"]).eval()
+    classes = _read_classes(folder / CODE, card["classes"], trust_code) if "classes" in card else {}
+    model = build(settings, card["labels"], **classes).eval()
     tagger = Tagger(model.encoder.config.hidden_size).eval()
     _heads(model, tagger).load_state_dict(load_file(folder / HEADS))
-    return Predictor(model, tagger, {key: value for key, value in card.items() if key not in ("format", "files")})
+    return Predictor(
+        model, tagger, {key: value for key, value in card.items() if key not in ("format", "files", "classes")}
+    )
+
+
+def _read_classes(path: Path, names: dict[str, str], trusted: bool) -> dict[str, Any]:
+    if not trusted:
+        raise InputError(f"{path}: the model runs this code. If you trust it, add --trust-code, or trust_code=True")
+    with refusing(f"{path}: it does not run"):
+        module = runpy.run_path(str(path), run_name="etre_saved_code")
+        return {part: module[name] for part, name in names.items()}
 
 
 def _heads(model: RelationModel, tagger: Tagger) -> nn.Module:
-    return nn.ModuleDict({"relations": model.head, "events": tagger})
+    heads = nn.ModuleDict({"relations": model.head, "events": tagger})
+    # What a subclass has added.
+    heads.update({f"own_{name}": part for name, part in model.named_children() if name not in ("encoder", "head")})
+    for name, weight in model.named_parameters(recurse=False):
+        heads.register_parameter(f"own_{name}", weight)
+    for name, values in model.named_buffers(recurse=False):
+        heads.register_buffer(f"own_{name}", values)
+    return heads

@@ -4,6 +4,7 @@ Every epoch has its own seed, so a resumed run ends with the very weights of an 
 """
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from etre_core.support import cache
+from etre_core.support.files import digest
 from etre_core.support.progress import say
 
 __all__: list[str] = []
@@ -22,17 +24,19 @@ __all__: list[str] = []
 class Resumable:
     name: str
     interval: float
+    unknown: bool  # the method is a user's, which may train any number of models under one stage's name
     seconds_restored: float = 0.0
     warned: bool = False  # that a checkpoint could not be written
+    started: Counter[str] = field(default_factory=Counter)
 
 
 _active: ContextVar[Resumable | None] = ContextVar("resumable", default=None)
 
 
 @contextmanager
-def resumable(name: str | None, start: str, interval: float) -> Iterator[Resumable]:
+def resumable(name: str | None, start: str, interval: float, *, unknown: bool = False) -> Iterator[Resumable]:
     """`name` is the run's, or None for no checkpoints. `start` is a checksum of its teacher or its keys."""
-    run = Resumable(f"{name}-checkpoint-{start[:12]}", interval)
+    run = Resumable(f"{name}-checkpoint-{start[:12]}", interval, unknown)
     token = _active.set(run if name else None)
     try:
         yield run
@@ -51,26 +55,32 @@ class TrainingState:
     stage: str
     modules: Sequence[nn.Module]
     optimizer: Optimizer
+    arguments: object  # the call's other ones
+    whole: bool  # false if something may change in training that `modules` do not hold
     curve: list[dict[str, float]] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
+    _file: str | None = None
     _saved_at: float = field(default_factory=time.monotonic)
 
     def save(self) -> None:
         # A checkpoint of roberta-base is 1.7 GB, too much to write after every short epoch.
-        if (run := _active.get()) is None or time.monotonic() - self._saved_at < run.interval:
+        if (run := _active.get()) is None or not self._file or time.monotonic() - self._saved_at < run.interval:
             return
         parts = {f"module {number}": module.state_dict() for number, module in enumerate(self.modules)}
         parts |= {f"moments {number}": moments for number, moments in self.optimizer.state_dict()["state"].items()}
         parts["best"] = self.best_weights
         tensors = {f"{part}/{key}": tensor for part, values in parts.items() for key, tensor in values.items()}
         # Later epochs try again in silence, since there may be room by then.
-        if (error := cache.try_saving(self._file(run), cache.entry(tensors, curve=self.curve))) and not run.warned:
+        if (error := cache.try_saving(self._file, cache.entry(tensors, curve=self.curve))) and not run.warned:
             cache.say_unsaved("a checkpoint", error, "training goes on without it")
             run.warned = True
         self._saved_at = time.monotonic()
 
     def restore(self) -> None:
-        if (run := _active.get()) is None or (saved := cache.load(self._file(run))) is None:
+        if (run := _active.get()) is None or (run.unknown and not self.whole):
+            return
+        self._file = self._name(run)
+        if (saved := cache.load(self._file)) is None:
             return
         parts: dict[str, dict[str, Tensor]] = {}
         for name, tensor in saved.tensors.items():
@@ -84,5 +94,9 @@ class TrainingState:
         run.seconds_restored += sum(point["seconds"] for point in self.curve)
         say(f"  carrying on after epoch {len(self.curve)}")
 
-    def _file(self, run: Resumable) -> str:
-        return f"{run.name}-{self.stage.replace(' ', '-')}"
+    def _name(self, run: Resumable) -> str:
+        if not run.unknown:
+            return f"{run.name}-{self.stage.replace(' ', '-')}"
+        call = digest([self.stage, repr(self.arguments), cache.entry(self.modules[0].state_dict()).checksum])
+        run.started[call] += 1
+        return f"{run.name}-{call}-{run.started[call]}"

@@ -21,6 +21,26 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ETRE_CACHE") or pooch.os_cache("etre")).expanduser()
 
 
+def with_home(path: str | Path) -> Path:
+    """With `~` expanded. `Path.expanduser` would fail on a name such as `~draft.txt`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def project_above(start: Path) -> Path | None:
+    """The nearest folder with `params/` and `notebooks/`."""
+    folders = (start.resolve(), *start.resolve().parents)
+    return next(
+        (folder for folder in folders if (folder / "params").is_dir() and (folder / "notebooks").is_dir()), None
+    )
+
+
+def find_root(*starts: Path) -> Path:
+    """The project above a start, the working folder, or this package."""
+    for root in filter(None, map(project_above, (*starts, Path.cwd(), Path(__file__)))):
+        return root
+    raise InputError(f"{Path.cwd()}: not inside a project, which is a folder with params/ and notebooks/")
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()

@@ -24,6 +24,11 @@ def say(message: str) -> None:
     print(f"{_label}{message}\n", end="", flush=True)  # in one write, so that two processes' lines do not mix
 
 
+def warn(message: str) -> None:
+    """One line, where `warnings.warn` would add a path and a line of the library's source."""
+    print(f"Warning: {message}", file=sys.stderr, flush=True)
+
+
 def bar(items: Sequence[T], description: str) -> Iterable[T]:
     return tqdm(items, description, leave=False, file=sys.stdout, delay=0.5, disable=bool(_label) or not _watched())
 

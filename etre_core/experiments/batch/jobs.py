@@ -1,23 +1,17 @@
-"""Train many runs: here, in parallel processes, or on a cluster. A run starts once its parent has finished."""
+"""Train many runs: here or in other processes. A run starts once its parent has finished."""
 
-import contextlib
-import io
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Protocol
 
-import submitit
 import torch
-from submitit.core.utils import FailedJobError
 
-from etre_core.errors import InputError, RunError
+from etre_core.errors import RunError
 from etre_core.experiments.execution import ensure
-from etre_core.experiments.profiles import Plan, sbatch_options
+from etre_core.experiments.grids import Grids
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Store
-from etre_core.support.files import cache_folder
 from etre_core.support.processes import Child
 from etre_core.support.progress import label_lines, say
 
@@ -27,7 +21,7 @@ __all__: list[str] = []
 class Job(Protocol):
     def done(self) -> bool: ...
 
-    def failure(self) -> str | None:
+    def finish(self) -> str | None:
         """Once it is done: why it failed, or None."""
 
     def stop(self) -> None: ...
@@ -42,18 +36,22 @@ def attempt(run: Run, store: Store) -> str | None:
     return None
 
 
+@dataclass
 class InlineJob:
-    def __init__(self, run: Run, store: Store, _slot: int) -> None:
-        self._failure = attempt(run, store)
+    """It trains in this process, when it is asked to finish."""
+
+    run: Run
+    store: Store
+    slot: int
 
     def done(self) -> bool:
         return True
 
-    def failure(self) -> str | None:
-        return self._failure
+    def finish(self) -> str | None:
+        return attempt(self.run, self.store)
 
     def stop(self) -> None:
-        """It has finished before anyone can ask."""
+        """Nothing goes on in the background."""
 
 
 class ProcessJob:
@@ -65,7 +63,7 @@ class ProcessJob:
     def done(self) -> bool:
         return self._child.done()
 
-    def failure(self) -> str | None:
+    def finish(self) -> str | None:
         try:
             return self._child.result()
         except RunError as error:
@@ -83,73 +81,19 @@ def _attempt_in_slot(run: Run, store: Store, slot: int, threads: int) -> str | N
     return attempt(run, store)
 
 
-class _Requeued(submitit.helpers.Checkpointable):
-    """At its time limit the job is queued again with the same arguments, and the run finds its own checkpoint."""
-
-    def __call__(self, run: Run, store: Store) -> str | None:
-        return attempt(run, store)
-
-
-class SlurmJob:
-    def __init__(self, run: Run, store: Store, _slot: int, *, executor: submitit.Executor) -> None:
-        try:
-            with contextlib.redirect_stderr(io.StringIO()):  # submitit would print what the error holds too
-                self._job = executor.submit(_Requeued(), run, store)
-        except FailedJobError as error:
-            cause = " ".join(str(error).split()).rstrip(".")
-            raise InputError(f"--slurm: the job was refused: {cause}. Check the slurm_ settings and --jobs.") from None
-        say(f"  job {self._job.job_id}, logging to {self._job.paths.stdout}")
-
-    def done(self) -> bool:
-        return self._job.done()
-
-    def failure(self) -> str | None:
-        if self._job.exception():
-            return f"job {self._job.job_id} ended as {self._job.state} (see {self._job.paths.stderr})"
-        return self._job.result()
-
-    def stop(self) -> None:
-        self._job.cancel(check=False)
-
-
-def slurm_executor(plan: Plan, store: Store) -> submitit.Executor:
-    if not plan.slurm_local and submitit.SlurmExecutor.affinity() < 0:
-        raise InputError("--slurm: there is no srun on the PATH; slurm_local=true tries the jobs on this machine")
-    executor = submitit.AutoExecutor(
-        _job_folder(store),
-        cluster="local" if plan.slurm_local else "slurm",
-        local_max_num_timeout=plan.slurm_requeues,
-        slurm_max_num_timeout=plan.slurm_requeues,
-    )
-    requeue = {"requeue": True} if plan.slurm_requeues else {}  # some clusters requeue only the jobs that ask for it
-    wishes = {
-        "timeout_min": plan.slurm_minutes,
-        "gpus_per_node": plan.slurm_gpus,
-        "cpus_per_task": plan.slurm_cpus,
-        "mem_gb": plan.slurm_memory_gb,
-        "slurm_partition": plan.slurm_partition,
-        "slurm_account": plan.slurm_account,
-        "slurm_qos": plan.slurm_qos,
-        "slurm_additional_parameters": requeue | sbatch_options(plan.slurm_options or ""),
-    }
-    executor.update_parameters(name="etre", **{key: value for key, value in wishes.items() if value})
-    return executor
-
-
-def _job_folder(store: Store) -> Path:
-    """SLURM and submitit both read % in a path as a pattern, and submitit has no escape for it. SLURM drops a \\."""
-    for folder in (store.folder / ".slurm", cache_folder().absolute() / "slurm"):
-        if not set(str(folder)) & set("%\\"):
-            return folder
-    raise InputError("--slurm: the jobs' logs need a path without % or \\; choose such a --results or ETRE_CACHE")
-
-
 @dataclass
 class Scheduler:
     store: Store
     start: Callable[[Run, Store, int], Job] = InlineJob
     slots: int = 1
     failures: dict[str, str] = field(default_factory=dict)  # the cause, by run; these are not tried again
+
+    def fill(self, grids: Grids, patterns: Sequence[str]) -> None:
+        """Searches go first, because their outcome decides which runs the other cells hold."""
+        for searches_only in (True, False):
+            missing = self.store.missing(grids.planned(patterns, searches_only=searches_only))
+            self.store.explain(missing, training=True)
+            self.train(missing)
 
     def train(self, runs: Sequence[Run]) -> None:
         """`runs` lists each parent before its children. A failure stops only the runs that depend on it."""
@@ -171,7 +115,7 @@ class Scheduler:
                     time.sleep(0.2)
                 for slot in [slot for slot, (_, job) in running.items() if job.done()]:
                     run, job = running.pop(slot)
-                    if cause := job.failure():
+                    if cause := job.finish():
                         self._fail(run, cause)
         finally:
             for _, job in running.values():

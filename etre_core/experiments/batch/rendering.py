@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,32 +15,39 @@ from ipykernel.kernelspec import write_kernel_spec
 from nbclient.exceptions import DeadKernelError
 
 from etre_core.errors import InputError, RunError
-from etre_core.experiments.workspace import Workspace
+from etre_core.experiments.experiment import Experiment
+from etre_core.experiments.studies.showcase import OWN_TEXTS
 from etre_core.support.files import write_text
 
 __all__: list[str] = []
 
 
-def render(source: Path, space: Workspace) -> None:
-    """An earlier rendering is replaced only by a complete one."""
-    notebook = execute(source, space)
+def render(source: Path, experiment: Experiment, *, trains: bool) -> None:
+    """An earlier rendering is replaced only by a complete one. With `trains`, the notebook trains in its own kernel."""
+    before = set(experiment.store.folder.rglob("*.json"))
+    notebook = execute(source, experiment, sys.stdout if trains else None)
+    if trains and set(experiment.store.folder.rglob("*.json")) != before:
+        notebook = execute(source, experiment)  # again, so that the rendering holds no log
+    printed = "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", ()))
+    private = re.findall(rf"{OWN_TEXTS}(\w+)", printed)  # only the kernel knows which texts it was given
+    folder = experiment.store.folder / "trials" / private[-1] if private else experiment.folder
     # Papermill's own metadata holds this machine's paths, and times that would make every rendering differ.
     notebook.metadata.pop("papermill")
     for number, cell in enumerate(notebook.cells):
         cell.id, cell.metadata = f"cell-{number}", {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
-    write_text(space.folder / "notebooks" / source.name, nbformat.writes(nbformat.from_dict(notebook)) + "\n")
+    write_text(folder / "notebooks" / source.name, nbformat.writes(nbformat.from_dict(notebook)) + "\n")
 
 
-def execute(source: Path, space: Workspace, log: TextIO | None = None) -> nbformat.NotebookNode:
+def execute(source: Path, experiment: Experiment, log: TextIO | None = None) -> nbformat.NotebookNode:
     """What the notebook prints is copied to `log`."""
-    failed = space.folder / "notebooks" / f"{source.stem}.failed.ipynb"
+    failed = experiment.folder / "notebooks" / f"{source.stem}.failed.ipynb"
     failed.parent.mkdir(parents=True, exist_ok=True)
     with _own_kernel():
         try:
             notebook = papermill.execute_notebook(
                 _literal(source),
                 _literal(failed),
-                _parameters(space),
+                _parameters(experiment),
                 kernel_name="python3",
                 progress_bar=False,
                 request_save_on_cell_execute=False,
@@ -60,14 +69,14 @@ def _literal(path: Path) -> str:
     return str(path).replace("{", "{{").replace("}", "}}")
 
 
-def _parameters(space: Workspace) -> dict[str, Any]:
-    results = space.store.folder
-    inside = str(results.relative_to(space.root) if results.is_relative_to(space.root) else results)
+def _parameters(experiment: Experiment) -> dict[str, Any]:
+    results = experiment.store.folder
+    inside = str(results.relative_to(experiment.root) if results.is_relative_to(experiment.root) else results)
     return {
-        "profile": space.name,
+        "profile": experiment.name,
         "results": str(results) if inside.startswith("~") else inside,  # which would be read as a home folder
-        "train": space.trains,
-        "settings": [layer.values for layer in space.overrides] or {},
+        "train": experiment.trains,
+        "settings": [layer.values for layer in experiment.overrides] or {},
     }
 
 

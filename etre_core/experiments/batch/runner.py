@@ -4,6 +4,7 @@ Training happens here and not in the kernel, so that its progress reaches the te
 """
 
 import contextlib
+import glob
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -12,19 +13,18 @@ from statistics import fmean
 
 from etre_core.data.corpora import CORPORA, load_corpus
 from etre_core.errors import InputError
-from etre_core.experiments.batch.jobs import ProcessJob, Scheduler, SlurmJob, slurm_executor
-from etre_core.experiments.batch.rendering import execute, render
-from etre_core.experiments.grids import NOTEBOOKS
-from etre_core.experiments.parameters import Parameters, find_root, from_assignments, read_parameters
+from etre_core.experiments.batch.jobs import ProcessJob, Scheduler
+from etre_core.experiments.batch.rendering import render
+from etre_core.experiments.batch.slurm import SlurmJob, slurm_executor
+from etre_core.experiments.execution import check_runs
+from etre_core.experiments.experiment import Experiment
+from etre_core.experiments.grids import Grids
+from etre_core.experiments.parameters import Parameters, from_assignments, read_parameters
 from etre_core.experiments.runs import Run
-from etre_core.experiments.studies.benchmark import benchmarks
-from etre_core.experiments.studies.showcase import Showcase
-from etre_core.experiments.workspace import Workspace
+from etre_core.support.files import find_root
 from etre_core.support.progress import say
 
 __all__: list[str] = []
-
-NEEDS_CORPORA = "01_data"  # every other notebook renders from the records alone
 
 
 def run_notebooks(
@@ -49,52 +49,43 @@ def run_notebooks(
         sources[0] = (str(params), Parameters(profile=params.stem))  # the file is the profile itself
 
     with contextlib.chdir(root):
-        space = Workspace(root, sources)
-        notebooks = _find_notebooks(root, only or space.notebooks)
-        patterns = [pattern for notebook in notebooks for pattern in NOTEBOOKS.get(notebook.stem, [])]
-        missing = space.missing(space.planned(patterns))  # refuses a damaged record that is needed
-        space.store.name_strays()
-        space.explain(missing, training=space.trains)
+        experiment = Experiment(*sources)
+        grids, store = experiment.grids, experiment.store
+        declared = {path: grids.declared.of(path) for path in _find_notebooks(root, only or experiment.notebooks)}
+        needs = {path: [*map(glob.escape, own.TABLES), *own.NEEDS] for path, own in declared.items()}
+        patterns = [pattern for own in needs.values() for pattern in own]
+        missing = store.missing(grids.planned(patterns))  # refuses a damaged record that is needed
+        store.name_strays()
+        store.explain(missing, training=grids.trains)
         if dry_run:
-            _list_runs(space, patterns)
+            _list_runs(grids, patterns)
             return
-        scheduler = _scheduler(space, jobs, slurm)
-        space.check(space.planned(patterns))
+        scheduler = _scheduler(grids, jobs, slurm)
+        check_runs(missing if grids.trains else [])
         notebooks = [
-            path for path in notebooks if path.stem != NEEDS_CORPORA or _has_corpora(space, len(notebooks) == 1)
+            p for p, own in declared.items() if not own.NEEDS_CORPORA or _has_corpora(p, grids, len(needs) == 1)
         ]
-        space.store.write_index()
-        space.train(patterns, scheduler)
+        store.write_index()
+        if grids.trains:
+            scheduler.fill(grids, patterns)
         for notebook in notebooks:
-            if any(run.name in scheduler.failures for run in space.planned(NOTEBOOKS.get(notebook.stem, []))):
+            if any(run.name in scheduler.failures for run in grids.planned(needs[notebook])):
                 say(f"{notebook.stem} is left as it is, because a run that it needs has failed")
-                continue
-            _prepare(notebook, space)
-            say(f"rendering {notebook.stem}")
-            render(notebook, space)
+            else:
+                say(f"rendering {notebook.stem}")
+                render(notebook, experiment, trains=grids.trains and bool(declared[notebook].TRAINS_HERE))
         scheduler.raise_failures()
-        say(f"{'This trial is' if space.is_trial else 'The results are'} in {space.folder}")
+        say(f"{'The results are' if experiment.folder == store.folder else 'This trial is'} in {experiment.folder}")
 
 
-def _prepare(notebook: Path, space: Workspace) -> None:
-    """The slow work that no grid lists. It comes first, so that the rendering holds no log."""
-    if notebook.stem == "08_speed":
-        benchmarks(space)  # now, when no job is training
-    if notebook.stem == "09_beyond" and space.trains:
-        execute(notebook, space, log=sys.stdout)  # its methods are defined in its own cells
-    if notebook.stem == "10_your_text":
-        Showcase(space).prepare()
-
-
-def _scheduler(space: Workspace, jobs: int | None, slurm: bool) -> Scheduler:
+def _scheduler(grids: Grids, jobs: int | None, slurm: bool) -> Scheduler:
+    store = grids.store
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs: should be at least 1, got {jobs}")
     if slurm:
-        start = partial(SlurmJob, executor=slurm_executor(space.profile.plan, space.store))
-        return Scheduler(space.store, start, jobs or sys.maxsize)
-    return (
-        Scheduler(space.store, partial(ProcessJob, slots=jobs), jobs) if jobs and jobs > 1 else Scheduler(space.store)
-    )
+        start = partial(SlurmJob, executor=slurm_executor(grids.profile.plan, store))
+        return Scheduler(store, start, jobs or sys.maxsize)
+    return Scheduler(store, partial(ProcessJob, slots=jobs), jobs) if jobs and jobs > 1 else Scheduler(store)
 
 
 def _find_notebooks(root: Path, wanted: Sequence[str] | None) -> list[Path]:
@@ -108,30 +99,34 @@ def _find_notebooks(root: Path, wanted: Sequence[str] | None) -> list[Path]:
     return sorted(chosen) if wanted else known
 
 
-def _has_corpora(space: Workspace, required: bool) -> bool:
+def _has_corpora(notebook: Path, grids: Grids, required: bool) -> bool:
     try:
-        for corpus in space.profile.plan.corpus:
+        for corpus in grids.profile.plan.corpus:
             load_corpus(corpus)
             load_corpus(CORPORA[corpus].other if corpus in CORPORA else corpus)
     except InputError as error:
-        if space.trains or required:
+        if grids.trains or required:
             raise
-        say(f"{NEEDS_CORPORA} is left as it is, because it needs the corpora: {error}")
+        say(f"{notebook.stem} is left as it is, because it needs the corpora: {error}")
         return False
     return True
 
 
-def _list_runs(space: Workspace, patterns: Sequence[str]) -> None:
-    runs = space.planned(patterns)
-    missing = {run.name for run in space.missing(runs)}
-    addresses = {run.name: cell.address for cell in reversed(space.cells(patterns)) for run in cell.runs}
+def _list_runs(grids: Grids, patterns: Sequence[str]) -> None:
+    runs = grids.planned(patterns)
+    missing = {run.name for run in grids.store.missing(runs)}
+    addresses = {
+        run.name: "/".join(c.parts).rstrip("/")
+        for c in [*grids.cells(), *grids.cells(patterns)[::-1]]
+        for run in c.runs
+    }
     for run in runs:
         status = "to do" if run.name in missing else "done"
         say(f"{status:<6} {run.name:<35} seed {run.settings.seed}  {addresses.get(run.name, '')}".rstrip())
-    say(f"{len(runs) - len(missing)} done, {len(missing)} to do{_time_left(space, runs)}")
+    say(f"{len(runs) - len(missing)} done, {len(missing)} to do{_time_left(grids, runs)}")
 
 
-def _time_left(space: Workspace, runs: Sequence[Run]) -> str:
+def _time_left(grids: Grids, runs: Sequence[Run]) -> str:
     """Each run to do takes as long as the finished ones of its method, corpus and kind of pool did on average."""
 
     def kind(run: Run) -> tuple[str, ...]:
@@ -139,9 +134,9 @@ def _time_left(space: Workspace, runs: Sequence[Run]) -> str:
 
     seconds: dict[tuple[str, ...], list[float]] = {}
     for run in runs:
-        if record := space.store.read(run.name):
+        if record := grids.store.read(run.name):
             seconds.setdefault(kind(run), []).append(record["seconds"])
-    missing = space.missing(runs)
+    missing = grids.store.missing(runs)
     known = [fmean(seconds[kind(run)]) for run in missing if kind(run) in seconds]
     if not known:
         return ""

@@ -14,11 +14,11 @@ import torch
 from etre_core.data.batches import by_length, deal
 from etre_core.data.contexts import Row, encode
 from etre_core.experiments.execution import load_task
-from etre_core.experiments.grids import speed_ladder
+from etre_core.experiments.grids import Grids
+from etre_core.experiments.profiles import Studies
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Record
 from etre_core.experiments.studies.timings import machine, profile_training, time_loop, time_size
-from etre_core.experiments.workspace import Workspace
 from etre_core.settings import Settings
 from etre_core.support.encoders import load_encoder, token_limit
 from etre_core.support.files import digest, file_name
@@ -32,22 +32,38 @@ TRAINER_LOOPS, TRAINER_BATCH = ("conventional", "tuned"), 8  # the Trainer's def
 SAME_PREDICTION = ("frozen", "long")  # as `wide` and as `ours`: freezing changes training alone
 
 
-def benchmarks(space: Workspace) -> dict[str, Record]:
+def speed_ladder(plan: Studies) -> dict[str, dict[str, Any]]:
+    """The benchmark's loops, as changes to the mean-pooled baseline. Each adds one step to the one before."""
+    plain = {"frozen_words": False, "frozen_layers": 0, "reuse_frozen": False, "sentences": 2}
+    wide = plain | {"contexts": "wide", "frozen_words": True}
+    ours = wide | plan.fast_settings
+    return {
+        "conventional": plain | {"contexts": "pair", "precision": "fp32"},
+        "tuned": plain | {"contexts": "pair"},
+        "exact": plain | {"contexts": "exact"},
+        "wide": wide,
+        "frozen": ours | {"sentences": 2, "reuse_frozen": False},
+        "long": ours | {"reuse_frozen": False},
+        "ours": ours,
+    }
+
+
+def benchmarks(grids: Grids) -> dict[str, Record]:
     """The records by corpus, and `scaling`: from the store, or measured now if the profile trains the cell `speed`."""
-    plan, records = space.profile.plan, {}
+    plan, records = grids.profile.plan, {}
     effort = {"steps": plan.benchmark_steps, "repeats": plan.benchmark_repeats}
-    for cell in space.cells(["speed"]):
+    for corpus in grids.corpora():
         loops = {
-            loop: space.profile.resolve("tempacl", corpus=cell.corpus, **changes)
+            loop: grids.profile.run("fast_settings", "tempacl", corpus=corpus, seed=1, **changes).settings
             for loop, changes in speed_ladder(plan).items()
         }
-        studies = {cell.corpus: partial(_compare, loops, **effort)}
+        studies = {corpus: partial(_compare, loops, **effort)}
         if "scaling" not in records:
             studies["scaling"] = partial(_scale, loops["ours"], 10 * plan.benchmark_steps)
         identity = digest([VERSION, effort, {loop: Run(settings).name for loop, settings in loops.items()}])
         for key, measure in studies.items():
-            wanted = space.trains and space.grids.planned(cell)
-            if record := space.store.study(f"speed-{file_name(key)}-{identity}", measure if wanted else None):
+            wanted = grids.trains and grids.wants("speed", corpus)
+            if record := grids.store.study(f"speed-{file_name(key)}-{identity}", measure if wanted else None):
                 records[key] = record
     return records
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from etre_core.data.corpora import fingerprint, load_corpus
 from etre_core.errors import InputError
-from etre_core.experiments.store import Record
-from etre_core.experiments.workspace import Workspace
+from etre_core.experiments.grids import Grids
+from etre_core.experiments.store import Record, Store
 from etre_core.prediction import Predictor, load_model, recipe, save_model
 from etre_core.support.cache import say_unsaved
 from etre_core.support.files import cache_folder, digest, encoder_identity
@@ -18,16 +18,19 @@ from etre_core.support.progress import say
 
 __all__: list[str] = []
 
+OWN_TEXTS = "These texts are your own, so the results go where git ignores them: trials/"
+
 
 class Showcase:
     """What `etre train` makes of MATRES, or else of the profile's first corpus."""
 
-    def __init__(self, space: Workspace) -> None:
-        [cell], self.store = space.cells(["saved_model"]), space.store
-        settings = space.profile.settings(corpus=cell.corpus)
-        self.corpus, self.device = cell.corpus, settings.device
-        self.changes = {"encoder": settings.encoder} | space.profile.plan.model_settings
-        self.wanted = space.trains and space.grids.planned(cell)
+    def __init__(self, grids: Grids) -> None:
+        plan, self.store = grids.profile.plan, grids.store
+        self.corpus = "matres" if "matres" in plan.corpus else plan.corpus[0]
+        settings = grids.profile.run("settings", corpus=self.corpus).settings
+        self.device = settings.device
+        self.changes = {"encoder": settings.encoder} | plan.model_settings
+        self.wanted = grids.trains and grids.wants("saved_model", self.corpus)
         changes = self.changes | {"encoder": encoder_identity(self.changes["encoder"])}
         self.name = digest([recipe.VERSION, fingerprint(self.corpus, "tempacl"), changes])
 
@@ -47,12 +50,9 @@ class Showcase:
                 return trained
         return load_model(self.folder, device=self.device)
 
-    def prepare(self) -> None:
-        """Train the model now, unless its predictions are in the store."""
-        if self.wanted and not any(self.store.folder.glob(f"studies/text-{self.name}-{'?' * len(self.name)}.json")):
-            self.model  # noqa: B018
+    def predictions(self, texts: Sequence[str], private: Store | None) -> Record | None:
+        """New ones go to `private`, if it is given."""
 
-    def predictions(self, texts: Sequence[str]) -> Record | None:
         def measure() -> dict[str, Any]:
             decoded = {"plain": self.model.predict(texts), "consistent": self.model.predict(texts, consistent=True)}
             timed = [document.text for document in load_corpus(self.corpus).test]  # repeated text would share its rows
@@ -65,4 +65,5 @@ class Showcase:
                 "card": self.model.card,
             }
 
-        return self.store.study(f"text-{self.name}-{digest(texts)}", measure if self.wanted else None)
+        name = f"text-{self.name}-{digest(texts)}"
+        return self.store.study(name, None) or (private or self.store).study(name, measure if self.wanted else None)

@@ -1,0 +1,100 @@
+"""Set systems side by side: each one's mean and spread, and its gap to the first, with an interval and a p-value."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from etre_core.data.scoring import answers_to, rule_of
+from etre_core.errors import InputError
+from etre_core.experiments.results import Result, system_of
+from etre_core.intervals import gap
+from etre_core.metrics import score
+from etre_core.support.files import with_home
+
+__all__ = ["compare"]
+
+Source = Result | str | Path
+Counts = Counter[tuple[str, str, str]]  # by document, gold label and predicted label
+
+
+def compare(
+    systems: Mapping[str, Source | Iterable[Source] | pd.DataFrame],
+    split: str = "test",
+    *,
+    gold: str | Path | None = None,
+    rule: str | None = None,
+) -> pd.DataFrame:
+    """A line for each system, which is a result or a file of predictions, or one of those for each seed.
+
+    Files are scored against `gold`, as by `etre score`. It is the results' corpus unless it is given.
+    """
+    if not isinstance(systems, Mapping) or not systems:
+        raise InputError('compare: give each system a name, as in {"Baseline": results, "Mine": "mine.csv"}')
+    runs = {name: _listed(name, given) for name, given in systems.items()}
+    results = [run for own in runs.values() for run in own if isinstance(run, Result)]
+    known: dict[str, Any] = results[0].record["settings"] if results else {"corpus": None, "matres_split": "tempacl"}
+    if not (corpus := str(with_home(gold)) if gold else known["corpus"]):
+        raise InputError("compare: files of predictions need gold, a corpus's name or path")
+    rule = rule or (results[0].record["rule"] if results else rule_of(corpus))
+    counts = {name: [_counts(run, split, corpus, known["matres_split"]) for run in own] for name, own in runs.items()}
+    first = next(iter(counts))
+    for name in (name for name, own in counts.items() if any(_gold(run) != _gold(counts[first][0]) for run in own)):
+        raise InputError(f"compare: the runs of {name!r} and {first!r} are not all scored on the same pairs")
+
+    documents = sorted({document for document, _, _ in counts[first][0]})
+    labels = sorted({label for own in counts.values() for run in own for key in run for label in key[1:]})
+    matrices = {
+        name: torch.tensor([[[[run[d, g, p] for p in labels] for g in labels] for d in documents] for run in own])
+        for name, own in counts.items()
+    }
+    scores = {name: pd.Series([score(m.sum(dim=0), labels, rule)["f1"] for m in own]) for name, own in matrices.items()}
+    lines = []
+    for name, f1 in scores.items():
+        shown = f"{f1.mean():.1f}" + f" ± {f1.std():.1f}" * (len(f1) > 1)
+        line: dict[str, Any] = {"system": name, "seeds": len(f1), "F1": shown, "mean": f1.mean(), "sd": f1.std()}
+        if name != first:
+            most = max(scores[first], f1, key=len)  # a system with one seed is taken to vary as the other does
+            found = gap(matrices[name], matrices[first], labels, rule, borrowed=list(most) if len(most) > 1 else [0, 0])
+            line |= {"gap": found.points, "low": found.low, "high": found.high, "p": found.p}
+            line["covers"] = "documents and seeds" if len(most) > 1 else "documents alone"
+        lines.append(line)
+    frame = pd.DataFrame(lines, columns=["system", "seeds", "F1", "mean", "sd", "gap", "low", "high", "p", "covers"])
+    encoders = ", ".join(dict.fromkeys(result.record["settings"]["encoder"] for result in results))
+    frame.attrs["note"] = (
+        f"{split.capitalize()} F1 in percent, mean ± sd over the seeds. Scoring rule: {rule}. "
+        + f"Encoder: {encoders}. " * bool(encoders)
+        + f"A gap is to {first}, with its 95% interval and a two-sided p that is not corrected for other comparisons."
+        + " Between single runs it leaves out the luck of the seed." * ("documents alone" in set(frame["covers"]))
+    )
+    return frame
+
+
+def _listed(name: str, given: Any) -> list[Source]:
+    given = given["result"] if isinstance(given, pd.DataFrame) and "result" in given else given
+    runs = list(given) if isinstance(given, Iterable) and not isinstance(given, str | pd.DataFrame) else [given]
+    if not runs or not all(isinstance(run, Result | str | Path) for run in runs):
+        raise InputError(f"compare: {name!r} needs results or files, and all its runs must have been trained")
+    if len({system_of(run.record) for run in runs if isinstance(run, Result)}) > 1:
+        raise InputError(f"compare: the runs of {name!r} differ in more than their seeds; name each system apart")
+    if len({run.name if isinstance(run, Result) else with_home(run).resolve() for run in runs}) < len(runs):
+        raise InputError(f"compare: {name!r} lists a run twice, which would pass for another seed")
+    return runs
+
+
+def _counts(run: Source, split: str, corpus: str, matres_split: str) -> Counts:
+    if isinstance(run, Result):
+        labels, matrices = run.record["labels"], run.confusions(split)
+        documents = list(run.record["confusions"][split])
+        places = matrices.nonzero().tolist()
+        return Counter({(documents[d], labels[g], labels[p]): int(matrices[d, g, p]) for d, g, p in places})
+    asked = None if split == "test" else split  # a file without splits is scored whole
+    truth, said, _ = answers_to(corpus, with_home(run), lenient=False, split=asked, matres_split=matres_split)
+    return Counter((key[0], label, answer) for (key, label), answer in zip(truth.items(), said, strict=True))
+
+
+def _gold(counts: Counts) -> Counter[tuple[str, str]]:
+    return Counter(key[:2] for key in counts.elements())

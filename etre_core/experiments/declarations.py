@@ -1,0 +1,101 @@
+"""What a notebook declares in its cell tagged `tables`. The cell holds plain data, so reading it needs no kernel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from etre_core import project
+from etre_core.errors import InputError, did_you_mean, explain
+from etre_core.settings import Group, Whole
+from etre_core.support.files import digest, read_text
+from etre_core.support.literals import tagged_values
+
+__all__: list[str] = []
+
+PACKAGED = Path(project.__file__).parent
+Changes = dict[str, Any]
+Axis = Annotated[dict[str, Changes], Field(min_length=1)] | Literal["labelled", "pool_sizes", "beta"]
+
+
+class Table(Group):
+    """docs/tables.md describes each key."""
+
+    title: str
+    rows: Axis
+    columns: Axis = {"": {}}
+    all: Changes = {}
+    paper: Literal["uast", "tempacl"] | None = None
+    corpus: str | None = None
+    trained_with: str | None = None
+    headline: list[str] = []
+    split: Literal["test", "dev"] = "test"
+    show: list[Literal["precision", "recall", "best"]] = []
+    quotes: list[str] = []
+    digits: Whole = 1
+    parents: bool = False
+    note: str = ""
+
+
+class Declaration(Group):
+    TABLES: dict[str, Any] = {}
+    NEEDS: list[str] = []  # cells of other notebooks' tables
+    TRAINS_HERE: list[str] = []  # work that no table lists, and that the notebook's own kernel does
+    NEEDS_CORPORA: bool = False  # it cannot be rendered from the records alone
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A project's declarations, over the package's."""
+
+    notebooks: dict[str, Declaration]
+    tables: dict[str, Table]
+    places: dict[str, str]  # of each table
+    pins: set[tuple[str, ...]]  # a name and a digest, for what the committed results were made from
+
+    @classmethod
+    def read(cls, root: Path) -> "Declared":
+        folders = PACKAGED, root
+        paths = [path for folder in folders if (path := folder / "params/declared.csv").exists()]
+        found = cls({}, {}, {}, {tuple(line.split(",")) for path in paths for line in read_text(path).split()})
+        for folder in folders:
+            earlier = dict[str, tuple[Any, str]]()
+            for path in sorted(folder.glob("notebooks/[0-9]*.ipynb")):
+                if (given := tagged_values(path, "tables", place := f"notebooks/{path.name}")) is not None:
+                    declaration = _parse(Declaration, given, place)
+                    for name, values in declaration.TABLES.items():
+                        if earlier.setdefault(name, (values, place))[0] != values:
+                            raise InputError(f"{place}: {earlier[name][1]} has another table {name}; rename one")
+                    found.notebooks[path.stem] = declaration
+                    found = found.with_tables(declaration.TABLES, place)
+        return found
+
+    def with_tables(self, tables: Mapping[str, Any], place: str) -> "Declared":
+        places = {name: f"{place}, table {name}" for name in tables}
+        parsed = {name: _parse(Table, values, places[name]) for name, values in tables.items()}
+        return Declared(self.notebooks, self.tables | parsed, self.places | places, self.pins)
+
+    def digests(self) -> dict[str, str]:
+        return {name: digest(table.model_dump_json(exclude_defaults=True)) for name, table in self.tables.items()}
+
+    def edited(self) -> dict[str, str]:
+        pinned = {pin[0] for pin in self.pins}
+        return {
+            name: found for name, found in self.digests().items() if name in pinned and (name, found) not in self.pins
+        }
+
+    def of(self, notebook: Path) -> Declaration:
+        return self.notebooks.get(notebook.stem, Declaration())
+
+
+def _parse(kind: type[Any], values: object, place: str) -> Any:
+    if not isinstance(values, dict):
+        raise InputError(f"{place}: expected a dictionary, such as {{'title': ..., 'rows': ...}}")
+    for key in values.keys() - kind.model_fields.keys():
+        raise InputError(f"{place}: unknown key {key!r}{did_you_mean(key, kind.model_fields)}")
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}") from None

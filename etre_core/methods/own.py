@@ -1,0 +1,59 @@
+"""A method of one's own: the baseline with another model, head or loss, or else a whole function."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from etre_core.data.batches import Batch
+from etre_core.errors import InputError
+from etre_core.methods.baseline import baseline
+from etre_core.models import RelationModel
+from etre_core.settings import Settings
+from etre_core.training import Task, Trained, shuffled, train
+
+__all__: list[str] = []
+
+
+def build(
+    settings: Settings,
+    labels: Sequence[str],
+    model: Callable[..., RelationModel] | None = None,
+    head: Callable[..., nn.Module] | None = None,
+) -> RelationModel:
+    """An untrained model. `model` is a subclass of `RelationModel`, and `head` takes the arguments of `MeanHead`."""
+    built = (model or RelationModel)(settings, labels)
+    if head:
+        torch.manual_seed(settings.seed)
+        built.head = head(built.encoder.config.hidden_size, settings.hidden, len(labels), settings.dropout)
+    return built.to(built.device)
+
+
+def own(
+    task: Task,
+    settings: Settings,
+    *,
+    options: Mapping[str, Any],
+    fit: Callable[..., Trained] | None = None,
+    loss: Callable[..., Tensor] | None = None,
+    **parts: Any,
+) -> Trained:
+    """`loss(logits, targets, **options)` gives a value for each pair, or their mean. `parts` are those of `build`."""
+    if fit:
+        return fit(task, settings, **options)
+    model = build(settings, task.labels, **parts)
+    if loss is None:
+        return baseline(task, settings, model)
+    targets = model.targets(task.train)
+
+    def objective(batch: Batch, _progress: float) -> dict[str, Tensor]:
+        logits = model(batch)
+        values = loss(logits, targets[batch.index].to(model.device), **options)
+        if not isinstance(values, Tensor) or values.shape not in ((), (len(logits),)):
+            raise InputError("loss: it must return a tensor with a value for each pair, or their mean")
+        return {"loss": values.mean() * len(logits) / settings.batch_size}  # so pairs count alike in uneven batches
+
+    batches = shuffled(model, model.rows(task.train), settings.batch_size)
+    curve = train(model, batches, objective, settings, epochs=settings.epochs, dev_f1=lambda: task.dev_f1(model))
+    return Trained(model, curve)
