@@ -90,6 +90,6 @@ def test_discarding_takes_a_name_literally(project):
 def test_the_saved_models_predictions_are_stored_without_its_weights(project, monkeypatch, capsys, fault):
     cause = fault(project, monkeypatch)
     study = Experiment(profile="tiny").predictions(["Ada packed before she left."])
-    assert (project / f"results/tiny/studies/{study['study']}.json").exists()
+    assert len(list(project.glob(f"results/tiny/trials/*/studies/{study['study']}.json"))) == 1
     [line] = [line for line in capsys.readouterr().out.splitlines() if "cannot take the model" in line]
     assert cause in line

@@ -36,7 +36,7 @@ def test_the_caption_is_the_title_and_the_note_follows_the_table(tex):
 def test_the_best_is_found_by_position_and_changes_only_the_latex(tex, tmp_path):
     frame = SCORES.set_axis([1, 0])
     tex(frame, name="plain")
-    assert re.findall(r"\\textbf\{(.*?)\}", tex(frame, best={(1, "A F1")}, blocks=["A"])) == ["2.00"]
+    assert re.findall(r"\\textbf\{(.*?)\}", tex(frame, best="A F1", blocks=["A"])) == ["2.00"]
     for kind in ("csv", "md"):
         assert (tmp_path / f"t.{kind}").read_bytes() == (tmp_path / f"plain.{kind}").read_bytes()
 
@@ -84,8 +84,8 @@ def test_text_stays_text(text, expected):
 def test_awkward_tables_compile_and_stay_inside_the_page(tex, tmp_path):
     odd = '[β] τ ± ⊕ é “a” ‘b’ "c" `d` 中 я \\e {f} 50% #1 a_b ~^ <|> -- $&\n\n*g'
     tables = [
-        tex(pd.DataFrame({"[a heading *that [stacks": ["[x]", "*y", odd]}), odd, odd, "{a} #%", best=[(2, "x")]),
-        tex(WIDE, blocks=BLOCKS, best=[(0, "A P")], name="wide"),
+        tex(pd.DataFrame({"[a heading *that [stacks": ["[x]", "*y", odd]}), odd, odd, "{a} #%"),
+        tex(WIDE, blocks=BLOCKS, best=["A P"], name="wide"),
         tex(LONG, name="long"),
         tex(pd.DataFrame({0: range(90)}), name="tall"),
         tex(SCORES[:0], name="no_rows"),

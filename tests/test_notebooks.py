@@ -13,7 +13,6 @@ from conftest import ROOT, make_project
 
 from etre_core.cli import main
 from etre_core.experiments import Experiment
-from etre_core.experiments.grids import NOTEBOOKS
 from etre_core.experiments.parameters import Parameters
 
 SOURCES = sorted(ROOT.glob("notebooks/*.ipynb"))
@@ -52,9 +51,8 @@ def test_rendered_notebooks_hold_no_error_output_no_training_and_no_path(finishe
     assert [path.name for path in rendered] == [path.name for path in SOURCES]
     for path in rendered:
         assert [output for output in outputs(path) if output.get("name") == "stderr"] == []
-        assert "run 1 of" not in path.read_text(), f"{path.name} needs runs that NOTEBOOKS does not list"
+        assert "run 1 of" not in path.read_text(), f"{path.name} needs runs that its cell of tables does not list"
         assert "All of this is synthetic" in path.read_text() and str(finished) not in path.read_text()
-    assert set(NOTEBOOKS) < {path.stem for path in SOURCES}
 
 
 @pytest.mark.parametrize("name", SCORE_TABLES)

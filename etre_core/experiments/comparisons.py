@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 import torch
 
+from etre_core.data.corpora import CORPORA
 from etre_core.data.scoring import answers_to, rule_of
 from etre_core.errors import InputError
 from etre_core.experiments.results import Result, system_of
@@ -64,10 +65,11 @@ def compare(
         lines.append(line)
     frame = pd.DataFrame(lines, columns=["system", "seeds", "F1", "mean", "sd", "gap", "low", "high", "p", "covers"])
     encoders = ", ".join(dict.fromkeys(result.record["settings"]["encoder"] for result in results))
+    title = CORPORA[corpus].title if corpus in CORPORA else Path(corpus).name
     frame.attrs["note"] = (
-        f"{split.capitalize()} F1 in percent, mean ± sd over the seeds. Scoring rule: {rule}. "
+        f"{split.capitalize()} F1 in percent, mean ± sd over the seeds. Scoring rule: {rule} on {title}. "
         + f"Encoder: {encoders}. " * bool(encoders)
-        + f"A gap is to {first}, with its 95% interval and a two-sided p that is not corrected for other comparisons."
+        + f"A gap is to {first}, and any interval is at 95%. The p is two-sided, and not corrected for other gaps."
         + " Between single runs it leaves out the luck of the seed." * ("documents alone" in set(frame["covers"]))
     )
     return frame

@@ -3,10 +3,9 @@
 import copy
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
+from functools import partial
 
-import torch
 from torch import Tensor
 
 from etre_core import training
@@ -18,12 +17,11 @@ from etre_core.experiments.runs import Run, check_reading
 from etre_core.experiments.store import FORMAT, Record, Store
 from etre_core.geometry import summarise
 from etre_core.inference import predict
-from etre_core.methods.diagnostics import diagnose, shares_context
 from etre_core.methods.own import build
+from etre_core.methods.passes import with_shared_passes
 from etre_core.methods.registry import named_by_user
-from etre_core.methods.uast import mc_dropout, selection_size
-from etre_core.metrics import confusion_matrix, score
 from etre_core.models import RelationModel
+from etre_core.prediction.evaluation import scored
 from etre_core.settings import Settings
 from etre_core.support import cache, checkpoints
 from etre_core.support.files import digest
@@ -155,7 +153,7 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
         "data": {"fingerprints": run.data, "label_counts": [counts[label] for label in corpus.labels]},
         "labels": list(corpus.labels),
         "rule": corpus.rule,
-        **evaluate(corpus, predictions),
+        **scored(corpus, predictions),
         "curve": trained.curve,
         "details": details | method.report(model, corpus, settings),
         "seconds": round(seconds, 1),
@@ -171,58 +169,14 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
     return record, product
 
 
-def evaluate(corpus: Corpus, predictions: Callable[[str], Tensor]) -> dict[str, Any]:
-    """A record's scores, confusions and predictions. `predictions` gives a split's (N,) class ids."""
-    classes, scores, confusions, names = len(corpus.labels), {}, {}, {}
-    for split in ("dev", "test"):
-        documents = corpus.splits[split]
-        pairs, sizes = pairs_of(documents), [len(document.relations) for document in documents]
-        gold, predicted = torch.tensor([corpus.labels.index(pair.label) for pair in pairs]), predictions(split)
-        matrices = [
-            confusion_matrix(g, p, classes) for g, p in zip(gold.split(sizes), predicted.split(sizes), strict=True)
-        ]
-        scores[split] = score(torch.stack(matrices).sum(dim=0), corpus.labels, corpus.rule)
-        confusions[split] = {document.id: matrix.tolist() for document, matrix in zip(documents, matrices, strict=True)}
-        names[f"{split}_predictions"] = [corpus.labels[label] for label in predicted.tolist()]
-    return {"scores": scores, "confusions": confusions, **names}
-
-
 def _train(run: Run, corpus: Corpus, task: Task, parent: cache.Entry | None) -> Trained:
     settings, method, custom = run.settings, run.method, run.custom
     extras = {} if not custom else custom.parts | ({} if custom.options is None else {"options": custom.options})
-    start: Any = parent and (parent.tensors["keys"] if "keys" in parent.tensors else _restore(run, parent))
+    start = parent and (parent.tensors["keys"] if "keys" in parent.tensors else _restore(run, parent))
     candidates = pool_candidates(corpus, settings) if method.pool else Candidates([], [], 0)
-    pool = candidates.pool
     if not (method.passes and parent):
-        trained = method.train(start, task, pool, settings, **extras)
-        if not isinstance(trained, Trained):
-            raise InputError(f"fit: it must return a Trained, as baseline does, and gave a {type(trained).__name__}")
-        return trained
-
-    started = time.perf_counter()
-    known = _teacher_passes(run, start, parent.checksum, candidates)
-    waited = time.perf_counter() - started
-    passes, plain = known.tensors["passes"][:, : len(pool)], known.tensors["plain"][: len(pool)]
-    trained = method.train(start, task, pool, settings, passes=passes, **extras)
-    trained.details |= {"pool_pairs": len(pool), "passes_seconds": known.facts["seconds"], "waited": waited}
-    if settings.pool == "same":  # the other corpus's labels mean something else
-        gold = torch.tensor([corpus.labels.index(label) for label in candidates.hidden[: len(pool)]])
-        seen, size = shares_context(pool, task.train), selection_size(pool, settings)
-        trained.details["diagnostics"] = diagnose(passes, plain, gold, seen, size, settings)
-    return trained
-
-
-def _teacher_passes(run: Run, teacher: RelationModel, checksum: str, candidates: Candidates) -> cache.Entry:
-    """Computed once for all the students of one teacher, whatever their pool's size, sampler or weights."""
-    settings = run.settings
-
-    def measure() -> cache.Entry:
-        say(f"  {settings.passes} passes with dropout over {len(candidates.pairs)} pairs")
-        started = time.perf_counter()
-        passes = mc_dropout(teacher, candidates.pairs, settings.passes, seed=settings.seed)
-        seconds = round(time.perf_counter() - started, 1)
-        return cache.entry({"passes": passes, "plain": predict(teacher, candidates.pairs)}, seconds=seconds)
-
-    assert run.parent
-    key = digest([checksum, run.method.version, run.data, settings.pool, settings.keep_leak, settings.passes])
-    return cache.load_or_build(f"{run.parent.name}-passes-{key}", measure)
+        return method.train(start, task, candidates.pool, settings, **extras)
+    assert isinstance(start, RelationModel)
+    key = digest([parent.checksum, method.version, run.data, settings.pool, settings.keep_leak, settings.passes])
+    student = partial(method.train, start, task, candidates.pool, settings, **extras)
+    return with_shared_passes(student, start, task, candidates, settings, f"{parent.facts['run']}-passes-{key}")

@@ -26,12 +26,12 @@ from etre_core.experiments.runs import Run, described, name_of
 from etre_core.experiments.store import Store, differing
 from etre_core.experiments.studies.benchmark import benchmarks
 from etre_core.experiments.studies.showcase import OWN_TEXTS, Showcase
-from etre_core.experiments.tables import ScoreTable, save_frame, score_table
+from etre_core.experiments.tables import ScoreTable, score_table
 from etre_core.methods.registry import named_by_user
 from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Settings
 from etre_core.support.files import digest, file_name, find_root, with_home, write_text
-from etre_core.support.output import save_figure
+from etre_core.support.output import save_figure, save_table
 from etre_core.support.progress import say
 from etre_core.training import Trained
 
@@ -116,29 +116,28 @@ class Experiment:
         options = dict(changes.pop("options", None) or {})
         given = changes | options | {"seed": changes.get("seed", self.profile.plan.seeds)}
         swept = {key: values for key, values in given.items() if isinstance(values, list | range)}
-        for key in (key for key, values in swept.items() if not values):
-            raise InputError(f"sweep: the list of {key} is empty")
-        points = [dict(zip(swept, values, strict=True)) for values in product(*swept.values())]
-        runs = []
+        points, runs = [dict(zip(swept, values, strict=True)) for values in product(*swept.values())], []
+        has_code = any(callable(value) for point in points for value in point.values())
         for point in points:
-            own = {key: point.get(key, value) for key, value in options.items()}
             arguments = changes | {key: value for key, value in point.items() if key not in options}
-            if not any(map(callable, arguments.values())) and any(callable(v) for p in points for v in p.values()):
-                arguments, own = arguments | {"name": None, "version": None}, {}  # the library's run, among one's own
-            runs.append(self._run(**arguments, options=own))
-        for key in (key for key, values in swept.items() if len(values) > 1 and all(run.storable for run in runs)):
-            if len({run.name for run, point in zip(runs, points, strict=True) if point[key] == swept[key][0]}) == len(
-                {run.name for run in runs}
-            ):
-                raise InputError(f"sweep: {key} is no part of these runs' names, so all its values would give one run")
-        lines = [
+            arguments["options"] = {key: point.get(key, value) for key, value in options.items()}
+            library = has_code and not any(map(callable, arguments.values()))  # as in head=["mean", MyHead]
+            runs.append(self._run(**arguments | dict.fromkeys(["name", "version", "options"] * library)))
+        names = [run.name if run.storable else id(run) for run in runs]
+        for key, values in swept.items():
+            first = {name for name, point in zip(names, points, strict=True) if point[key] == values[0]}
+            if not values or (points and len(values) > 1 and first == set(names)):
+                raise InputError(
+                    f"sweep: {key} needs values that give different runs of this method, got {values!r:.60}"
+                )
+        frame = pd.DataFrame(
             {key: name_of(value) if callable(value) else value for key, value in point.items()}
+            | {"seed": run.settings.seed}
             | {f"{split}_f1": result.f1(split) if result else float("nan") for split in ("dev", "test")}
-            | {"seed": run.settings.seed, "run": run.name, "result": result}
+            | {"run": run.name, "result": result}
             for point, run, result in zip(points, runs, self._obtain(runs, cell, keep), strict=True)
-        ]
-        frame = pd.DataFrame(lines)
-        frame.attrs["settings"] = list(swept)
+        )
+        frame.attrs["swept"] = list(swept)
         return frame
 
     def ensemble(self, members: Sequence[Result]) -> Result | None:
@@ -213,8 +212,10 @@ class Experiment:
         note = f"{note} This profile runs on SYNTHETIC data.".strip() if self.synthetic else note
         shown = frame if shown is None else shown
         shown = shown.replace({"corpus": {corpus: CORPORA[corpus].title for corpus in self.corpora}})
-        best = [best] if isinstance(best, str) else best
-        return Markdown(save_frame(frame, shown, title, note, self.folder / "tables" / file_name(name), best))
+        if "run" in frame and "result" in frame:  # as `grid` and `sweep` give them
+            frame, shown = (part.drop(columns="result", errors="ignore") for part in (frame, shown))
+        stem, exact = self.folder / "tables" / file_name(name), [*Settings.model_fields, *frame.attrs.get("swept", ())]
+        return Markdown(save_table(frame, shown, title, note, stem, best=best, exact=exact))
 
     def save_figure(self, name: str, figure: Figure, title: str, results: Iterable[Result] = ()) -> None:
         """Save a figure. Its title gets a second line that names the data, encoder and seeds of `results`."""
@@ -235,25 +236,21 @@ class Experiment:
     def _run(self, **changes: Any) -> Run:
         run = self.profile.run("settings", **changes)
         if changes.get("paper") is None and run.method.paper is None and changes.get("head") == "bilstm":
-            ours, others = (
-                described(r.settings) for r in (run, self.profile.run("", **changes | {"paper": "tempacl"}))
+            ours, plain = (
+                described(run.settings),
+                self.settings(**changes | {"paper": "tempacl"}).model_dump(mode="json"),
             )
-            if moved := ", ".join(
-                f"{key} {value} (not {others[key]})" for key, value in ours.items() if value != others[key]
-            ):
-                self.store.say_once(
-                    f'head="bilstm" also takes the settings of UAST\'s paper: {moved}. '
-                    'Add paper="uast" to say so, or paper="tempacl" to change the head alone.'
-                )
+            if moved := [f"{key} {value} (not {plain[key]})" for key, value in ours.items() if value != plain[key]]:
+                advice = 'Add paper="uast" to say so, or paper="tempacl" to change the head alone'
+                self.store.say_once(f'head="bilstm" also takes the settings of UAST: {", ".join(moved)}. {advice}.')
         return run
 
     def _obtain(self, runs: Sequence[Run], cell: str | None, keep: bool) -> list[Result | None]:
         table, _, row, column, *_ = (*(cell or "").split("/"), "", "", "")
         if any(named_by_user(run.settings.method) and not run.custom for run in runs):
             raise InputError("the method own and a fit, model, head or loss of one's own go together")
-        wanted = [
-            r for r in runs if self.trains and (cell is None or self.grids.wants(table, r.settings.corpus, row, column))
-        ]
+        wants = partial(self.grids.wants, table, row=row, column=column)
+        wanted = [run for run in runs if self.trains and (cell is None or wants(run.settings.corpus))]
         self.store.explain([run for run in runs if run not in wanted], training=False)
         self.store.explain(missing := self.store.missing(wanted), training=True)
         execution.check_runs(missing)

@@ -1,6 +1,5 @@
 """The parameters that every notebook has, from a params file, a command line, papermill or JupyterLab."""
 
-import ast
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from etre_core.errors import InputError, explain, nearest
 from etre_core.experiments.profiles import Layer, Plan, Several
 from etre_core.settings import ANY_SHARES, Group, Settings, validated
 from etre_core.support.files import read_text
-from etre_core.support.literals import parse_yaml
+from etre_core.support.literals import names_set, parse_yaml
 from etre_core.support.progress import warn
 
 __all__: list[str] = []
@@ -93,8 +92,8 @@ def from_namespace(namespace: Mapping[str, Any]) -> dict[str, Any]:
     """A notebook's variables. A mistyped one would be ignored, so look at the cells that set them too."""
     cells = list(namespace.get("In", ()))
     # Papermill only warns of a name that it should not inject.
-    injected = [name for cell in cells if cell.startswith("# Parameters\n") for name in _plain_values(cell)]
-    written = (_plain_values(cell) for cell in reversed(cells) if not cell.startswith("# Parameters\n"))
+    injected = [name for cell in cells if cell.startswith("# Parameters\n") for name in names_set(cell, "profile")]
+    written = (names_set(cell, "profile") for cell in reversed(cells) if not cell.startswith("# Parameters\n"))
     own = next((names for names in written if any(nearest(name, Parameters.model_fields, 0.8) for name in names)), [])
     if not cells:  # a script
         own = [name for name, value in namespace.items() if isinstance(value, str | int | float | list | None)]
@@ -102,19 +101,6 @@ def from_namespace(namespace: Mapping[str, Any]) -> dict[str, Any]:
         if name in namespace and name not in Parameters.model_fields and not name.startswith("_"):
             _check_name(name)
     return {name: namespace.get(name) for name in (*Parameters.model_fields, *(n for n in injected if n not in own))}
-
-
-def _plain_values(cell: str) -> list[str]:
-    """The names that a cell sets and does not read, if it sets `profile` or calls nothing."""
-    try:
-        nodes = list(ast.walk(tree := ast.parse(cell)))
-    except SyntaxError:
-        return []
-    read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
-    plain = (line for line in tree.body if isinstance(line, ast.Assign) and not isinstance(line.value, ast.Call))
-    names = [ast.unparse(line.targets[0]) for line in plain]
-    fits = "profile" in names or not any(isinstance(node, ast.Call) for node in nodes)
-    return [name for name in names if name not in read or name in Parameters.model_fields] if fits else []
 
 
 def _check_name(name: str) -> None:

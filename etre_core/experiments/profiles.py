@@ -1,7 +1,5 @@
 """A profile: the layers of settings in a params file, with a user's own layers over them."""
 
-import re
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +12,7 @@ from etre_core.errors import InputError, explain
 from etre_core.experiments.runs import Custom, Run
 from etre_core.methods.registry import METHODS, method_named, named_by_user
 from etre_core.settings import Count, Group, Hardware, Settings, Share, Weight, Whole, validated
+from etre_core.support.slurm import Slurm
 
 __all__: list[str] = []
 
@@ -37,31 +36,6 @@ def _distinct(values: list[T]) -> list[T]:
 
 
 Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_distinct)]
-
-RESERVED = {  # options of sbatch that submitit has to set itself
-    **{"time": "use slurm_minutes", "no-requeue": "use slurm_requeues"},
-    **dict.fromkeys(("array", "error", "output", "signal"), "it is needed to follow and to requeue the jobs"),
-}
-
-
-def sbatch_options(text: str) -> dict[str, str | bool]:
-    """`--mail-type=END --exclusive` in submitit's spelling: {"mail_type": "END", "exclusive": True}."""
-    options: dict[str, str | bool] = {}
-    for word in shlex.split(text):
-        if not (found := re.fullmatch(r"--([a-z][a-z-]*)(?:=(.+))?", word)):
-            raise ValueError(f"write each option as --name=value or --name, got {word!r}")
-        if found[1] in RESERVED:
-            raise ValueError(f"--{found[1]} cannot be set here; {RESERVED[found[1]]}")
-        options[found[1].replace("-", "_")] = found[2] or True
-    return options
-
-
-def _checked_options(text: str) -> str:
-    sbatch_options(text)
-    return text
-
-
-SlurmName = Annotated[str, Field(coerce_numbers_to_str=True)]  # an account may be a number
 
 
 class Grid(Group):
@@ -88,21 +62,6 @@ class Studies(Group):
     beyond_folds: Annotated[Count, Field(ge=2)] = 3  # of notebook 09's cross-validation
     beyond_settings: dict[str, Any] = {}  # what its recipes change in `fast_settings`, before any idea
     large_settings: dict[str, Any] = {}  # one of its costly steps, a stronger encoder
-
-
-class Slurm(Group):
-    """For each job of `etre run --slurm`."""
-
-    slurm_partition: SlurmName | None = None
-    slurm_account: SlurmName | None = None
-    slurm_qos: SlurmName | None = None
-    slurm_options: Annotated[str, AfterValidator(_checked_options)] | None = None  # others, as sbatch takes them
-    slurm_gpus: Whole = 1
-    slurm_cpus: Count = 2
-    slurm_memory_gb: Whole = 16
-    slurm_minutes: Count = 240
-    slurm_requeues: Whole = 3  # how often a job that times out is queued again
-    slurm_local: bool = False  # use submitit's local executor, without a cluster
 
 
 class Plan(Slurm, Studies, Grid):

@@ -14,13 +14,13 @@ from etre_core.data.corpora import Corpus
 from etre_core.data.documents import Pair, pairs_of
 from etre_core.data.shares import corpus_for, pool_for
 from etre_core.errors import InputError
-from etre_core.experiments.execution import evaluate
 from etre_core.experiments.runs import check_reading
 from etre_core.experiments.store import DEFAULTS, Record, Store
 from etre_core.inference import predict
 from etre_core.methods.registry import OWN, method_named
 from etre_core.models import RelationModel
 from etre_core.prediction import Predictor, save_model
+from etre_core.prediction.evaluation import scored
 from etre_core.prediction.recipe import as_predictor
 from etre_core.prediction.saved import check_destination
 from etre_core.settings import Settings
@@ -125,7 +125,7 @@ def ensemble(members: Sequence[Result], store: Store, *, may_score: bool) -> Res
             "custom": {"name": "ensemble", "members": names},
             "seconds": round(sum(r["seconds"] for r in records), 1),
         }
-        store.write(best | own | evaluate(_corpus_of(best), vote) | provenance())
+        store.write(best | own | scored(_corpus_of(best), vote) | provenance())
     return Result(record, None) if (record := store.read(name)) else None
 
 

@@ -1,7 +1,6 @@
 """Score tables: a CSV line for each cell, the same numbers in the paper's shape, and the note that goes under them."""
 
 import glob
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,14 +11,12 @@ from typing import Any
 import pandas as pd
 
 from etre_core.data.corpora import CORPORA
-from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments.declarations import Table
 from etre_core.experiments.grids import AXES, Cell, Grids
 from etre_core.experiments.parameters import read_profile
 from etre_core.experiments.profiles import Profile
 from etre_core.experiments.results import Result
 from etre_core.experiments.runs import described
-from etre_core.settings import Settings
 from etre_core.support.output import save_table
 
 __all__ = ["ScoreTable", "score_cells"]
@@ -86,35 +83,7 @@ def score_table(name: str, grids: Grids, root: Path, stem: Path) -> ScoreTable:
     paper = Profile(read_profile(root, "paper").layers("params/paper.yml"))
     note = _note(table, cells, grids, paper, quotes=bool(data["paper"].notna().any())) if cells else "Not run."
     best = [column for column in shown if column.endswith(" F1")]
-    return ScoreTable(data, save_frame(data, shown, table.title, note, stem, best, blocks))
-
-
-def save_frame(
-    data: pd.DataFrame,
-    shown: pd.DataFrame,
-    title: str,
-    note: str,
-    stem: Path,
-    best: Sequence[str],
-    blocks: Sequence[str] = (),
-) -> str:
-    """A setting or a p-value keeps its digits, and a column of results is left out. Returns the Markdown."""
-
-    def exact(frame: pd.DataFrame) -> pd.DataFrame:
-        frame = frame.drop(columns="result") if "run" in frame and "result" in frame else frame.copy()
-        for column in frame.columns.intersection([*Settings.model_fields, *data.attrs.get("settings", ()), "p"]):
-            digits = ".2g" if column == "p" else "g"
-            frame[column] = [f"{v:{digits}}" if isinstance(v, float) and pd.notna(v) else v for v in frame[column]]
-        return frame
-
-    bold = []
-    for column in best:
-        if column not in shown:
-            raise InputError(f"best: the table has no column {column!r}{did_you_mean(column, map(str, shown))}")
-        found = (re.match(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?", str(value)) for value in shown[column])
-        numbers = {place: float(number[0]) for place, number in enumerate(found) if number}
-        bold += [(place, column) for place in numbers if len(numbers) > 1 and numbers[place] == max(numbers.values())]
-    return save_table(exact(data), exact(shown), title, note, stem, best=bold, blocks=blocks)
+    return ScoreTable(data, save_table(data, shown, table.title, note, stem, best=best, blocks=blocks))
 
 
 def score_cells(cells: Mapping[tuple[str, str, str], Sequence[Result]], split: str = "test") -> pd.DataFrame:

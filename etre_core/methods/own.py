@@ -41,7 +41,9 @@ def own(
 ) -> Trained:
     """`loss(logits, targets, **options)` gives a value for each pair, or their mean. `parts` are those of `build`."""
     if fit:
-        return fit(task, settings, **options)
+        if not isinstance(trained := fit(task, settings, **options), Trained):
+            raise InputError(f"fit: it must return a Trained, as baseline does, and gave a {type(trained).__name__}")
+        return trained
     model = build(settings, task.labels, **parts)
     if loss is None:
         return baseline(task, settings, model)

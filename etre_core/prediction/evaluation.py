@@ -1,15 +1,19 @@
 """`etre evaluate`: a saved model's score on a corpus, with what a reader must know to trust it."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from etre_core.data.corpora import CORPORA, Corpus, documents_to_score, load_corpus
-from etre_core.data.documents import Document
+from etre_core.data.documents import Document, pairs_of
 from etre_core.data.scoring import gold_labels, rule_of, scores_of
 from etre_core.data.shares import corpus_for
 from etre_core.errors import InputError
+from etre_core.metrics import confusion_matrix, score
 from etre_core.prediction.predictor import Predictor
 from etre_core.relations import INVERSE, standard
 from etre_core.settings import ANY_SHARES, validated
@@ -56,6 +60,22 @@ def evaluate(
         notes += [f"The model {USES[use].format(f'{count} of the {len(documents)}')}."] * bool(count)
     facts = {"documents": len(documents), "mapping": mapping, "overlap": overlap}
     return scores | {"missing": 0, "unreadable": 0, **facts, "notes": [f"Documents scored: {len(documents)}.", *notes]}
+
+
+def scored(corpus: Corpus, predictions: Callable[[str], Tensor]) -> dict[str, Any]:
+    """A run's scores, confusions and predictions. `predictions` gives a split's (N,) class ids."""
+    classes, scores, confusions, names = len(corpus.labels), {}, {}, {}
+    for split in ("dev", "test"):
+        documents = corpus.splits[split]
+        pairs, sizes = pairs_of(documents), [len(document.relations) for document in documents]
+        gold, predicted = torch.tensor([corpus.labels.index(pair.label) for pair in pairs]), predictions(split)
+        matrices = [
+            confusion_matrix(g, p, classes) for g, p in zip(gold.split(sizes), predicted.split(sizes), strict=True)
+        ]
+        scores[split] = score(torch.stack(matrices).sum(dim=0), corpus.labels, corpus.rule)
+        confusions[split] = {document.id: matrix.tolist() for document, matrix in zip(documents, matrices, strict=True)}
+        names[f"{split}_predictions"] = [corpus.labels[label] for label in predicted.tolist()]
+    return {"scores": scores, "confusions": confusions, **names}
 
 
 def hashes_of(corpus: Corpus, unlabelled: Iterable[Document] = ()) -> dict[str, list[str]]:

@@ -63,3 +63,16 @@ def _literals(source: str, place: str) -> dict[str, Any]:
             cause = "it may only set each name once, to plain data without names, calls or loops"
             raise InputError(f"{place}, line {statement.lineno}: {cause}") from None
     return values
+
+
+def names_set(cell: str, marker: str) -> list[str]:
+    """The names that a cell sets and does not read, if it sets `marker` or calls nothing."""
+    try:
+        nodes = list(ast.walk(tree := ast.parse(cell)))
+    except SyntaxError:
+        return []
+    read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    plain = (line for line in tree.body if isinstance(line, ast.Assign) and not isinstance(line.value, ast.Call))
+    names = [ast.unparse(line.targets[0]) for line in plain]
+    fits = marker in names or not any(isinstance(node, ast.Call) for node in nodes)
+    return [name for name in names if name not in read or name == marker] if fits else []

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from etre_core.errors import InputError, did_you_mean
 from etre_core.support import latex
 from etre_core.support.files import replacing, write_text
 
@@ -26,23 +27,43 @@ def save_table(
     note: str,
     stem: Path,
     *,
-    best: Collection[tuple[int, str]] = (),
+    exact: Collection[str] = (),
+    best: str | Sequence[str] = (),
     blocks: Sequence[str] = (),
 ) -> str:
     """Write `data` as CSV, and `shown` with its title and note as Markdown and LaTeX. Returns the Markdown.
 
-    Two arguments shape the LaTeX alone. `best` holds the cells to set bold, as (row position, column name).
+    Numbers are rounded, but for the columns in `exact`; the column `p` shows two significant digits.
+    Two arguments shape the LaTeX alone. The highest number in each column of `best` is set bold.
     `blocks` holds prefixes of headings: "MATRES" spans "MATRES P" and "MATRES R". A wide table breaks between blocks.
     """
+    bold = [(place, column) for column in ([best] if isinstance(best, str) else best) for place in _top(shown, column)]
+    data, shown = _in_full(data, [*exact, "p"], "g"), _in_full(_in_full(shown, ["p"], ".2g"), exact, "g")
     shown = shown.map(
         lambda value: "" if pd.isna(value) else f"{value:z.2f}" if isinstance(value, float) else str(value)
     )
     grid = shown.map(_escape).rename(columns=_escape).to_markdown(index=False, disable_numparse=True)
     markdown = f"**{_escape(title)}**\n\n{grid}\n\n{_escape(note)}\n"
-    tex = latex.table(shown, title, note, stem.name, best, blocks)
+    tex = latex.table(shown, title, note, stem.name, bold, blocks)
     for kind, text in (("csv", data.round(6).to_csv(index=False)), ("md", markdown), ("tex", tex)):
         write_text(stem.with_name(f"{stem.name}.{kind}"), text)
     return markdown
+
+
+def _in_full(frame: pd.DataFrame, columns: Collection[str], digits: str) -> pd.DataFrame:
+    def text(value: object) -> object:
+        return f"{value:{digits}}" if isinstance(value, float) and pd.notna(value) else value
+
+    return frame.assign(**{column: frame[column].map(text) for column in columns if column in frame})
+
+
+def _top(shown: pd.DataFrame, column: str) -> list[int]:
+    """The places of the cells that start with the highest number, if there are others to beat."""
+    if column not in shown:
+        raise InputError(f"best: the table has no column {column!r}{did_you_mean(column, map(str, shown))}")
+    found = (re.match(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?", str(value)) for value in shown[column])
+    numbers = {place: float(number[0]) for place, number in enumerate(found) if number}
+    return [place for place in numbers if len(numbers) > 1 and numbers[place] == max(numbers.values())]
 
 
 def _escape(text: object) -> str:

@@ -1,13 +1,17 @@
-"""Train many runs: here or in other processes. A run starts once its parent has finished."""
+"""Train many runs: here, in parallel processes, or on a cluster. A run starts once its parent has finished."""
 
+import contextlib
+import io
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import submitit
 import torch
+from submitit.core.utils import FailedJobError
 
-from etre_core.errors import RunError
+from etre_core.errors import InputError, RunError
 from etre_core.experiments.execution import ensure
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.runs import Run
@@ -79,6 +83,35 @@ def _attempt_in_slot(run: Run, store: Store, slot: int, threads: int) -> str | N
         torch.cuda.set_device(slot % torch.cuda.device_count())
     label_lines(run.name)
     return attempt(run, store)
+
+
+class _Requeued(submitit.helpers.Checkpointable):
+    """At its time limit the job is queued again with the same arguments, and the run finds its own checkpoint."""
+
+    def __call__(self, run: Run, store: Store) -> str | None:
+        return attempt(run, store)
+
+
+class SlurmJob:
+    def __init__(self, run: Run, store: Store, _slot: int, *, executor: submitit.Executor) -> None:
+        try:
+            with contextlib.redirect_stderr(io.StringIO()):  # submitit would print what the error holds too
+                self._job = executor.submit(_Requeued(), run, store)
+        except FailedJobError as error:
+            cause = " ".join(str(error).split()).rstrip(".")
+            raise InputError(f"--slurm: the job was refused: {cause}. Check the slurm_ settings and --jobs.") from None
+        say(f"  job {self._job.job_id}, logging to {self._job.paths.stdout}")
+
+    def done(self) -> bool:
+        return self._job.done()
+
+    def finish(self) -> str | None:
+        if self._job.exception():
+            return f"job {self._job.job_id} ended as {self._job.state} (see {self._job.paths.stderr})"
+        return self._job.result()
+
+    def stop(self) -> None:
+        self._job.cancel(check=False)
 
 
 @dataclass

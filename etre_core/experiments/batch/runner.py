@@ -5,24 +5,28 @@ Training happens here and not in the kernel, so that its progress reaches the te
 
 import contextlib
 import glob
+import re
 import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 
+import nbformat
+
 from etre_core.data.corpora import CORPORA, load_corpus
 from etre_core.errors import InputError
-from etre_core.experiments.batch.jobs import ProcessJob, Scheduler
-from etre_core.experiments.batch.rendering import render
-from etre_core.experiments.batch.slurm import SlurmJob, slurm_executor
+from etre_core.experiments.batch.jobs import ProcessJob, Scheduler, SlurmJob
 from etre_core.experiments.execution import check_runs
 from etre_core.experiments.experiment import Experiment
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.parameters import Parameters, from_assignments, read_parameters
 from etre_core.experiments.runs import Run
-from etre_core.support.files import find_root
+from etre_core.experiments.studies.showcase import OWN_TEXTS
+from etre_core.support.files import find_root, write_text
+from etre_core.support.kernels import execute
 from etre_core.support.progress import say
+from etre_core.support.slurm import executor_for
 
 __all__: list[str] = []
 
@@ -73,7 +77,7 @@ def run_notebooks(
                 say(f"{notebook.stem} is left as it is, because a run that it needs has failed")
             else:
                 say(f"rendering {notebook.stem}")
-                render(notebook, experiment, trains=grids.trains and bool(declared[notebook].TRAINS_HERE))
+                render(notebook, experiment, grids.trains and bool(declared[notebook].TRAINS_HERE))
         scheduler.raise_failures()
         say(f"{'The results are' if experiment.folder == store.folder else 'This trial is'} in {experiment.folder}")
 
@@ -83,7 +87,7 @@ def _scheduler(grids: Grids, jobs: int | None, slurm: bool) -> Scheduler:
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs: should be at least 1, got {jobs}")
     if slurm:
-        start = partial(SlurmJob, executor=slurm_executor(grids.profile.plan, store))
+        start = partial(SlurmJob, executor=executor_for(grids.profile.plan, store.folder))
         return Scheduler(store, start, jobs or sys.maxsize)
     return Scheduler(store, partial(ProcessJob, slots=jobs), jobs) if jobs and jobs > 1 else Scheduler(store)
 
@@ -142,3 +146,23 @@ def _time_left(grids: Grids, runs: Sequence[Run]) -> str:
         return ""
     rest = f" for {len(known)} of them; the others are like no finished run" if len(known) < len(missing) else ""
     return f": about {sum(known) / 60:.0f} minutes in one job{rest}"
+
+
+def render(source: Path, experiment: Experiment, trains: bool) -> None:
+    """An earlier rendering is replaced only by a complete one. With `trains`, the notebook trains in its own kernel."""
+    results, root = experiment.store.folder, experiment.root
+    inside = str(results.relative_to(root) if results.is_relative_to(root) else results)
+    parameters = {
+        "profile": experiment.name,
+        "results": str(results) if inside.startswith("~") else inside,  # which would be read as a home folder
+        "train": experiment.trains,
+        "settings": [layer.values for layer in experiment.overrides] or {},
+    }
+    failed, before = experiment.folder / "notebooks" / f"{source.stem}.failed.ipynb", set(results.rglob("*.json"))
+    notebook = execute(source, parameters, failed, sys.stdout if trains else None)
+    if trains and set(results.rglob("*.json")) != before:
+        notebook = execute(source, parameters, failed, None)  # again, so that the rendering holds no log
+    printed = "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", ()))
+    private = re.findall(rf"{OWN_TEXTS}(\w+)", printed)  # only the kernel knows which texts it was given
+    folder = results / "trials" / private[-1] if private else experiment.folder
+    write_text(folder / "notebooks" / source.name, nbformat.writes(notebook) + "\n")
