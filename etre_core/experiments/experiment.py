@@ -137,7 +137,7 @@ class Experiment:
             | {"run": run.name, "result": result}
             for point, run, result in zip(points, runs, self._obtain(runs, cell, keep), strict=True)
         )
-        frame.attrs["swept"] = list(swept)
+        frame.attrs["settings"] = list(swept)  # which `save_table` must not round
         return frame
 
     def ensemble(self, members: Sequence[Result]) -> Result | None:
@@ -161,7 +161,9 @@ class Experiment:
         lines = [(*cell.parts, run.settings.seed, run.name, self._stored(run)) for cell, run in runs]
         frame = pd.DataFrame(lines, columns=["table", "corpus", "row", "column", "seed", "run", "result"])
         frame["status"] = ["done" if result else "not run" for result in frame["result"]]
-        return frame.join(differing([described(run.settings) for _, run in runs]).drop(columns="seed", errors="ignore"))
+        varied = differing([described(run.settings) for _, run in runs]).drop(columns="seed", errors="ignore")
+        (frame := frame.join(varied)).attrs["settings"] = list(varied)
+        return frame
 
     def finished(self, *patterns: str) -> Iterator[tuple[str, pd.DataFrame]]:
         """Each corpus with the finished lines of its `grid`. A corpus that has none is reported as not run."""
@@ -212,9 +214,9 @@ class Experiment:
         note = f"{note} This profile runs on SYNTHETIC data.".strip() if self.synthetic else note
         shown = frame if shown is None else shown
         shown = shown.replace({"corpus": {corpus: CORPORA[corpus].title for corpus in self.corpora}})
+        stem, exact = self.folder / "tables" / file_name(name), frame.attrs.get("settings", ())
         if "run" in frame and "result" in frame:  # as `grid` and `sweep` give them
             frame, shown = (part.drop(columns="result", errors="ignore") for part in (frame, shown))
-        stem, exact = self.folder / "tables" / file_name(name), [*Settings.model_fields, *frame.attrs.get("swept", ())]
         return Markdown(save_table(frame, shown, title, note, stem, best=best, exact=exact))
 
     def save_figure(self, name: str, figure: Figure, title: str, results: Iterable[Result] = ()) -> None:

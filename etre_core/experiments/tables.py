@@ -161,14 +161,17 @@ def _note(table: Table, cells: Sequence[Cell], grids: Grids, paper: Profile, *, 
 
 
 def _departures(cells: Sequence[Cell], paper: Profile) -> str:
-    changes: dict[str, dict[str, None]] = defaultdict(dict)  # ordered sets, by corpus
+    found: dict[tuple[str, str, str], dict[str, None]] = defaultdict(dict)  # ordered sets of values
     for run in (cell.runs[0] for cell in cells):
         about = CORPORA[run.settings.corpus]
         theirs = paper.run("params/paper.yml", run.paper, corpus=about.like).settings.model_dump(mode="json")
         for key, value in described(run.settings).items():
             if key not in VARIED and value != theirs[key]:
-                changes[about.title]["own templates" if key == "templates" else f"{key} {value} ({theirs[key]})"] = None
-    shared = [change for change in next(iter(changes.values()), {}) if all(change in own for own in changes.values())]
+                found[about.title, key, str(theirs[key])][str(value)] = None
+    changes: dict[str, list[str]] = defaultdict(list)
+    for (title, key, usual), ours in found.items():
+        changes[title].append("own templates" if key == "templates" else f"{key} {' or '.join(ours)} ({usual})")
+    shared = [change for change in next(iter(changes.values()), []) if all(change in own for own in changes.values())]
     parts = [", ".join(shared)] if shared else []
     for title, own in changes.items():
         if rest := [change for change in own if change not in shared]:
