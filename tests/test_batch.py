@@ -191,7 +191,7 @@ def test_a_failed_teacher_stops_its_students_alone_and_the_same_command_finishes
     assert cause in errors and "failed: it needs demo-baseline" in log
     assert [path.name for path in project.glob("results/tiny/notebooks/*")] == ["04_tempacl.ipynb"]
     [finished] = outcomes("results/tiny").items()
-    assert list(project.rglob("*.partial")) == list(project.rglob("*.safetensors")) == []
+    assert not list(project.rglob("*.partial")) and [p.stem for p in project.rglob("*.safetensors")] == [finished[0]]
     assert main(arguments) == 0
     assert len(outcomes("results/tiny")) == 3 and finished in outcomes("results/tiny").items()
 

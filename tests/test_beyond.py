@@ -23,7 +23,7 @@ from etre_core.methods.uast import uast
 from etre_core.models import RelationModel
 from etre_core.relations import POINT_LABELS
 from etre_core.settings import Settings
-from etre_core.training import snapshot
+from etre_core.training import Task, Trained, snapshot
 from etre_core.uncertainty import estimate
 
 
@@ -162,10 +162,30 @@ def test_a_dev_documents_own_labels_do_not_choose_its_vague_factor(ideas, task, 
     assert factor("VAGUE", task.dev)[0, -1] > factor("BEFORE", task.dev)[0, -1]
 
 
-def test_the_other_corpus_loses_the_documents_that_are_scored(ideas, task, settings):
-    whole = load_corpus("demo")
-    other = ideas["other_task"]("demo", settings, frozenset([whole.train[0].id]))
-    assert ideas["ids"](other.train) == {document.id for document in whole.train[1:]}
+@pytest.mark.parametrize("folds", [None, 3])
+@pytest.mark.parametrize("idea", ["heads", "first"])
+def test_no_other_corpus_teaches_a_document_that_is_scored(ideas, settings, monkeypatch, idea, folds):
+    """As MATRES holds TB-Dense's documents, the other corpora here hold all of the scored one's as training data."""
+    whole, settings = load_corpus("demo"), settings.replace(folds=folds)
+    extra = whole.train[0].model_copy(update={"id": "extra"})
+    other = replace(whole, train=(*whole.train, *whole.dev, *whole.test, extra))
+    corpus, taught = corpus_for(settings), []
+
+    def learner(settings, labels):
+        model = RelationModel(settings, labels)
+        model.rows = lambda pairs: taught.append(pairs) or []
+        return model
+
+    monkeypatch.setattr(ideas["experiment"], "synthetic", False)  # which adds TDDMan
+    monkeypatch.setattr(ideas["training"], "train", lambda *_, **__: [])
+    ideas["load_corpus"] = lambda name, *split, **seed: load_corpus(name, *split, **seed) if name == "demo" else other
+    ideas["baseline"] = lambda task, own: taught.append(task.train) or Trained(RelationModel(own, task.labels), [])
+    ideas["RelationModel"] = learner
+    ideas["fit"](Task(corpus.labels, "all", pairs_of(corpus.train), pairs_of(corpus.dev)), settings, **{idea: True})
+    others = [found for found in map(ideas["ids"], taught) if "extra" in found]
+    # The first epoch serves every fold, so it must leave out the documents of them all.
+    allowed = set() if idea == "first" and folds else {document.id for document in corpus.train}
+    assert others == [allowed | {"extra"}] * (2 if idea == "heads" else 1)
 
 
 def climbed(alone, scores):

@@ -42,6 +42,14 @@ def test_single_seeds_borrow_a_spread_or_have_no_interval():
         gap(first, system([[50, 50, 50]], 100), LABELS, "all")
 
 
+def test_a_gap_takes_one_run_a_list_of_runs_or_a_stack_and_nothing_else():
+    first, second = system([[60, 70, 90], [62, 70, 80]], 100), system([[50, 50, 30]], 100)
+    stacked = gap(first, second, LABELS, "all", borrowed=[1, 2])
+    assert gap(list(first), second[0], LABELS, "all", borrowed=[1, 2]) == stacked
+    with pytest.raises(InputError, match=r"as \(documents, 2, 2\)"):
+        gap(first[0].sum(dim=0), second[0].sum(dim=0), LABELS, "all")
+
+
 def test_the_verdict_follows_the_side_of_zero():
     gaps = [Gap(2, 1, 3), Gap(-2, -3, -1), Gap(2, -1, 5)]
     assert [found.verdict(4) for found in gaps] == ["supported", "contradicted", "undecided"]

@@ -5,11 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+from symtable import symtable
 
 import nbformat
 import pandas as pd
 import pytest
 from conftest import ROOT, make_project
+from test_declarations import edit
 
 from etre_core.cli import main
 from etre_core.experiments import Experiment
@@ -44,6 +46,31 @@ def test_a_source_has_the_shared_parameters_and_no_output(path):
     [cell] = [cell for cell in nbformat.read(path, 4).cells if "parameters" in cell.metadata.get("tags", [])]
     assert [line.split()[0] for line in cell.source.splitlines()] == list(Parameters.model_fields)
     assert outputs(path) == []
+
+
+@pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.stem)
+def test_no_later_cell_overwrites_a_parameter(path):
+    later = "\n".join(cell.source for cell in nbformat.read(path, 4).cells[2:] if cell.cell_type == "code")
+    assigned = {
+        symbol.get_name() for symbol in symtable(later, path.name, "exec").get_symbols() if symbol.is_assigned()
+    }
+    assert "experiment" in assigned and assigned & Parameters.model_fields.keys() == set()
+
+
+def test_a_text_of_ones_own_is_not_scored_and_stays_out_of_git_and_of_the_tables(finished, project):
+    results = shutil.copytree(finished / "results/tiny", project / "results/tiny")
+    notebook = project / "notebooks/10_your_text.ipynb"
+    edit(notebook, '"Ada had rested before', '"Zoltan had rested before')
+    before = [contents(results, f"{folder}/*") for folder in ("tables", "studies", "notebooks")]
+    assert main(["run", "params/tiny.yml", "--only", "10"]) == 0
+    assert before == [contents(results, f"{folder}/*") for folder in ("tables", "studies", "notebooks")]
+    [trial] = results.glob("trials/*")
+    meant = [set(pd.read_csv(folder / "tables/your_text.csv")["meant"]) for folder in (results, trial)]
+    assert "rested before cooked" in meant[0] - meant[1]
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    seen = subprocess.run(["git", "grep", "--untracked", "-l", "Zoltan"], capture_output=True, text=True).stdout
+    assert seen.split() == ["notebooks/10_your_text.ipynb"]
+    assert "Zoltan" in (trial / "notebooks" / notebook.name).read_text()
 
 
 def test_rendered_notebooks_hold_no_error_output_no_training_and_no_path(finished):
@@ -105,7 +132,7 @@ def test_a_second_call_trains_nothing(finished, capsys):
     assert main(["run", str(finished / "params/tiny.yml"), "--dry-run"]) == 0
     log = capsys.readouterr().out
     records = [json.loads(path.read_text()) for path in finished.glob("results/tiny/runs/*.json")]
-    planned = sum(not record["custom"] for record in records)  # notebook 09 makes its own runs as it goes
+    planned = sum(not record["custom"] for record in records)  # notebooks 09 and 12 make their own as they go
     assert "epoch" not in log and log.endswith(f"{planned} done, 0 to do\n")
     assert before == (contents(finished, "results/tiny/runs/*"), contents(finished, "results/tiny/tables/*"))
 

@@ -6,7 +6,10 @@ import pytest
 from conftest import ROOT
 
 from etre_core.cli import main
+from etre_core.data import CORPORA
+from etre_core.errors import InputError
 from etre_core.experiments import Experiment
+from etre_core.support.files import digest
 from etre_core.support.output import save_table
 
 
@@ -32,6 +35,61 @@ def test_only_a_real_departure_is_a_trial(project):
         for change in ({"epochs": 9}, {"seeds": [1, 7]}, {"corpus": "matres"})
     }
     assert len(trials) == 3 and {folder.parent for folder in trials} == {profile.folder / "trials"}
+
+
+def test_a_trial_keeps_its_folder_when_a_corpus_or_a_setting_is_added(project, monkeypatch):
+    before = Experiment(profile="cpu", epochs=9).folder
+    assert before.name == digest({"uast.epochs": 9, "tempacl.epochs": 9})[:8]
+    monkeypatch.setitem(CORPORA, "added", CORPORA["matres"])
+    assert Experiment(profile="cpu", epochs=9).folder == before
+
+
+def test_a_bilstm_head_says_what_else_it_changes_unless_the_paper_is_named(project, capsys):
+    experiment, run = Experiment(profile="cpu"), {"corpus": "matres", "head": "bilstm"}
+    alone, named = (experiment.settings(paper=paper, **run) for paper in ("tempacl", "uast"))
+    assert alone == experiment.settings(corpus="matres").replace(head="bilstm") and capsys.readouterr().out == ""
+    assert experiment.settings(**run) == named == experiment.settings(corpus="matres", paper="uast")
+    assert "matres_split timebank-small (not tempacl)" in capsys.readouterr().out
+
+
+def in_jupyter(*cells):
+    namespace = {"In": ["", *cells]}
+    exec("\n".join(cells), namespace)
+    return Experiment.from_notebook(namespace)
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("trian = False", "'train'"),
+        ("epoch = 1", "'epochs'"),
+        ("seed = 2", "'seeds'"),
+        ("batchsize = 8", "settings = {'batch_size': ...}"),
+        ("settings = {'pool_size': [0.3]}", "'pool_sizes'"),
+    ],
+)
+def test_a_near_miss_in_the_parameters_cell_is_refused_in_one_line(project, line, advice):
+    with pytest.raises(InputError) as caught:
+        in_jupyter(f"profile = 'tiny'\n{line}", "import json")
+    [shown] = caught.value._render_traceback_()
+    assert shown.endswith(f"did you mean {advice}?")
+
+
+def test_any_other_name_there_gets_a_warning_and_a_later_cells_names_get_none(project, capsys):
+    in_jupyter("profile = 'tiny'\nlr = 1\nbanana = 2", "result = len('a')")
+    first, second = capsys.readouterr().err.splitlines()
+    assert first.endswith("write settings = {'lr': ...}") and "'banana', which the experiment ignores" in second
+
+
+@pytest.mark.parametrize("call", ["train", "grid", "table"])
+def test_a_near_miss_of_a_table_is_refused(project, call):
+    with pytest.raises(InputError, match="did you mean 'uast_1'"):
+        getattr(Experiment(profile="tiny"), call)("uast1")
+
+
+def test_a_pattern_that_is_like_no_cell_gets_a_warning(project, capsys):
+    Experiment(profile="tiny").train("banana")
+    assert "'banana' matches no cell" in capsys.readouterr().err
 
 
 def test_quick_names_its_runs_as_cpu_does(project):

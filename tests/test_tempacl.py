@@ -82,10 +82,17 @@ def test_with_beta_zero_training_equals_the_baselines(keys, task, settings):
     assert not same_weights(plain, snapshot(tempacl(keys, task, settings.replace(epochs=2)).model))
 
 
-def test_k_and_its_keys_do_not_change_during_joint_training(k, keys, task, settings):
-    weights, before = snapshot(k), keys.clone()
-    tempacl(keys, task, settings)
-    assert same_weights(weights, snapshot(k)) and torch.equal(keys, before)
+def test_the_loss_meets_the_same_keys_in_every_epoch_and_cannot_train_them(keys, task, settings, monkeypatch):
+    given, met = keys.clone(), []
+
+    def watch(queries, positives, queued, **options):
+        assert not positives.requires_grad and not queued.requires_grad
+        met.extend(positives.flatten(1).tolist())
+        return patient_loss(queries, positives, queued, **options)
+
+    monkeypatch.setattr(joint, "patient_loss", watch)
+    tempacl(keys, task, settings.replace(epochs=2, layers="every"))
+    assert sorted(met) == sorted(2 * given.flatten(1).tolist())
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -1,13 +1,15 @@
 """What a notebook declares in its cell tagged `tables`. The cell holds plain data, so reading it needs no kernel."""
 
+import fnmatch
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from etre_core import project
+from etre_core.data.corpora import CORPORA
 from etre_core.errors import InputError, did_you_mean, explain
 from etre_core.settings import Group, Whole
 from etre_core.support.files import digest, read_text
@@ -37,6 +39,15 @@ class Table(Group):
     digits: Whole = 1
     parents: bool = False
     note: str = ""
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        for row in (pattern.split("/")[1] for pattern in self.headline if "/" in pattern):
+            if isinstance(self.rows, dict) and not fnmatch.filter(self.rows, row):
+                raise ValueError(f"headline: there is no row {row!r}{did_you_mean(row, self.rows)}")
+        for corpus in filter(None, (self.corpus, self.trained_with)):
+            CORPORA[corpus]  # refuses what is neither a corpus's name nor its path
+        return self
 
 
 class Declaration(Group):

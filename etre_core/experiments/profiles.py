@@ -107,8 +107,8 @@ class Profile:
 
     def run(self, place: str, /, paper: str | None = None, **fixed: Any) -> Run:
         """The profile's settings for the run's paper and corpus, then `fixed`, which may hold a user's code too."""
-        custom = _take_code(fixed)
-        paper = paper or method_named(fixed["method"]).paper or ("uast" if fixed.get("head") == "bilstm" else "tempacl")
+        custom, method = _take_code(fixed), method_named(fixed["method"], place)
+        paper = paper or method.paper or ("uast" if fixed.get("head") == "bilstm" else "tempacl")
         if paper not in PAPERS:
             raise InputError(f"{place}: paper: should be {' or '.join(PAPERS)}, got {paper!r}")
         fixed = {"corpus": self.plan.corpus[0], "seed": self.plan.seeds[0], "beta": self.plan.beta[0]} | fixed

@@ -69,8 +69,9 @@ def score_table(name: str, grids: Grids, root: Path, stem: Path) -> ScoreTable:
     table, cells, store = grids.declared.tables[name], grids.cells([glob.escape(name)]), grids.store
     store.explain([run for cell in cells for run in cell.runs], training=False)
     published = pd.read_csv(root / "params/published.csv", keep_default_na=False)
-    cited = published[(published["table"] == name) & (published["kind"] == "cited")]
-    own = published[published["table"].isin(table.quotes or [name]) & (published["kind"] == "own")]
+    only_cited = published["kind"] == "cited"  # the others are a paper's own results
+    cited = published[(published["table"] == name) & only_cited]
+    own = published[published["table"].isin(table.quotes or [name]) & ~only_cited]
     stored = {(c.row, c.corpus, c.column): filter(None, (store.read(run.name) for run in c.runs)) for c in cells}
     results = {cell: [Result(record, None) for record in records] for cell, records in stored.items()}
     ours = score_cells(results, table.split).drop(columns="paper")

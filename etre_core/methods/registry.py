@@ -82,9 +82,9 @@ METHODS = {
 OWN = "own"  # the method of a run that is all its user's code
 
 
-def method_named(name: str) -> Method:
+def method_named(name: str, place: str = "") -> Method:
     if not isinstance(name, str) or name not in METHODS:
-        raise InputError(f"method: unknown method {name!r}; choose from {', '.join(METHODS)}")
+        raise InputError(f"{place and place + ': '}method: unknown method {name!r}; choose from {', '.join(METHODS)}")
     return METHODS[name]
 
 

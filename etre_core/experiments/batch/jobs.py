@@ -5,7 +5,6 @@ import io
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import submitit
 import torch
@@ -22,15 +21,6 @@ from etre_core.support.progress import label_lines, say
 __all__: list[str] = []
 
 
-class Job(Protocol):
-    def done(self) -> bool: ...
-
-    def finish(self) -> str | None:
-        """Once it is done: why it failed, or None."""
-
-    def stop(self) -> None: ...
-
-
 def attempt(run: Run, store: Store) -> str | None:
     """Train one run. Returns the cause if it fails, so that the others can go on."""
     try:
@@ -41,8 +31,8 @@ def attempt(run: Run, store: Store) -> str | None:
 
 
 @dataclass
-class InlineJob:
-    """It trains in this process, when it is asked to finish."""
+class Job:
+    """It trains in this process, when it is asked to finish. The kinds below train elsewhere."""
 
     run: Run
     store: Store
@@ -52,13 +42,14 @@ class InlineJob:
         return True
 
     def finish(self) -> str | None:
+        """Once it is done: why it failed, or None."""
         return attempt(self.run, self.store)
 
     def stop(self) -> None:
         """Nothing goes on in the background."""
 
 
-class ProcessJob:
+class ProcessJob(Job):
     """A process with a GPU of its own where there are several, and with its share of the cores."""
 
     def __init__(self, run: Run, store: Store, slot: int, *, slots: int) -> None:
@@ -92,7 +83,7 @@ class _Requeued(submitit.helpers.Checkpointable):
         return attempt(run, store)
 
 
-class SlurmJob:
+class SlurmJob(Job):
     def __init__(self, run: Run, store: Store, _slot: int, *, executor: submitit.Executor) -> None:
         try:
             with contextlib.redirect_stderr(io.StringIO()):  # submitit would print what the error holds too
@@ -117,7 +108,7 @@ class SlurmJob:
 @dataclass
 class Scheduler:
     store: Store
-    start: Callable[[Run, Store, int], Job] = InlineJob
+    start: Callable[[Run, Store, int], Job] = Job
     slots: int = 1
     failures: dict[str, str] = field(default_factory=dict)  # the cause, by run; these are not tried again
 

@@ -56,6 +56,8 @@ def run_notebooks(
         experiment = Experiment(*sources)
         grids, store = experiment.grids, experiment.store
         declared = {path: grids.declared.of(path) for path in _find_notebooks(root, only or experiment.notebooks)}
+        for path, own in declared.items():  # the rest of a pattern may suit some profiles only
+            grids.check([need.partition("/")[0] for need in own.NEEDS], f"notebooks/{path.name}, NEEDS", strict=True)
         needs = {path: [*map(glob.escape, own.TABLES), *own.NEEDS] for path, own in declared.items()}
         patterns = [pattern for own in needs.values() for pattern in own]
         missing = store.missing(grids.planned(patterns))  # refuses a damaged record that is needed
