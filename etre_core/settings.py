@@ -4,10 +4,11 @@ A run's name leaves out the settings that stand at their default. So a default n
 and a new setting defaults to the behaviour that came before it. The profiles in `params/` hold the tuned values.
 """
 
+import os
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from etre_core.errors import InputError, did_you_mean, explain
 
@@ -57,7 +58,8 @@ class Shared(Group):
     folds: Annotated[Count, Field(ge=2)] | None = None  # cross-validate over the training and dev documents
     fold: Whole = 0  # the one that serves as dev
 
-    encoder: str = Field("FacebookAI/roberta-base", min_length=1)  # a Hugging Face name, or a folder
+    # A Hugging Face name, or a folder.
+    encoder: Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)] = "FacebookAI/roberta-base"
     max_layers: Count | None = None  # keep at most this many of the encoder's first layers
     frozen_layers: Whole = 0  # freezes the embeddings too, if above 0
     frozen_words: bool = False  # freezes the word embeddings alone

@@ -8,6 +8,7 @@ from pathlib import Path
 from etre_core.data.corpora import CORPORA, read_source
 from etre_core.data.documents import Document, read_documents, write_documents
 from etre_core.errors import InputError
+from etre_core.support.files import with_home
 from etre_core.support.progress import say
 
 __all__: list[str] = []
@@ -16,7 +17,11 @@ __all__: list[str] = []
 def export(source: str, out: Path, matres_split: str) -> None:
     parts = {out / f"{name}.jsonl": documents for name, documents in read_source(source, matres_split).items()}
     for target, documents in parts.items():
-        if source not in CORPORA and target.exists() and Path(source).resolve() in (out.resolve(), target.resolve()):
+        if (
+            source not in CORPORA
+            and target.exists()
+            and with_home(source).resolve() in (out.resolve(), target.resolve())
+        ):
             _refuse_to_change(target, documents)
     for target, documents in parts.items():
         write_documents(documents, target)

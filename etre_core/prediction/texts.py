@@ -13,7 +13,7 @@ from etre_core.data.links import report
 from etre_core.data.offsets import check_offsets
 from etre_core.data.sentences import MAX_EVENTS
 from etre_core.errors import InputError, OtherFormat
-from etre_core.support.files import decode, files_in, read_text
+from etre_core.support.files import decode, files_in, read_text, with_home
 from etre_core.support.progress import say
 
 __all__ = ["read_texts"]
@@ -28,7 +28,7 @@ MARKUP = (".doc", ".docx", ".epub", ".htm", ".html", ".odt", ".ods", ".pdf", ".r
 
 def read_texts(source: str | Path) -> list[Document]:
     """A file of text, a file in one of the corpus formats, a folder of them, or `-` for standard input."""
-    return [found.document for found in sound(each_text(source))]
+    return [found.document for found in sound(each_text(source if source == "-" else with_home(source)))]
 
 
 def each_text(source: str | Path, out: Path | None = None) -> Iterator[Found | InputError]:
