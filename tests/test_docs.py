@@ -9,7 +9,10 @@ import pytest
 from conftest import ROOT
 
 import etre_core
+from etre_core.experiments import Experiment
+from etre_core.experiments.declarations import Declaration, Table
 from etre_core.experiments.profiles import Plan
+from etre_core.prediction import tagger
 from etre_core.settings import Settings
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -73,3 +76,19 @@ def test_the_readmes_speed_is_that_of_the_benchmark():
     speed = pd.read_csv(ROOT / "results/cpu/tables/speed.csv").set_index(["corpus", "task", "loop"])
     ratios = speed.loc[("tbdense", "train", "ours"), ["times_conventional", "times_tuned"]]
     assert re.findall(r"(\d+) times as fast", PAGES[0].read_text()) == [f"{ratio:.0f}" for ratio in ratios]
+
+
+def test_every_key_of_a_declaration_is_documented():
+    page = (ROOT / "docs/tables.md").read_text()
+    assert [key for key in Table.model_fields | Declaration.model_fields if f"`{key}`" not in page] == []
+
+
+@pytest.mark.parametrize("page", ["extending", "tables"])
+def test_a_pages_examples_run(project, monkeypatch, page):
+    monkeypatch.setattr(tagger, "STEPS", 10)
+    namespace = {"profile": "tiny"}
+    namespace["experiment"] = Experiment.from_notebook(namespace)
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL):
+        exec(example.replace('profile="demo"', 'profile="tiny"'), namespace)
+    [table] = project.glob("results/tiny/tables/*.tex")
+    assert r"\textbf" in table.read_text()

@@ -15,13 +15,10 @@ __all__: list[str] = []
 
 
 def export(source: str, out: Path, matres_split: str) -> None:
+    out, read = with_home(out), with_home(source).resolve()
     parts = {out / f"{name}.jsonl": documents for name, documents in read_source(source, matres_split).items()}
     for target, documents in parts.items():
-        if (
-            source not in CORPORA
-            and target.exists()
-            and with_home(source).resolve() in (out.resolve(), target.resolve())
-        ):
+        if source not in CORPORA and target.exists() and read in (out.resolve(), target.resolve()):
             _refuse_to_change(target, documents)
     for target, documents in parts.items():
         write_documents(documents, target)
