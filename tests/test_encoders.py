@@ -8,7 +8,7 @@ from transformers import AutoConfig, AutoModel, BertModel
 from etre_core.data import load_corpus, write_documents
 from etre_core.errors import InputError
 from etre_core.experiments.studies.timings import machine
-from etre_core.methods.checks import check_method
+from etre_core.methods.registry import METHODS
 from etre_core.models import RelationModel
 from etre_core.prediction import load_model, save_model, tagger, train_model
 
@@ -92,9 +92,9 @@ def test_what_an_encoder_cannot_do_is_refused_when_the_model_is_built(make, sett
 
 def test_pooled_layers_serve_a_baseline_and_are_refused_for_the_tagger_and_for_keys(make, settings, task, tiny):
     pooled = settings.replace(encoder=make("funnel"))
-    check_method(model := RelationModel(pooled, task.labels), task, pooled)
+    METHODS["baseline"].check(model := RelationModel(pooled, task.labels), task, pooled)
     with pytest.raises(InputError, match="one state for each token, which TempACL needs"):
-        check_method(model, task, pooled.replace(method="encoder-k"))
+        METHODS["encoder-k"].check(model, task, pooled.replace(method="encoder-k"))
     with pytest.raises(InputError, match="one state for each token, which the event tagger needs"):
         train_model("demo", **tiny | {"encoder": pooled.encoder, "frozen_layers": 0})
 
