@@ -248,3 +248,12 @@ def test_the_readmes_examples_run(folder, source, tiny, tmp_path, monkeypatch, q
     [example], names = re.findall(r"```python\n(.+?)```", readme, re.DOTALL), {}
     exec(example, names)
     assert names["timeline"].document.text in example
+
+
+def test_copies_of_dev_and_test_documents_stay_out_of_the_unlabelled_pool(tiny, quick_tagger, capsys):
+    corpus = load_corpus("demo")
+    copies, settings = [corpus.dev[0].text, corpus.test[0].text], tiny | {"labelled": 0.1}
+    train_model("demo", "self-training", [*copies, STORY], **settings)
+    assert "unlabelled pairs in 1 documents" in capsys.readouterr().out
+    with pytest.raises(InputError, match="no text, apart from the corpus's dev and test documents"):
+        train_model("demo", "self-training", copies, **settings)
