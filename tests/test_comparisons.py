@@ -114,6 +114,24 @@ def test_results_compare_as_their_confusions_and_as_their_predictions_in_a_file(
         assert list(same["mean"]) == pytest.approx([result.f1(split)] * 2) and same["p"][1] == 1
 
 
+@pytest.mark.parametrize(("split", "drawn"), [("test", {}), ("test", {"split_seed": 5}), ("dev", {"folds": 3})])
+def test_a_file_is_scored_on_the_documents_that_were_drawn_for_the_results(experiment, project, split, drawn):
+    write_documents(load_corpus("demo").train[:30], project / "unsplit.jsonl")
+    result = experiment.run(corpus="unsplit.jsonl", **drawn)
+    result.predictions(split).rename(columns={"predicted": "label"}).to_csv("mine.csv", index=False)
+    assert list(compare({"Run": result, "File": "mine.csv"}, split)["mean"]) == pytest.approx([result.f1(split)] * 2)
+
+
+def test_a_pair_without_an_answer_is_refused_or_counts_as_wrong(tmp_path, gold, capsys):
+    systems = {"Short": answers(tmp_path / "short.csv", [9, 6])}
+    with pytest.raises(InputError, match='10 of 30 gold pairs have none.; missing="wrong" counts'):
+        compare(systems, gold=gold)
+    with pytest.raises(InputError, match="missing: should be refuse or wrong"):
+        compare(systems, gold=gold, missing="skip")
+    assert compare(systems, gold=gold, missing="wrong")["mean"][0] == pytest.approx(50)
+    assert "short.csv: No answer for 10 of 30" in capsys.readouterr().out
+
+
 def test_a_mistaken_comparison_is_refused(experiment):
     one, other, fold = (experiment.run(**SMALL | changes) for changes in ({}, {"hidden": 4}, {"folds": 2}))
     for systems, split, cause in [

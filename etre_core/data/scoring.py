@@ -32,15 +32,16 @@ def score_files(
 ) -> dict[str, Any]:
     """Every gold pair needs a readable answer, unless `lenient` counts it as wrong. Further answers are ignored."""
     name = f"./{gold}" if str(gold) in CORPORA and Path(gold).is_file() else str(gold)
-    truth, guesses, remarks = answers_to(name, predicted, lenient=lenient, split=split, matres_split=matres_split)
+    truth, guesses, remarks = answers_to(
+        documents_to_score(name, split, matres_split), name, predicted, lenient=lenient
+    )
     return scores_of(list(truth.values()), guesses, rule or rule_of(name)) | remarks
 
 
 def answers_to(
-    name: str, predicted: Path, *, lenient: bool, split: str | None, matres_split: str
+    documents: Sequence[Document], name: str, predicted: Path, *, lenient: bool, flag: str = "--missing wrong"
 ) -> tuple[dict[Key, str], list[str], dict[str, Any]]:
-    """The gold labels, a file's answer to each, and what was amiss in it."""
-    documents = documents_to_score(name, split, matres_split)
+    """The gold labels, a file's answer to each, and what was amiss in it. `flag` is how a user asks for `lenient`."""
     truth = gold_labels(documents, name)
     answers, strays, faults = _gather(read_answers(predicted, documents))
     known = {*INTERVAL_LABELS, *truth.values()}
@@ -54,12 +55,12 @@ def answers_to(
             faults.append(f"{fault} for {_named(key)}")
         guesses.append(next(iter(given), NO_ANSWER))
     if faults and not lenient:
-        raise InputError(f"{faults[0]}; --missing wrong counts what cannot be read as wrong")
+        raise InputError(f"{faults[0]}; {flag} counts what cannot be read as wrong")
     clue = "".join(f" {stray.place} is about {stray.about}, which the gold labels lack." for stray in strays[:1])
     if lacking and not lenient:
         raise InputError(
             f"{predicted}: no prediction for {_named(lacking[0])} ({len(lacking)} of {len(truth)} gold pairs have "
-            f"none); --missing wrong counts them as wrong.{clue}"
+            f"none); {flag} counts them as wrong.{clue}"
         )
     notes = [f"No answer for {len(lacking)} of {len(truth)} gold pairs, which count as wrong.{clue}"] * bool(lacking)
     notes += [f"Unreadable answers: {len(faults)}, whose pairs count as wrong. The first: {f}" for f in faults[:1]]

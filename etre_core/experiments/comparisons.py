@@ -1,20 +1,22 @@
 """Set systems side by side: each one's mean and spread, and its gap to the first, with an interval and a p-value."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
 
-from etre_core.data.corpora import CORPORA
+from etre_core.data.corpora import CORPORA, documents_to_score
+from etre_core.data.documents import Document
 from etre_core.data.scoring import answers_to, rule_of
 from etre_core.errors import InputError
-from etre_core.experiments.results import Result, system_of
+from etre_core.experiments.results import Result, checked_split, corpus_of, system_of
 from etre_core.intervals import gap
 from etre_core.metrics import score
 from etre_core.support.files import with_home
+from etre_core.support.progress import say
 
 __all__ = ["compare"]
 
@@ -28,20 +30,28 @@ def compare(
     *,
     gold: str | Path | None = None,
     rule: str | None = None,
+    missing: str = "refuse",
 ) -> pd.DataFrame:
     """A line for each system, which is a result or a file of predictions, or one of those for each seed.
 
-    Files are scored against `gold`, as by `etre score`. It is the results' corpus unless it is given.
+    Files are scored as by `etre score`, with its `missing`, against `gold` or else the first result's documents.
     """
     if not isinstance(systems, Mapping) or not systems:
         raise InputError('compare: give each system a name, as in {"Baseline": results, "Mine": "mine.csv"}')
+    if missing not in ("refuse", "wrong"):
+        raise InputError(f"compare: missing: should be refuse or wrong, got {missing!r}")
     runs = {name: _listed(name, given) for name, given in systems.items()}
     results = [run for own in runs.values() for run in own if isinstance(run, Result)]
     known: dict[str, Any] = results[0].record["settings"] if results else {"corpus": None, "matres_split": "tempacl"}
     if not (corpus := str(with_home(gold)) if gold else known["corpus"]):
         raise InputError("compare: files of predictions need gold, a corpus's name or path")
     rule = rule or (results[0].record["rule"] if results else rule_of(corpus))
-    counts = {name: [_counts(run, split, corpus, known["matres_split"]) for run in own] for name, own in runs.items()}
+    truth: Sequence[Document] = ()
+    if gold:  # a path without splits is scored whole
+        truth = documents_to_score(corpus, None if split == "test" else split, known["matres_split"])
+    elif len(results) < sum(map(len, runs.values())):  # results alone need no corpus
+        truth = corpus_of(results[0].record).splits[checked_split(split)]
+    counts = {name: [_counts(run, split, truth, corpus, missing) for run in own] for name, own in runs.items()}
     first = next(iter(counts))
     for name in (name for name, own in counts.items() if any(_gold(run) != _gold(counts[first][0]) for run in own)):
         raise InputError(f"compare: the runs of {name!r} and {first!r} are not all scored on the same pairs")
@@ -87,15 +97,16 @@ def _listed(name: str, given: Any) -> list[Source]:
     return runs
 
 
-def _counts(run: Source, split: str, corpus: str, matres_split: str) -> Counts:
+def _counts(run: Source, split: str, truth: Sequence[Document], corpus: str, missing: str) -> Counts:
     if isinstance(run, Result):
         labels, matrices = run.record["labels"], run.confusions(split)
         documents = list(run.record["confusions"][split])
         places = matrices.nonzero().tolist()
         return Counter({(documents[d], labels[g], labels[p]): int(matrices[d, g, p]) for d, g, p in places})
-    asked = None if split == "test" else split  # a file without splits is scored whole
-    truth, said, _ = answers_to(corpus, with_home(run), lenient=False, split=asked, matres_split=matres_split)
-    return Counter((key[0], label, answer) for (key, label), answer in zip(truth.items(), said, strict=True))
+    gold, said, remarks = answers_to(truth, corpus, with_home(run), lenient=missing == "wrong", flag='missing="wrong"')
+    for note in remarks["notes"]:
+        say(f"{run}: {note}")
+    return Counter((key[0], label, answer) for (key, label), answer in zip(gold.items(), said, strict=True))
 
 
 def _gold(counts: Counts) -> Counter[tuple[str, str]]:

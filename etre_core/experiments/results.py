@@ -46,11 +46,11 @@ class Result:
         return pd.DataFrame(self.record["curve"])
 
     def f1(self, split: str = "test") -> float:
-        return self.record["scores"][_checked(split)]["f1"]
+        return self.record["scores"][checked_split(split)]["f1"]
 
     def confusions(self, split: str = "test") -> Tensor:
         """Counts for each document, as `intervals.gap` takes them: (D, C, C)."""
-        return torch.tensor(list(self.record["confusions"][_checked(split)].values()))
+        return torch.tensor(list(self.record["confusions"][checked_split(split)].values()))
 
     def confusion(self, split: str = "test") -> pd.DataFrame:
         """Counts, with gold down the rows."""
@@ -91,12 +91,12 @@ class Result:
         pool = pool_for(settings) if method_named(settings.method).pool else []
         built = model.settings.replace(method=settings.method)  # a user's `fit` may have changed them
         trained = Trained(model, self.record["curve"])
-        predictor = as_predictor(trained, built, _corpus_of(self.record), pool, self.record["seconds"], run=self.name)
+        predictor = as_predictor(trained, built, corpus_of(self.record), pool, self.record["seconds"], run=self.name)
         save_model(predictor, folder)
         return predictor
 
     def _pairs(self, split: str) -> list[Pair]:
-        return pairs_of(_corpus_of(self.record).splits[_checked(split)])
+        return pairs_of(corpus_of(self.record).splits[checked_split(split)])
 
     def __repr__(self) -> str:
         return f"{self.name}: dev F1 {self.f1('dev'):.2f}, test F1 {self.f1():.2f} (rule: {self.record['rule']})"
@@ -125,17 +125,17 @@ def ensemble(members: Sequence[Result], store: Store, *, may_score: bool) -> Res
             "custom": {"name": "ensemble", "members": names},
             "seconds": round(sum(r["seconds"] for r in records), 1),
         }
-        store.write(best | own | scored(_corpus_of(best), vote) | provenance())
+        store.write(best | own | scored(corpus_of(best), vote) | provenance())
     return Result(record, None) if (record := store.read(name)) else None
 
 
-def _checked(split: str) -> str:
+def checked_split(split: str) -> str:
     if split not in ("dev", "test"):
         raise InputError(f"split: should be dev or test, got {split!r}")
     return split
 
 
-def _corpus_of(record: Record) -> Corpus:
+def corpus_of(record: Record) -> Corpus:
     check_reading(record["run"], record["settings"], record["data"]["fingerprints"])
     return corpus_for(Settings(**record["settings"]))
 
