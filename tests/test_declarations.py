@@ -197,3 +197,11 @@ def test_a_mean_pooled_teacher_is_trained_once(project, capsys):
     capsys.readouterr()
     student = Experiment(profile="tiny").run(method="control", **shared)
     assert student.record["parent"]["run"] == teacher.name and "trained again" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("saved", ["name,digest\nwidths,0a\n", '\ufeff"digest";"name"\r\n"0a";"widths"\r\n'])
+def test_the_hashes_read_the_same_from_a_spreadsheet(project, saved):
+    add_notebook(project, f"TABLES = { ({'widths': WIDTHS})!r}")
+    assert Experiment(profile="tiny").folder == project / "results/tiny"
+    (project / "params/declared.csv").write_text(saved)
+    assert Experiment(profile="tiny").folder.parent == project / "results/tiny/trials"

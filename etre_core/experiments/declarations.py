@@ -10,9 +10,11 @@ from pydantic import Field, ValidationError, model_validator
 
 from etre_core import project
 from etre_core.data.corpora import CORPORA
+from etre_core.data.documents import sound
+from etre_core.data.spreadsheet import rows_of
 from etre_core.errors import InputError, did_you_mean, explain
 from etre_core.settings import Group, Whole
-from etre_core.support.files import digest, read_text
+from etre_core.support.files import digest
 from etre_core.support.literals import tagged_values
 
 __all__: list[str] = []
@@ -64,13 +66,14 @@ class Declared:
     notebooks: dict[str, Declaration]
     tables: dict[str, Table]
     places: dict[str, str]  # of each table
-    pins: set[tuple[str, ...]]  # a name and a digest, for what the committed results were made from
+    pins: set[tuple[str, str]]  # a name and a digest, for what the committed results were made from
 
     @classmethod
     def read(cls, root: Path) -> "Declared":
         folders = PACKAGED, root
         paths = [path for folder in folders if (path := folder / "params/declared.csv").exists()]
-        found = cls({}, {}, {}, {tuple(line.split(",")) for path in paths for line in read_text(path).split()})
+        rows = (row for path in paths for _, row in sound(rows_of(path, ("name", "digest"))))
+        found = cls({}, {}, {}, {(row["name"], row["digest"]) for row in rows})
         for folder in folders:
             earlier = dict[str, tuple[Any, str]]()
             for path in sorted(folder.glob("notebooks/[0-9]*.ipynb")):

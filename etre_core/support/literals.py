@@ -38,8 +38,8 @@ def tagged_values(notebook: Path, tag: str, place: str) -> dict[str, Any] | None
     try:
         cells = json.loads(read_text(notebook))["cells"]
         sources = ["".join(cell["source"]) for cell in cells if tag in cell["metadata"].get("tags", ())]
-    except (json.JSONDecodeError, KeyError, TypeError):
-        raise InputError(f"{place}: not a whole notebook; restore it, or move it away") from None
+    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        raise InputError(f"{place}: not a whole notebook ({error}); restore it, or move it away") from None
     if len(sources) > 1:
         raise InputError(f"{place}: {len(sources)} cells are tagged `{tag}`; join them")
     return _literals(sources[0], f"{place}, the cell tagged `{tag}`") if sources else None
