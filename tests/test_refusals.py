@@ -73,6 +73,8 @@ def lines(*names, label="BEFORE"):
         ("predict MODEL a.txt --out out", {"a.txt": "Ada left.", "out/b.txt": ""}, "out is a folder"),
         ("html .", {"notebooks/01_data.ipynb": '{"cells'}, "01_data.ipynb: not a whole notebook"),
         ("run params/tiny.yml --set train=perhaps", {}, "--set: train"),
+        ("run p.yml --dry-run", {"p.yml": "settings: {corpus: nowhere}"}, "p.yml: corpus 'nowhere': no such file"),
+        ("html params", {}, "params: there is no rendered notebook"),
         ("run p.yml", {"p.yml": "profile: \x01"}, "p.yml: broken YAML"),
         ("train demo --method encoder-k", {}, "reads the label in its input"),
         ("train demo --method own", {}, "stands for Python code"),
