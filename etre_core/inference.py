@@ -22,6 +22,8 @@ def predict(model: RelationModel, pairs: Sequence[Pair]) -> Tensor:
 
 def representations(model: RelationModel, rows: Sequence[Row], layers: Sequence[int]) -> Tensor:
     """Each pair's L2-normalised e1 ⊕ e2 in these layers, with dropout off: (N, J, 2H)."""
+    if model.stored and list(layers) == [model.depth]:
+        return over_rows(model.eval(), rows, lambda batch: normalised_pairs([model.last_states(batch)], batch, [0]))
     return over_rows(model.eval(), rows, lambda batch: normalised_pairs(model.states(batch), batch, layers))
 
 

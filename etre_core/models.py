@@ -1,7 +1,7 @@
 """The base models of both papers. Each reads a pair from the hidden states of unmarked text."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -12,9 +12,13 @@ from etre_core.data.contexts import Row, Span, encode, encode_texts
 from etre_core.data.documents import Pair
 from etre_core.errors import InputError
 from etre_core.settings import Settings
+from etre_core.support.adapters import add_adapters
 from etre_core.support.encoders import freeze, load_encoder, refusing, token_limit
-from etre_core.support.frozen import FrozenStates
+from etre_core.support.files import encoder_identity
+from etre_core.support.frozen import FrozenStates, StoredStates
 from etre_core.support.hardware import choose_device, choose_precision
+from etre_core.support.lean import make_lean
+from etre_core.support.packing import can_pack, through
 
 __all__ = ["BiLSTMHead", "MeanHead", "RelationModel", "pair_states"]
 
@@ -70,22 +74,34 @@ class RelationModel(nn.Module):
         torch.manual_seed(settings.seed)
         # MPS's fused attention refuses dropout, which training and MC dropout need.
         options = {} if self.device.type in ("cpu", "cuda") else {"attn_implementation": "eager"}
-        self.encoder, self.tokenizer = load_encoder(settings.encoder, settings.max_layers, **options)
+        self.encoder, self.tokenizer = load_encoder(settings.encoder, settings.max_layers, settings.revision, **options)
+        self.revision: str | None = getattr(self.encoder.config, "_commit_hash", None)  # None for a folder
+        self.packed = settings.lean and can_pack(self.encoder)
+        if settings.lean:
+            make_lean(self.encoder)
         self.known_tokens = len(self.tokenizer)
         self.to(self.device)
         probe = self.batch([Row(tuple(self.tokenizer(text)["input_ids"])) for text in ("It rained.", "It")])
         self._try_encoder(probe, settings)
         freeze(self.encoder, settings.frozen_layers, settings.frozen_words)
+        if settings.adapters:
+            torch.manual_seed(settings.seed)
+            add_adapters(self.encoder, settings.adapters, settings.frozen_layers)
         self.depth: int = self.encoder.config.num_hidden_layers
         self.max_tokens = min(settings.max_tokens, token_limit(self.encoder, self.tokenizer))
         torch.manual_seed(settings.seed)  # again, so that the head does not depend on what loading has drawn
         head = BiLSTMHead if settings.head == "bilstm" else MeanHead
         self.head = head(self.encoder.config.hidden_size, settings.hidden, len(labels), settings.dropout)
         self.to(self.device)
-        self.frozen = None
-        if settings.reuse_frozen and 0 < settings.frozen_layers < self.depth:
-            self.frozen = FrozenStates(self.encoder, settings.frozen_layers)
+        self.frozen, self.stored = None, None
+        if settings.frozen_encoder:
+            self.encoder.requires_grad_(False)
+            source = encoder_identity(settings.encoder), self.revision
+            self.stored = StoredStates([source, self.depth, self.precision, settings.lean, self.device.type])
+        elif settings.reuse_frozen and 0 < settings.frozen_layers < self.depth:
+            self.frozen = FrozenStates(self.encoder, settings.frozen_layers, self.packed)
             self.frozen.check(probe, self._inputs(probe))
+        self._pretrained = [name for name, weight in self.named_parameters() if not weight.requires_grad]
 
     def rows(self, pairs: Sequence[Pair], suffixes: Sequence[str] | None = None) -> list[Row]:
         return encode(pairs, self.tokenizer, self.contexts, self.max_tokens, suffixes, self.sentences, self.share_long)
@@ -97,6 +113,8 @@ class RelationModel(nn.Module):
     @torch.no_grad()
     def add_tokens(self, tokens: Sequence[str]) -> None:
         """Each new token starts as the mean of the pieces that it was split into until now."""
+        if self.settings.frozen_encoder:
+            raise InputError("frozen_encoder: set it to false, since new tokens need an encoder that trains")
         known = self.tokenizer.get_vocab()
         pieces = {
             token: self.tokenizer.encode(token, add_special_tokens=False) for token in tokens if token not in known
@@ -110,7 +128,8 @@ class RelationModel(nn.Module):
 
     def thaw_new_tokens(self) -> dict[Tensor, int]:
         """Tokens added to frozen words must still learn. Returns their matrix, with its number of frozen lines."""
-        if len(self.tokenizer) == self.known_tokens or not (self.settings.frozen_words or self.settings.frozen_layers):
+        frozen = self.settings.frozen_words or self.settings.frozen_layers or self.settings.adapters
+        if len(self.tokenizer) == self.known_tokens or not frozen:
             return {}
         self.frozen = None  # the frozen layers' input changes at each step
         return {self.encoder.get_input_embeddings().weight.requires_grad_(): self.known_tokens}
@@ -125,16 +144,43 @@ class RelationModel(nn.Module):
     def states(self, batch: Batch) -> list[Tensor]:
         """Item j is layer j's output, (R, L, H); item 0 is the embeddings. Only the encoder runs in bf16."""
         with self._autocast():
+            if self.packed:
+                return [states.float() for states in self._packed(batch, each=True)]
             output = self.encoder(**self._inputs(batch), output_hidden_states=True)
         return [states.float() for states in (*output.hidden_states[:-1], output.last_hidden_state)]
 
+    def last_states(self, batch: Batch, *, events_only: bool = False) -> Tensor:
+        """(R, L, H), by the shortest way. With `events_only`, the other tokens' states may be left at zero."""
+        plain = type(self).states is RelationModel.states  # a subclass's own `states` must not be passed over
+        if self.stored and plain:
+            return self.stored.of(batch, self._alone).to(self.device)
+        wanted = batch.events().to(self.device) if events_only and self.packed else None
+        if self.frozen and (plain if self.packed else self.training):
+            with self._autocast():
+                return self.frozen.last_states(batch, self._inputs(batch), wanted).float()
+        if self.packed and plain:
+            with self._autocast():
+                return self._packed(batch, wanted)[-1].float()
+        return self.states(batch)[-1]
+
     def forward(self, batch: Batch) -> Tensor:
         """Logits: (P, C)."""
-        if not (self.frozen and self.training):  # rows that are only predicted would just fill the memory
-            return self.head(self.states(batch)[-1], batch)
-        with self._autocast():
-            states = self.frozen.last_states(batch, self._inputs(batch))
-        return self.head(states.float(), batch)
+        return self.head(self.last_states(batch, events_only=type(self.head) is MeanHead), batch)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.settings.frozen_encoder:
+            self.encoder.eval()
+        return self
+
+    def _packed(self, batch: Batch, wanted: Tensor | None = None, *, each: bool = False) -> list[Tensor]:
+        tokens, real = self._inputs(batch).values()
+        embedded = self.encoder.embeddings(tokens)
+        return [embedded, *through(self.encoder.encoder.layer, embedded, real.bool(), wanted, each=each)]
+
+    @torch.no_grad()
+    def _alone(self, tokens: tuple[int, ...]) -> Tensor:
+        return self.states(self.batch([Row(tokens)]))[-1][0]
 
     def _try_encoder(self, probe: Batch, settings: Settings) -> None:
         """Find out now, and not in training, whether the encoder runs. Where bf16 fails, `auto` stays with fp32."""

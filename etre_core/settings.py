@@ -60,10 +60,14 @@ class Shared(Group):
 
     # A Hugging Face name, or a folder.
     encoder: Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)] = "FacebookAI/roberta-base"
+    revision: Annotated[str, Field(min_length=1)] | None = None  # of an encoder on the hub; None: its latest
     max_layers: Count | None = None  # keep at most this many of the encoder's first layers
     frozen_layers: Whole = 0  # freezes the embeddings too, if above 0
     frozen_words: bool = False  # freezes the word embeddings alone
     reuse_frozen: bool = False  # the frozen layers run once for each row, and so without dropout
+    frozen_encoder: bool = False  # no layer trains or has dropout, and the last one's states are kept on disk
+    adapters: Count | None = None  # the rank of low-rank updates, which train in place of the free layers' weights
+    lean: bool = False  # faster arithmetic, with other rounding and other dropout masks
     head: Literal["mean", "bilstm"] = "mean"
     hidden: Count = 36
     contexts: Literal["pair", "exact", "wide"] = "exact"
@@ -184,6 +188,12 @@ class Settings(
     def _fold_exists(self) -> Self:
         if self.fold >= (self.folds or 1):
             raise ValueError(f"fold ({self.fold}) counts from 0, and must be below folds ({self.folds})")
+        return self
+
+    @model_validator(mode="after")
+    def _adapters_can_train(self) -> Self:
+        if self.adapters and self.frozen_encoder:
+            raise ValueError("adapters train the encoder, and frozen_encoder forbids that; set one of them alone")
         return self
 
     def uses(self, group: type[Group]) -> bool:

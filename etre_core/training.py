@@ -17,8 +17,9 @@ from etre_core.inference import predict
 from etre_core.metrics import confusion_matrix, score
 from etre_core.models import RelationModel
 from etre_core.settings import Settings
-from etre_core.support.checkpoints import TrainingState
+from etre_core.support.checkpoints import TrainingState, learnt, load_learnt
 from etre_core.support.hardware import keep_freed_memory
+from etre_core.support.lean import narrow_gradients, step_in_turn
 from etre_core.support.progress import bar, say
 
 __all__ = ["Task", "Trained", "move_average", "shuffled", "train"]
@@ -84,6 +85,8 @@ def train(
     modules = list(dict.fromkeys([model, evaluated, *carried]))
     state = TrainingState(stage, modules, optimizer, [settings, epochs], whole=bool(carried or not after_step))
     state.restore()
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    lean = settings.lean and all(weight.is_cpu for weight in weights)
 
     for epoch in range(len(state.curve), epochs):
         started, totals = time.perf_counter(), Counter[str]()
@@ -96,19 +99,17 @@ def train(
             progress = (epoch + (step + 0.5) / len(dealt)) / epochs
             for group in optimizer.param_groups:
                 group["lr"] = group["peak"] * schedule(progress, settings.warmup)
-            losses = objective(batch, progress)
-            if not losses["loss"].isfinite():
-                raise FloatingPointError(
-                    f"the loss is not finite at epoch {epoch + 1}, step {step + 1}; try a lower lr"
-                )
-            losses["loss"].backward()
-            for words, frozen in thawed.items():  # of frozen word embeddings, only the added tokens learn
-                if words.grad is not None:
-                    words.grad[:frozen] = 0
-            if settings.clip:
-                clip_gradients(list(model.parameters()), settings.clip)
-            optimizer.step()
-            optimizer.zero_grad()
+            with narrow_gradients(weights if lean else []):
+                losses = objective(batch, progress)
+                if not losses["loss"].isfinite():
+                    raise FloatingPointError(
+                        f"the loss is not finite at epoch {epoch + 1}, step {step + 1}; try a lower lr"
+                    )
+                losses["loss"].backward()
+                for words, frozen in thawed.items():  # of frozen word embeddings, only the added tokens learn
+                    if words.grad is not None:
+                        words.grad[:frozen] = 0
+                update(optimizer, weights, settings.clip, lean=lean)
             if after_step:
                 after_step(batch)
             totals.update({name: loss.item() / len(dealt) for name, loss in losses.items()})
@@ -117,6 +118,7 @@ def train(
         if dev_f1:
             point["dev_f1"] = dev_f1()
             if all(point["dev_f1"] > earlier["dev_f1"] for earlier in state.curve):
+                state.best_weights.clear()  # or two copies would be held at once
                 state.best_weights = snapshot(evaluated)
         state.curve.append(point)
         state.save()
@@ -125,7 +127,7 @@ def train(
         say(f"  {name}: loss {point['loss']:.3f}{scored}, {point['seconds']:.0f} s")
 
     if state.best_weights:
-        evaluated.load_state_dict(state.best_weights)
+        load_learnt(evaluated, state.best_weights)
     return state.curve
 
 
@@ -145,11 +147,27 @@ def schedule(progress: float, warmup: float) -> float:
     return progress / warmup if progress < warmup else (1 - progress) / (1 - warmup)
 
 
+def update(optimizer: torch.optim.Optimizer, weights: Sequence[Tensor], clip: float, *, lean: bool) -> None:
+    """Clip the gradients' norm, unless `clip` is 0, and take a step."""
+    if lean:
+        step_in_turn(optimizer, min(1, clip / (gradient_norm(weights).item() + 1e-6)) if clip else 1)
+        return
+    if clip:
+        clip_gradients(weights, clip)
+    optimizer.step()
+    optimizer.zero_grad()
+
+
 def clip_gradients(weights: Sequence[Tensor], limit: float) -> None:
     """As torch's `clip_grad_norm_`, whose norm takes up to four times as long as a dot product on a CPU."""
-    gradients = [weight.grad.flatten() for weight in weights if weight.grad is not None]
-    norm = torch.stack([gradient @ gradient for gradient in gradients]).sum().sqrt()
-    nn.utils.clip_grads_with_norm_(weights, limit, norm)
+    nn.utils.clip_grads_with_norm_(weights, limit, gradient_norm(weights))
+
+
+def gradient_norm(weights: Sequence[Tensor]) -> Tensor:
+    """In bf16 the dot product is the slow one."""
+    gradients = (weight.grad for weight in weights if weight.grad is not None)
+    lines = (g.norm(dim=-1).float() if g.dtype == torch.bfloat16 else g for g in gradients)
+    return torch.stack([line.flatten() @ line.flatten() for line in lines]).sum().sqrt()
 
 
 def shuffled(model: RelationModel, rows: Sequence[Row], batch_size: int, steps: int | None = None) -> Batches[Batch]:
@@ -159,7 +177,7 @@ def shuffled(model: RelationModel, rows: Sequence[Row], batch_size: int, steps: 
 
 
 def snapshot(model: nn.Module) -> dict[str, Tensor]:
-    return {name: weight.detach().to("cpu", copy=True) for name, weight in model.state_dict().items()}
+    return {name: weight.to("cpu", copy=True) for name, weight in learnt(model).items()}
 
 
 @torch.no_grad()

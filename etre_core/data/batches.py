@@ -22,6 +22,15 @@ class Batch:
     spans: Tensor  # (P, 2, 2): source and target, start and end, as places among the R * L tokens
     index: Tensor  # (P,)
 
+    def rows(self) -> list[tuple[int, ...]]:
+        """Each row's tokens, without its padding."""
+        return [tuple(row[:n]) for row, n in zip(self.tokens.tolist(), self.lengths.tolist(), strict=True)]
+
+    def events(self) -> Tensor:
+        """(R, L): whether a token is part of an event of these pairs."""
+        places, spans = torch.arange(self.tokens.numel()), self.spans.flatten(0, 1)
+        return ((spans[:, :1] <= places) & (places < spans[:, 1:])).any(dim=0).view_as(self.tokens)
+
 
 def collate(rows: Sequence[Row], pad: int) -> Batch:
     width = max(len(row.tokens) for row in rows)

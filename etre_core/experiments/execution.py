@@ -33,7 +33,10 @@ from etre_core.training import Task, Trained
 __all__: list[str] = []
 
 # Runs that agree on these can be checked on one model.
-SHAPE = "corpus encoder max_layers frozen_layers reuse_frozen contexts sentences max_tokens dropout device precision"
+SHAPE = (
+    "corpus encoder revision max_layers frozen_layers reuse_frozen frozen_encoder adapters lean "
+    "contexts sentences max_tokens dropout device precision"
+)
 
 Held = tuple[cache.Entry, RelationModel | None]  # the model too, if only a user's `fit` knows how to build it
 latest: dict[str, Held] = {}  # the last run that was trained here, so that asking for its model costs nothing
@@ -114,7 +117,7 @@ def model_of(run: Run, held: Held | None = None, *, scores: Record | None = None
 def _restore(run: Run, weights: cache.Entry) -> RelationModel:
     classes = {key: part for key, part in run.custom.parts.items() if key in ("model", "head")} if run.custom else {}
     model = build(run.settings, CORPORA[run.settings.corpus].labels, **classes)
-    model.load_state_dict(weights.tensors)
+    checkpoints.load_learnt(model, weights.tensors)
     return model.eval()
 
 
@@ -130,7 +133,7 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
     name, unknown = run.name if run.storable else None, named_by_user(settings.method)
     with checkpoints.resumable(name, start, settings.checkpoint_seconds, unknown=unknown) as resumed:
         trained = _train(run, corpus, task, parent)
-    model, details, tensors = trained.model, dict(trained.details), trained.model.state_dict()
+    model, details, tensors = trained.model, dict(trained.details), checkpoints.learnt(trained.model)
     if method.keys:
         say(f"  the keys of {len(task.train)} pairs")
         tensors = {"keys": method.keys(model, task, settings)}
@@ -141,7 +144,7 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
         pairs = pairs_of(corpus.splits[split])
         return trained.decode(pairs, predict(model, pairs))
 
-    counts, revision = Counter(pair.label for pair in task.train), getattr(model.encoder.config, "_commit_hash", None)
+    counts = Counter(pair.label for pair in task.train)
     record = {
         "format": FORMAT,
         "run": run.name,
@@ -158,7 +161,7 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
         "details": details | method.report(model, corpus, settings),
         "seconds": round(seconds, 1),
         "hardware": describe(model.device) | {"precision": model.precision, "process_peak_mb": peak_mb(model.device)},
-        **provenance(method=method.version, training=training.VERSION, encoder_revision=revision),
+        **provenance(method=method.version, training=training.VERSION, encoder_revision=model.revision),
     }
     say(f"  dev F1 {record['scores']['dev']['f1']:.2f}{' without its templates' * bool(method.keys)}, {seconds:.0f} s")
     product = cache.entry(tensors, run=run.name, scores=record["scores"])

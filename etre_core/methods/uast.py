@@ -19,6 +19,7 @@ from etre_core.methods.baseline import cross_entropy
 from etre_core.models import RelationModel
 from etre_core.samplers import SAMPLERS, Sampler, Weighting, weighting
 from etre_core.settings import Settings
+from etre_core.support.checkpoints import load_learnt
 from etre_core.support.progress import say
 from etre_core.training import Curve, Task, Trained, shuffled, snapshot, train
 from etre_core.uncertainty import estimate
@@ -145,7 +146,7 @@ def train_in_rounds(
         if pseudo_label and reached <= to_beat:
             break
         to_beat = reached
-    model.load_state_dict(best_weights)
+    load_learnt(model, best_weights)
     return Trained(model, curve)
 
 

@@ -48,6 +48,18 @@ def discard(name: str) -> None:
     cache.remove(f"{name}-checkpoint")
 
 
+def learnt(model: nn.Module) -> dict[str, Tensor]:
+    """Its `state_dict` without the weights that were frozen from the start, which loading gives again."""
+    parts = model.named_modules(remove_duplicate=False)
+    fixed = {f"{path}.{name}".lstrip(".") for path, part in parts for name in vars(part).get("_pretrained", ())}
+    state = model.state_dict(keep_vars=True)
+    return {name: weight.detach() for name, weight in state.items() if weight.requires_grad or name not in fixed}
+
+
+def load_learnt(model: nn.Module, weights: dict[str, Tensor]) -> None:
+    model.load_state_dict(model.state_dict() | weights)
+
+
 @dataclass
 class TrainingState:
     """All that one call of the training loop carries from epoch to epoch."""
@@ -66,7 +78,7 @@ class TrainingState:
         # A checkpoint of roberta-base is 1.7 GB, too much to write after every short epoch.
         if (run := _active.get()) is None or not self._file or time.monotonic() - self._saved_at < run.interval:
             return
-        parts = {f"module {number}": module.state_dict() for number, module in enumerate(self.modules)}
+        parts = {f"module {number}": learnt(module) for number, module in enumerate(self.modules)}
         parts |= {f"moments {number}": moments for number, moments in self.optimizer.state_dict()["state"].items()}
         parts["best"] = self.best_weights
         tensors = {f"{part}/{key}": tensor for part, values in parts.items() for key, tensor in values.items()}
@@ -87,7 +99,7 @@ class TrainingState:
             part, _, key = name.partition("/")
             parts.setdefault(part, {})[key] = tensor
         for number, module in enumerate(self.modules):
-            module.load_state_dict(parts[f"module {number}"])
+            load_learnt(module, parts.get(f"module {number}", {}))
         moments = {int(part.split()[1]): values for part, values in parts.items() if part.startswith("moments")}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         self.curve, self.best_weights = saved.facts["curve"], parts.get("best", {})

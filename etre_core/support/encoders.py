@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 __all__: list[str] = []
 
+fetched: set[tuple[str, str | None]] = set()  # asking the hub about these again would take most of each load's time
+
 
 @contextmanager
 def quietly() -> Iterator[None]:
@@ -53,25 +55,27 @@ def loading(what: str) -> AbstractContextManager[None]:
     return refusing(f"cannot load the {what}")
 
 
-def encoder_depth(name: str, max_layers: int | None) -> int:
+def encoder_depth(name: str, max_layers: int | None, revision: str | None = None) -> int:
     from transformers import AutoConfig
 
     with loading(f"encoder {name!r}"):
-        depth = AutoConfig.from_pretrained(name).num_hidden_layers
+        depth = AutoConfig.from_pretrained(name, revision=revision).num_hidden_layers
     return min(depth, max_layers or depth)
 
 
 def load_encoder(
-    name: str, max_layers: int | None = None, **options: Any
+    name: str, max_layers: int | None = None, revision: str | None = None, **options: Any
 ) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     from transformers import AutoConfig, AutoModel, AutoTokenizer
 
+    source: dict[str, Any] = {"revision": revision, "local_files_only": (name, revision) in fetched}
     with loading(f"encoder {name!r}"):
-        config = AutoConfig.from_pretrained(name)
+        config = AutoConfig.from_pretrained(name, **source)
         if max_layers and max_layers < config.num_hidden_layers:
             _keep_layers(config, max_layers)
-        encoder = AutoModel.from_pretrained(name, config=config, dtype=torch.float32, **options)
-        tokenizer = AutoTokenizer.from_pretrained(name)
+        encoder = AutoModel.from_pretrained(name, config=config, dtype=torch.float32, **source, **options)
+        tokenizer = AutoTokenizer.from_pretrained(name, **source)
+    fetched.add((name, revision))
     if config.is_encoder_decoder:
         raise InputError(f"encoder: {name!r} is an encoder-decoder model, and an encoder alone is needed")
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_tokens):

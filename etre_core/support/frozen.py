@@ -3,7 +3,7 @@
 Their output can be reused only if it is always the same, so these layers lose their dropout.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,32 +14,81 @@ from torch.nn.utils.rnn import pad_sequence
 
 from etre_core.data.batches import Batch
 from etre_core.errors import InputError
+from etre_core.support import cache
 from etre_core.support.encoders import layer_stack, refusing
+from etre_core.support.files import digest
+from etre_core.support.packing import through
 
 __all__: list[str] = []
 
 MAX_BYTES = 2**30  # 350,000 tokens of roberta-base. Rows past that are computed each time, so memory stays flat.
 
+Tokens = tuple[int, ...]
 
-class FrozenStates:
-    """The output of an encoder's first `depth` layers, by row of tokens."""
 
-    def __init__(self, encoder: nn.Module, depth: int) -> None:
-        self.encoder, self.depth = encoder, depth
-        self.known: dict[tuple[int, ...], Tensor] = {}
+class KeptStates:
+    """States by row of tokens."""
+
+    def __init__(self) -> None:
+        self.known: dict[Tokens, Tensor] = {}
         self.bytes = 0
 
-    def last_states(self, batch: Batch, inputs: dict[str, Tensor]) -> Tensor:
-        """The encoder's last hidden states, (R, L, H), of which only the trained layers' share is computed anew."""
-        rows = [tuple(row[:n]) for row, n in zip(batch.tokens.tolist(), batch.lengths.tolist(), strict=True)]
+    def of(self, batch: Batch, compute: Callable[[list[int]], Iterable[Tensor]]) -> Tensor:
+        """(R, L, H). `compute` gives the states of the rows at these places, which are not known."""
+        rows = batch.rows()
         found = {row: self.known[row] for row in rows if row in self.known}
         if new := [place for place, row in enumerate(rows) if row not in found]:
-            computed = self._frozen({name: values[new] for name, values in inputs.items()})
-            for place, states in zip(new, computed, strict=True):
-                found[rows[place]] = kept = states[: len(rows[place])].clone()
-                if self.bytes + kept.nbytes <= MAX_BYTES:
-                    self.known[rows[place]], self.bytes = kept, self.bytes + kept.nbytes
-        frozen = pad_sequence([found[row] for row in rows], batch_first=True)  # (R, L, H)
+            found |= self.keep([rows[place] for place in new], compute(new))
+        return pad_sequence([found[row] for row in rows], batch_first=True)
+
+    def keep(self, rows: Sequence[Tokens], states: Iterable[Tensor]) -> dict[Tokens, Tensor]:
+        """As many as there is room for. Returns them all, without their padding."""
+        cut = {row: padded[: len(row)].clone() for row, padded in zip(rows, states, strict=True)}
+        for row, kept in cut.items():
+            if self.bytes + kept.nbytes <= MAX_BYTES:
+                self.known[row], self.bytes = kept, self.bytes + kept.nbytes
+        return cut
+
+    def clear(self) -> None:
+        self.known, self.bytes = {}, 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"known": {}, "bytes": 0}  # a copy of a model starts without
+
+
+class StoredStates:
+    """A wholly frozen encoder's last states, with a file in the cache for each row. All runs share them."""
+
+    def __init__(self, identity: object) -> None:
+        self.folder, self.kept, self._warned = f"states/{digest(identity)}", KeptStates(), False
+
+    def of(self, batch: Batch, compute: Callable[[Tokens], Tensor]) -> Tensor:
+        """(R, L, H). Each row is computed alone, so that its states do not depend on which run came first."""
+        return self.kept.of(batch, lambda new: [self._row(batch.rows()[place], compute) for place in new])
+
+    def _row(self, row: Tokens, compute: Callable[[Tokens], Tensor]) -> Tensor:
+        name = f"{self.folder}/{digest(row)}"
+        if (found := cache.load(name)) is None or found.facts["tokens"] != list(row):
+            found = cache.entry({"states": compute(row)}, tokens=row)
+            if (error := cache.try_saving(name, found)) and not self._warned:
+                cache.say_unsaved("the encoder's states", error, "each run computes them again")
+                self._warned = True
+        return found.tensors["states"]
+
+
+class FrozenStates(KeptStates):
+    """The output of an encoder's first `depth` layers."""
+
+    def __init__(self, encoder: Any, depth: int, packed: bool = False) -> None:
+        super().__init__()
+        self.encoder, self.depth, self.packed = encoder, depth, packed
+
+    def last_states(self, batch: Batch, inputs: dict[str, Tensor], wanted: Tensor | None = None) -> Tensor:
+        """The encoder's last hidden states, (R, L, H), of which only the trained layers' share is computed anew."""
+        frozen = self.of(batch, lambda new: self._frozen({name: values[new] for name, values in inputs.items()}))
+        if self.packed:
+            layers = self.encoder.encoder.layer[self.depth :]
+            return through(layers, frozen, inputs["attention_mask"].bool(), wanted)[-1]
 
         def swap(_layer: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
             added = arguments[0].shape[1] - frozen.shape[1]  # Longformer pads the rows further, to whole windows
@@ -60,23 +109,22 @@ class FrozenStates:
             )
         self.clear()
 
-    def clear(self) -> None:
-        self.known, self.bytes = {}, 0
-
     @torch.no_grad()
     def _frozen(self, inputs: dict[str, Tensor]) -> Tensor:
         outputs: list[Any] = []
         training = self.encoder.training
-        with (
-            self._only(slice(self.depth)) as layers,
-            layers[-1].register_forward_hook(lambda _, __, output: outputs.append(output)),
-        ):
-            self.encoder.eval()(**inputs)
+        with self._only(slice(self.depth)) as layers:
+            self.encoder.eval()
+            if self.packed:
+                outputs = through(layers, self.encoder.embeddings(inputs["input_ids"]), inputs["attention_mask"].bool())
+            else:
+                with layers[-1].register_forward_hook(lambda _, __, output: outputs.append(output)):
+                    self.encoder(**inputs)
         self.encoder.train(training)
         return outputs[0][0] if isinstance(outputs[0], tuple) else outputs[0]
 
     @contextmanager
-    def _only(self, part: slice) -> Iterator[nn.ModuleList]:
+    def _only(self, part: slice) -> Iterator[Any]:
         """Take the other layers out for a moment, which works without knowing the encoder's architecture."""
         name, stack = layer_stack(self.encoder)
         self.encoder.set_submodule(name, layers := stack[part])

@@ -1,0 +1,142 @@
+"""The setting `lean`: the same model, without the costs that torch adds to each step on a CPU.
+
+The sums come in another order and the dropout masks from another generator, so a run differs as with another seed.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+__all__: list[str] = []
+
+# oneDNN, which torch itself uses for bf16 alone. In fp32 torch calls MKL, which is half as fast on AMD's processors.
+ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+_prepared: WeakKeyDictionary[nn.Module, tuple[object, Any]] = WeakKeyDictionary()  # no part of a copy or a state_dict
+
+
+def make_lean(encoder: nn.Module) -> None:
+    """In place. The weights keep their names, so that a saved encoder loads without this file."""
+    for module in encoder.modules():
+        module.__class__ = {nn.Linear: Linear, nn.Dropout: Dropout}.get(type(module), type(module))
+
+
+class Dropout(nn.Dropout):
+    """Draws 16 random bits for each value, in bulk. Torch draws 64, one value at a time, and takes 8 times as long."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and 0 < self.p < 1 and values.is_cpu):
+            return super().forward(values)
+        generator, size = np.random.SFC64(int(torch.randint(2**62, ()))), values.numel()  # so torch's seed decides
+        kept = generator.random_raw(-(-size // 4)).view(np.uint16)[:size] >= round(self.p * 2**16)
+        return values * torch.from_numpy(kept.view(np.uint8)).to(values.dtype).view_as(values).div_(1 - self.p)
+
+
+class Linear(nn.Linear):
+    """Casts its matrix once for as long as that stays the same, where autocast does so for each batch."""
+
+    int8 = False
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (ONEDNN and values.is_cpu):
+            return super().forward(values)
+        kind = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else values.dtype
+        lines, learning = values.flatten(end_dim=-2), torch.is_grad_enabled()
+        with torch.autocast("cpu", enabled=False):
+            if learning:
+                result = _Product.apply(lines.to(kind), self.weight, self.bias, self._matrix(kind, "plain"))
+            elif self.int8:
+                result = _times_in_int8(lines.float(), *self._matrix(torch.int8, "blocked"), self.bias)
+            else:
+                result = _times(lines.to(kind), self._matrix(kind, "blocked"), self.bias)
+        return result.unflatten(0, values.shape[:-1])
+
+    def _matrix(self, kind: torch.dtype, layout: str) -> Any:
+        """`blocked` is the layout that oneDNN multiplies by fastest, and serves no backward pass."""
+        weight = self.weight.detach()
+        if kind == weight.dtype or (layout == "plain" and self.weight.requires_grad):
+            _prepared.pop(self, None)  # it is about to change
+            return weight.to(kind)
+        state = kind, layout, weight.data_ptr(), weight._version
+        if _prepared.get(self, [None])[0] != state:
+            low = _quantised(weight) if kind == torch.int8 else weight.to(kind)
+            blocked = layout == "blocked" and kind != torch.int8
+            _prepared[self] = state, torch.ops.mkldnn._reorder_linear_weight(low, 512) if blocked else low
+        return _prepared[self][1]
+
+
+class _Product(torch.autograd.Function):
+    """lines @ weight.T + bias, computed with `matrix`, which is the weight in the precision of the lines."""
+
+    @staticmethod
+    def forward(context: Any, lines: Tensor, weight: Tensor, bias: Tensor | None, matrix: Tensor) -> Tensor:
+        context.save_for_backward(lines if weight.requires_grad else None, matrix)
+        return _times(lines, matrix, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (lines, matrix), needed = context.saved_tensors, context.needs_input_grad
+        return (
+            _times(gradient, matrix.T) if needed[0] else None,
+            _times(gradient.T, lines.T) if needed[1] else None,
+            gradient.sum(dim=0) if needed[2] else None,
+            None,
+        )
+
+
+def _times(lines: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+    bias = None if bias is None else bias.to(lines.dtype)
+    if lines.dtype == torch.float32 or matrix.is_mkldnn:
+        return torch.ops.mkldnn._linear_pointwise(lines, matrix, bias, "none", [], "")
+    return F.linear(lines, matrix, bias)
+
+
+def _quantised(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Each line in whole numbers, with its scale. They have 7 bits, since AVX2 adds two products in 16."""
+    scales = weight.abs().amax(dim=1).clamp_min(1e-12) / 63
+    return torch.ops.onednn.qlinear_prepack((weight / scales[:, None]).round().to(torch.int8), None), scales
+
+
+def _times_in_int8(lines: Tensor, matrix: Tensor, scales: Tensor, bias: Tensor | None) -> Tensor:
+    """Each token has its own scale, so that its states do not depend on the rest of its batch."""
+    steps = lines.abs().amax(dim=1, keepdim=True).clamp_min(1e-12) / 127
+    whole = (lines / steps).add_(128.5).to(torch.uint8)
+    zeros, output = torch.zeros(len(scales), dtype=torch.long), (1.0, 0, torch.float32, "none", [], "")
+    result = torch.ops.onednn.qlinear_pointwise(whole, 1.0, 128, matrix, scales, zeros, None, *output).mul_(steps)
+    return result if bias is None else result.add_(bias)
+
+
+@contextmanager
+def narrow_gradients(weights: Sequence[Tensor]) -> Iterator[None]:
+    """Leave a matrix's gradient in bf16 if it was computed so. Only `step_in_turn` can take it."""
+    for weight in weights:
+        weight.grad_dtype = None
+    try:
+        yield
+    finally:
+        for weight in weights:
+            weight.grad, weight.grad_dtype = None, weight.dtype
+
+
+def step_in_turn(optimizer: torch.optim.Optimizer, factor: float) -> None:
+    """Scale the gradients and step, one large matrix at a time, so that its gradient stays in the processor's cache."""
+    groups = optimizer.param_groups
+    try:
+        for group in groups:
+            learning = [weight for weight in group["params"] if weight.grad is not None]
+            large = [[weight] for weight in learning if weight.numel() >= 2**18]
+            for weights in (*large, [weight for weight in learning if weight.numel() < 2**18]):
+                for weight in weights:
+                    weight.grad = weight.grad.float().mul_(factor)
+                optimizer.param_groups = [group | {"params": weights}]
+                optimizer.step()
+                optimizer.zero_grad()
+            torch.autograd.graph.increment_version(learning)  # which `Linear` goes by, and a fused step leaves out
+    finally:
+        optimizer.param_groups = groups
