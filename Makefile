@@ -1,11 +1,13 @@
 PYTHON ?= python3
 PROFILE ?= demo
+# The demo's models are too small to keep two cores busy one at a time.
+JOBS ?= $(if $(filter demo frozen,$(PROFILE)),2,1)
 BIN := .venv/bin
 
 .PHONY: run test install lab html
 
 run: install
-	$(BIN)/etre run params/$(PROFILE).yml
+	$(BIN)/etre run params/$(PROFILE).yml --jobs $(JOBS) --kernels $(JOBS)
 
 test: install
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from etre_core.errors import InputError, RunError
 
@@ -50,6 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--no-train", action="store_true", help="render the stored runs, and train nothing")
     run.add_argument("--dry-run", action="store_true", help="list the runs done and to do")
     run.add_argument("--jobs", type=int, metavar="N", help="train up to N independent runs at once")
+    run.add_argument("--kernels", type=int, default=1, metavar="N", help="execute up to N notebooks at once")
     run.add_argument("--slurm", action="store_true", help="send each run to a SLURM cluster")
     run.set_defaults(command=_run)
 
@@ -99,6 +101,9 @@ def _parser() -> argparse.ArgumentParser:
     predict.set_defaults(command=_predict)
     for command in (evaluate, predict):
         command.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
+        precisions = "auto, fp32, bf16 or int8; by default the one that the model was trained in, if that is fast here"
+        command.add_argument("--precision", help=precisions)
+        command.add_argument("--encoder", metavar="DIR", help="where the folder of a model's base encoder has moved to")
         command.add_argument("--trust-code", action="store_true", help="run the code.py that the model comes with")
 
     init = commands.add_parser("init", help="copy the notebooks and params files into a folder")
@@ -119,6 +124,7 @@ def _run(options: argparse.Namespace) -> None:
         dry_run=options.dry_run,
         jobs=options.jobs,
         slurm=options.slurm,
+        kernels=options.kernels,
     )
 
 
@@ -147,8 +153,11 @@ def _train(options: argparse.Namespace) -> None:
 def _predict(options: argparse.Namespace) -> int:
     from etre_core.prediction.batch import predict_files
 
-    loading = {"device": options.device, "trust_code": options.trust_code}
-    return predict_files(options.model, options.input, options.out, options.consistent, **loading)
+    return predict_files(options.model, options.input, options.out, options.consistent, **_loading(options))
+
+
+def _loading(options: argparse.Namespace) -> dict[str, Any]:
+    return {key: getattr(options, key) for key in ("device", "precision", "encoder", "trust_code")}
 
 
 def _init(options: argparse.Namespace) -> None:
@@ -173,6 +182,6 @@ def _evaluate(options: argparse.Namespace) -> None:
 
     with contextlib.redirect_stdout(sys.stderr):
         choice = {"rule": options.rule, "split": options.split, "matres_split": options.matres_split}
-        predictor = load_model(options.model, device=options.device, trust_code=options.trust_code)
+        predictor = load_model(options.model, **_loading(options))
         scores = evaluate(predictor, options.corpus, **choice)
     print(json.dumps(scores) if options.json else as_text(scores))

@@ -93,7 +93,8 @@ class RelationModel(nn.Module):
         head = BiLSTMHead if settings.head == "bilstm" else MeanHead
         self.head = head(self.encoder.config.hidden_size, settings.hidden, len(labels), settings.dropout)
         self.to(self.device)
-        self.frozen, self.stored = None, None
+        self.frozen: FrozenStates | None = None
+        self.stored: StoredStates | None = None
         if settings.frozen_encoder:
             self.encoder.requires_grad_(False)
             source = encoder_identity(settings.encoder), self.revision
@@ -101,7 +102,7 @@ class RelationModel(nn.Module):
         elif settings.reuse_frozen and 0 < settings.frozen_layers < self.depth:
             self.frozen = FrozenStates(self.encoder, settings.frozen_layers, self.packed)
             self.frozen.check(probe, self._inputs(probe))
-        self._pretrained = [name for name, weight in self.named_parameters() if not weight.requires_grad]
+        self._pretrained = {name for name, weight in self.named_parameters() if not weight.requires_grad}
 
     def rows(self, pairs: Sequence[Pair], suffixes: Sequence[str] | None = None) -> list[Row]:
         return encode(pairs, self.tokenizer, self.contexts, self.max_tokens, suffixes, self.sentences, self.share_long)
@@ -153,7 +154,7 @@ class RelationModel(nn.Module):
         """(R, L, H), by the shortest way. With `events_only`, the other tokens' states may be left at zero."""
         plain = type(self).states is RelationModel.states  # a subclass's own `states` must not be passed over
         if self.stored and plain:
-            return self.stored.of(batch, self._alone).to(self.device)
+            return self.stored.of(batch, self.encoder, self._alone).to(self.device)
         wanted = batch.events().to(self.device) if events_only and self.packed else None
         if self.frozen and (plain if self.packed else self.training):
             with self._autocast():
@@ -163,9 +164,20 @@ class RelationModel(nn.Module):
                 return self._packed(batch, wanted)[-1].float()
         return self.states(batch)[-1]
 
+    def with_last(self, batch: Batch, layer: int) -> tuple[Tensor, Tensor]:
+        """That layer's states and the last one's. Kept states save work if it is the highest frozen layer."""
+        if self.packed and self.frozen and self.frozen.depth == layer and type(self) is RelationModel:
+            with self._autocast():
+                return self.frozen.states(batch, self._inputs(batch)).float(), self.last_states(batch)
+        states = self.states(batch)
+        return states[layer], states[-1]
+
     def forward(self, batch: Batch) -> Tensor:
         """Logits: (P, C)."""
-        return self.head(self.last_states(batch, events_only=type(self.head) is MeanHead), batch)
+        states = self.last_states(batch, events_only=type(self.head) is MeanHead)
+        if self.stored and type(self.head) is MeanHead:  # pooling over all the tokens would be most of the work
+            states, batch = states[events := batch.events()][None], batch.cut_to(events)
+        return self.head(states, batch)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

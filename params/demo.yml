@@ -8,6 +8,7 @@ settings:
   encoder: sentence-transformers/all-MiniLM-L6-v2
   frozen_words: true
   contexts: wide
+  lean: true
   epochs: 3
   lr: 5.0e-4
   head_lr: 3.0e-3

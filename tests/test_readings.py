@@ -19,7 +19,7 @@ COMMAND = ["run", "params/tiny.yml", "--only", "02", "--set", "corpus=./mine.jso
 
 @pytest.fixture
 def experiment(project, monkeypatch):
-    monkeypatch.setattr("etre_core.experiments.batch.runner.render", lambda *_: None)
+    monkeypatch.setattr("etre_core.experiments.batch.rendering.render", lambda *_: None)
     write_documents(load_corpus("demo4").train[:12], project / "mine.jsonl")
     return Experiment(profile="tiny", corpus="mine.jsonl")
 

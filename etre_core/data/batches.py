@@ -31,6 +31,11 @@ class Batch:
         places, spans = torch.arange(self.tokens.numel()), self.spans.flatten(0, 1)
         return ((spans[:, :1] <= places) & (places < spans[:, 1:])).any(dim=0).view_as(self.tokens)
 
+    def cut_to(self, chosen: Tensor) -> "Batch":
+        """One row of the (R, L) chosen tokens, among which all the events must be."""
+        before = torch.cat([torch.zeros(1, dtype=torch.long), chosen.flatten().cumsum(dim=0)])
+        return Batch(self.tokens[chosen][None], before[-1:], before[self.spans], self.index)
+
 
 def collate(rows: Sequence[Row], pad: int) -> Batch:
     width = max(len(row.tokens) for row in rows)

@@ -147,6 +147,10 @@ def _note(table: Table, cells: Sequence[Cell], grids: Grids, paper: Profile, *, 
         "Dev F1 in percent" if table.split == "dev" else "Test scores in percent, at the best epoch on dev",
         "Scoring rule: " + ", ".join(f"{CORPORA[corpus].rule} on {CORPORA[corpus].title}" for corpus in corpora),
         "Encoder: " + ", ".join(dict.fromkeys(run.settings.encoder for run in runs)),
+        "No encoder layer trains, so the model is far smaller than the paper's"
+        * any(run.settings.frozen_encoder for run in runs),
+        "The row PLM+BiLSTM has the mean-pooled head here, and no BiLSTM"
+        * any(cell.row == "PLM+BiLSTM" and cell.runs[0].settings.head == "mean" for cell in cells),
         "Seeds: " + ", ".join(map(str, seeds)) + " (mean ± sd); a cell without ± has one" * (len(seeds) > 1),
         ("Precision: " + ", ".join(shares if len(shares) > 1 else precisions)) * bool(records),
         f"For {rebuilt} of {len(records)} runs, a teacher or K was trained again on other hardware, "

@@ -26,16 +26,27 @@ def has_dropout(model: RelationModel, task: Task, _settings: Settings) -> None:
     mc_dropout(model, task.dev[:1], 2, seed=0)
 
 
+def trains_encoder(settings: Settings, method: str) -> None:
+    if settings.frozen_encoder:
+        raise InputError(
+            f"frozen_encoder: {method} needs encoder layers that train, since its contrastive loss does nothing to "
+            "frozen ones; set it to false, or take another profile, such as cpu"
+        )
+
+
 def can_make_keys(model: RelationModel, task: Task, settings: Settings) -> None:
+    trains_encoder(settings, "TempACL")
     check_layers(model, task, "TempACL")
     augmented_rows(model, task, settings)
 
 
 def can_contrast(model: RelationModel, _task: Task, settings: Settings) -> None:
+    trains_encoder(settings, "TempACL")
     contrasted_layers(settings.layers, model.depth, settings.frozen_layers)
 
 
 def can_pretrain(model: RelationModel, _task: Task, settings: Settings) -> None:
+    trains_encoder(settings, "CERT")
     if settings.frozen_layers >= model.depth:
         raise InputError("frozen_layers: CERT trains the encoder, so one layer at least must be free")
     for name in dict.fromkeys(name for route in settings.back_translation for name in route):

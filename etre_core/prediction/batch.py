@@ -9,9 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from etre_core.data.documents import as_lines
+from etre_core.data.documents import Document, Found, as_lines
 from etre_core.data.formats import SUFFIXES
 from etre_core.errors import InputError
+from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.saved import load_model
 from etre_core.prediction.texts import PROSE, each_text
 from etre_core.support.files import files_in
@@ -23,19 +24,34 @@ def predict_files(model: Path, source: str, out: Path | None, consistent: bool |
     """Returns the exit status: 2 if some input was bad, and 1 if a document failed for another reason."""
     loaded = cache(lambda: load_model(model, **loading))  # bad input need not wait for the model
     statuses, written = list[int](), 0
-    with _output(out, source) as file, contextlib.redirect_stdout(sys.stderr):  # progress must not mix with documents
-        replaces = out is not None and out.is_file()
+
+    def groups() -> Iterator[list[Found]]:
+        waiting: list[Found] = []
         for found in each_text(source, out):
             if isinstance(found, InputError):
                 statuses.append(_complain(found, str(found)))
                 continue
-            predictor = loaded()
-            try:
-                line = as_lines(predictor.predict([found.document], consistent=consistent)).encode()
-            except Exception as error:  # such as a lack of memory
-                cause = str(error) if isinstance(error, InputError) else f"document {found.document.id!r}: {error!r}"
-                statuses.append(_complain(error, f"{found.place}, {cause}"))
-                continue
+            if waiting and not loaded().shares_batches([each.document for each in (*waiting, found)]):
+                yield waiting
+                waiting = []
+            waiting.append(found)
+        if waiting:
+            yield waiting
+
+    def predicted(predictor: Predictor, group: list[Found]) -> Iterator[Document]:
+        try:
+            yield from predictor.predict([found.document for found in group], consistent=consistent)
+        except Exception as error:  # such as a lack of memory
+            if len(group) > 1:  # find the one that fails
+                yield from (document for found in group for document in predicted(predictor, [found]))
+                return
+            cause = str(error) if isinstance(error, InputError) else f"document {group[0].document.id!r}: {error!r}"
+            statuses.append(_complain(error, f"{group[0].place}, {cause}"))
+
+    with _output(out, source) as file, contextlib.redirect_stdout(sys.stderr):  # progress must not mix with documents
+        replaces = out is not None and out.is_file()
+        for document in (document for group in groups() for document in predicted(loaded(), group)):
+            line = as_lines([document]).encode()
             if replaces and not written:  # an earlier output stays until there is something in its place
                 file.truncate(0)
             file.write(line)

@@ -7,9 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from etre_core.data.batches import Batch
+from etre_core.data.contexts import Row
 from etre_core.data.documents import Document, Pair, Relation, pairs_of
 from etre_core.errors import InputError
-from etre_core.inference import predict
+from etre_core.inference import over_rows, predict
 from etre_core.methods.han import decode_consistently
 from etre_core.methods.registry import method_named
 from etre_core.models import RelationModel
@@ -18,10 +20,12 @@ from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs
 from etre_core.prediction.timeline import Timeline
 from etre_core.relations import INVERSE, inverse_ids
 from etre_core.settings import Han
+from etre_core.support.frozen import KeptStates
 
 __all__ = ["Predictor"]
 
 MAX_CONSISTENT_PAIRS = 2_000  # in a document; the integer program's time grows faster than its size
+GROUP_CHARACTERS = 20_000  # of short documents that share batches: a few seconds' work
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,27 +48,53 @@ class Predictor:
             check_limits(document)
         if consistent is None:
             consistent = method_named(self.card["settings"]["method"]).consistent
-        return [self._label(self.with_pairs(document), consistent) for document in documents]
+        return [done for group in self._groups(documents) for done in self._predict(group, consistent)]
 
     def with_pairs(self, document: Document) -> Document:
         """The document with the tagger's events if it has none, and all nearby pairs if it has no relations."""
-        if not document.events:
-            events = find_events(self.tagger, self.model, document.text)
-            # Made anew, because a copy would keep the sentences that were found without the events.
-            document = Document.model_validate(document.model_dump(exclude_unset=True) | {"events": events})
-        return document.model_copy(update={"relations": document.relations or nearby_pairs(document)})
+        return self._with_pairs([document], None)[0]
 
-    def _label(self, document: Document, consistent: bool) -> Document:
-        labels, links = self.model.labels, document.relations
+    def shares_batches(self, documents: Sequence[Document]) -> bool:
+        """Whether these are predicted together. A model of format 1 or 2 reads each alone, as it always has."""
+        return self.tagger.layer is not None and sum(len(d.text) + 1 for d in documents) <= GROUP_CHARACTERS
+
+    def _groups(self, documents: Iterable[Document]) -> list[list[Document]]:
+        groups: list[list[Document]] = []
+        for document in documents:
+            if groups and self.shares_batches([*groups[-1], document]):
+                groups[-1].append(document)
+            else:
+                groups.append([document])
+        return groups
+
+    def _predict(self, documents: Sequence[Document], consistent: bool) -> list[Document]:
+        one_pass = self.tagger.layer is not None and type(self.model) is RelationModel  # a subclass may read otherwise
+        kept = KeptStates() if one_pass else None
+        documents = self._with_pairs(documents, kept)
+        for document in documents:
+            if consistent and len(document.relations) > MAX_CONSISTENT_PAIRS:
+                raise InputError(
+                    f"document {document.id!r}: {len(document.relations):,} pairs, and the limit for consistent "
+                    f"decoding is {MAX_CONSISTENT_PAIRS:,}; split it, or decode plainly"
+                )
+        if not (pairs := pairs_of(documents)):
+            return documents
+        parts = self._probabilities(pairs, kept).split([len(document.relations) for document in documents])
+        return [self._label(document, part, consistent) for document, part in zip(documents, parts, strict=True)]
+
+    def _with_pairs(self, documents: Sequence[Document], kept: KeptStates | None) -> list[Document]:
+        found = iter(find_events(self.tagger, self.model, [d.text for d in documents if not d.events], kept))
+        # Made anew, because a copy would keep the sentences that were found without the events.
+        marked = (
+            d if d.events else Document.model_validate(d.model_dump(exclude_unset=True) | {"events": next(found)})
+            for d in documents
+        )
+        return [d.model_copy(update={"relations": d.relations or nearby_pairs(d)}) for d in marked]
+
+    def _label(self, document: Document, probabilities: Tensor, consistent: bool) -> Document:
+        labels, links, pairs = self.model.labels, document.relations, pairs_of([document])
         if not links:
             return document
-        if consistent and len(links) > MAX_CONSISTENT_PAIRS:
-            raise InputError(
-                f"document {document.id!r}: {len(links):,} pairs, and the limit for consistent decoding is "
-                f"{MAX_CONSISTENT_PAIRS:,}; split it, or decode plainly"
-            )
-        pairs = pairs_of([document])
-        probabilities = self._probabilities(pairs)
         chosen = plain = probabilities.argmax(dim=1)
         if consistent:
             nodes = self.card["settings"].get("solver_nodes", Han().solver_nodes)  # as when the model was scored
@@ -78,10 +108,10 @@ class Predictor:
             relations.append(Relation(**values | ({"changed_from": labels[old]} if new != old else {})))
         return document.model_copy(update={"relations": tuple(relations)})
 
-    def _probabilities(self, pairs: Sequence[Pair]) -> Tensor:
+    def _probabilities(self, pairs: Sequence[Pair], kept: KeptStates | None) -> Tensor:
         """(N, C). The model has only seen pairs in the order of the text, so a reversed one is turned round."""
         labels, turned = self.model.labels, in_text_order(pairs, self.model.labels)
-        probabilities = predict(self.model, turned)
+        probabilities = _from_states(self.model, turned, kept) if kept and kept.known else predict(self.model, turned)
         was_turned = torch.tensor([new is not old for new, old in zip(turned, pairs, strict=True)])
         return torch.where(was_turned[:, None], probabilities[:, inverse_ids(labels)], probabilities)
 
@@ -90,6 +120,17 @@ class Predictor:
         return (
             f"{settings['method']} on {self.card['data']}, {settings['encoder']}: dev F1 {f1:.1f} ({self.card['rule']})"
         )
+
+
+def _from_states(model: RelationModel, pairs: Sequence[Pair], kept: KeptStates) -> Tensor:
+    """As `predict`, but the encoder reads only the rows that the tagger has not."""
+
+    def read(batch: Batch) -> Tensor:
+        rows = batch.rows()
+        states = kept.of(batch, lambda new: model.last_states(model.batch([Row(rows[place]) for place in new])))
+        return model.head(states, batch)
+
+    return over_rows(model.eval(), model.rows(pairs), read).softmax(dim=1)
 
 
 def in_text_order(pairs: Sequence[Pair], labels: Sequence[str]) -> list[Pair]:

@@ -27,6 +27,7 @@ from etre_core.prediction.tagger import WORD, span_scores, train_tagger
 from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs, read_texts
 from etre_core.settings import ANY_SHARES, Settings, validated
 from etre_core.support import checkpoints
+from etre_core.support.adapters import merge_adapters
 from etre_core.support.encoders import encoder_depth
 from etre_core.support.files import digest, encoder_identity, with_home
 from etre_core.support.hardware import describe
@@ -36,12 +37,14 @@ from etre_core.training import Task, Trained
 
 __all__ = ["train_model"]
 
-VERSION = 2  # of what this file chooses
+VERSION = 3  # of what this file chooses
 
 # Notebook 09's affordable recipe where the method allows, and every layer free where it contrasts them.
-COMMON = {"contexts": "wide", "frozen_words": True, "dropout": 0}
+COMMON = {"contexts": "wide", "frozen_words": True, "dropout": 0, "lean": True}
 FAST = {"sentences": 4, "reuse_frozen": True, "lr": 1e-4}
 CONTRASTIVE = {"lr": 5e-5, "key_epochs": 4, "key_steps": 40, "key_batch_size": 12, "key_lr": 5e-5}
+ADAPTERS = {"lr": 1e-3}
+FROZEN = {"hidden": 256, "dropout": 0.1, "epochs": 6}
 LARGE = 8_000  # training pairs, from which two epochs do
 
 
@@ -95,6 +98,7 @@ def as_predictor(
     """Give a trained model its event tagger and its card. The scores are measured here, as it will predict."""
     say("  the event tagger")
     model, started = trained.model, time.perf_counter()
+    merge_adapters(model.encoder)
     tagger = train_tagger(model, corpus.train, settings.seed)
     card = {
         "data": CORPORA[settings.corpus].title,
@@ -108,6 +112,7 @@ def as_predictor(
         "seconds": round(seconds + time.perf_counter() - started, 1),
         "hardware": describe(model.device) | {"precision": model.precision},
     }
+    model.frozen = model.stored = None  # the states of a user's texts are not worth keeping, least of all on disk
     return Predictor(model, tagger, card | provenance(**versions))
 
 
@@ -127,13 +132,15 @@ def _check_method(asked: Settings, has_texts: bool) -> None:
 def _recipe(asked: Settings, pairs: int) -> dict[str, Any]:
     epochs = {"epochs": 2, "student_epochs": 1} if pairs >= LARGE else {"epochs": 4}
     if method_named(asked.method).contrastive:
-        return COMMON | epochs | CONTRASTIVE
+        return COMMON | epochs | CONTRASTIVE | (ADAPTERS if asked.adapters else {})
     # A small corpus needs smaller batches, to get enough steps.
     sizes = {
-        "frozen_layers": encoder_depth(asked.encoder, asked.max_layers) * 2 // 3,
+        "frozen_layers": encoder_depth(asked.encoder, asked.max_layers, asked.revision) * 2 // 3,
         "batch_size": min(48, max(8, pairs // 50)),
     }
-    return COMMON | epochs | FAST | sizes
+    return (
+        COMMON | epochs | FAST | sizes | (ADAPTERS if asked.adapters else {}) | (FROZEN if asked.frozen_encoder else {})
+    )
 
 
 def _usable(texts: Sequence[str | Document], corpus: Corpus) -> list[Document]:
@@ -186,6 +193,8 @@ def _pool_in(documents: Sequence[Document], teacher: RelationModel, corpus: Corp
         return []
     finder = Predictor(teacher, train_tagger(teacher, corpus.train, seed), {})
     pool = [replace(pair, label=None) for pair in pairs_of(map(finder.with_pairs, documents))]
+    if teacher.frozen:
+        teacher.frozen.clear()  # of a large pool, which would leave no room for the student's rows
     say(f"  {len(pool)} unlabelled pairs in {len(documents)} documents")
     return pool
 

@@ -1,6 +1,7 @@
 """A model's folder: `model.json`, the encoder with its tokenizer, and the weights of the head and of the tagger.
 
-A model with a user's own classes also holds their source, and is of format 2, which an older release refuses.
+With adapters or a frozen encoder, the folder names its base encoder and holds only what was learnt. With a user's own
+classes, it holds their source too. Formats 1 and 2 (with classes) have a tagger that reads the text apart.
 """
 
 import json
@@ -25,14 +26,18 @@ from etre_core.models import BiLSTMHead, MeanHead, RelationModel
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.tagger import Tagger
 from etre_core.settings import validated
+from etre_core.support.adapters import merge_adapters
+from etre_core.support.checkpoints import learnt, load_learnt
 from etre_core.support.code import source_of
 from etre_core.support.encoders import quietly, refusing
-from etre_core.support.files import digest, project_above, read_text, with_home
+from etre_core.support.files import digest, encoder_identity, project_above, read_text, with_home
+from etre_core.support.lean import ONEDNN, use_int8
 
 __all__ = ["load_model", "save_model"]
 
-FORMAT, WITH_CODE = 1, 2
-CARD, HEADS, ENCODER, CODE = "model.json", "heads.safetensors", "encoder", "code.py"
+FORMAT = 3
+CARD, HEADS, ENCODER, ADAPTERS, CODE = "model.json", "heads.safetensors", "encoder", "adapters.safetensors", "code.py"
+PRECISIONS = ("auto", "fp32", "bf16", "int8")
 PROBE = "The ferry sailed after the storm passed. Mina slept."
 
 
@@ -46,7 +51,7 @@ def check_destination(folder: Path) -> None:
     """Saving replaces the whole folder, so it may hold nothing but an earlier model."""
     names = {path.name for path in folder.iterdir()} - {".DS_Store"} if folder.exists() else set()
     with_code = (folder / CARD).is_file() and f'"{CODE}"'.encode() in (folder / CARD).read_bytes()
-    foreign = names - {CARD, HEADS, ENCODER, *[CODE] * with_code}
+    foreign = names - {CARD, HEADS, ENCODER, ADAPTERS, *[CODE] * with_code}
     if names and (CARD not in names or foreign):
         other = min(foreign or names)
         raise InputError(
@@ -62,8 +67,9 @@ def check_destination(folder: Path) -> None:
         raise InputError(f"{folder}: a model cannot be saved there: {error.strerror}") from None
 
 
-def check_room(folder: Path, model: nn.Module) -> None:
-    needed, free = sum(weight.nbytes for weight in model.parameters()), shutil.disk_usage(folder.resolve().parent).free
+def check_room(folder: Path, model: RelationModel) -> None:
+    weights = learnt(model) if _needs_base(model) else model.state_dict()
+    needed, free = sum(weight.nbytes for weight in weights.values()), shutil.disk_usage(folder.resolve().parent).free
     if free < needed:
         raise InputError(f"{folder}: the model needs {needed:,} bytes, and the disk has {free:,} free")
 
@@ -97,21 +103,39 @@ def save_model(predictor: Predictor, folder: str | Path) -> None:
 
 def _write(predictor: Predictor, folder: Path) -> None:
     model = predictor.model
-    with quietly():
-        model.encoder.save_pretrained(folder / ENCODER)
-        model.tokenizer.save_pretrained(folder / ENCODER)
+    folder.mkdir()
+    if _needs_base(model):
+        own = {name: weight.cpu() for name, weight in learnt(model).items() if name.startswith("encoder.")}
+        save_file(own, folder / ADAPTERS)
+    else:
+        with quietly():
+            model.encoder.save_pretrained(folder / ENCODER)
+            model.tokenizer.save_pretrained(folder / ENCODER)
     heads, classes = _heads(model, predictor.tagger).state_dict(), _own_classes(model)
     if classes:
         (folder / CODE).write_text(source_of(classes.values()), encoding="utf-8")
     save_file({name: weight.cpu().clone() for name, weight in heads.items()}, folder / HEADS)
     paths = [path for path in folder.rglob("*") if path.is_file()]
     files = {path.relative_to(folder).as_posix(): pooch.file_hash(str(path)) for path in paths}
-    card = {"format": FORMAT, **predictor.card, "files": files}
+    card = {"format": FORMAT, **predictor.card, "tagger_layer": predictor.tagger.layer, "files": files}
+    if _needs_base(model):
+        card["base"] = _base(model)
     if classes:
-        card |= {"format": WITH_CODE, "classes": {part: kind.__name__ for part, kind in classes.items()}}
+        card["classes"] = {part: kind.__name__ for part, kind in classes.items()}
     (folder / CARD).write_text(json.dumps(card | {"checksum": digest(card)}, indent=1) + "\n")
     for name in files:  # safetensors writes files that only their owner can read
         shutil.copymode(folder / CARD, folder / name)
+
+
+def _needs_base(model: RelationModel) -> bool:
+    return bool(model.settings.adapters or model.settings.frozen_encoder)
+
+
+def _base(model: RelationModel) -> dict[str, Any]:
+    """A hub's commit stands for its files, and a folder has a checksum for each."""
+    if Path(name := model.settings.encoder).is_dir():
+        return {"encoder": str(Path(name).resolve()), "revision": None, "files": encoder_identity(name)}
+    return {"encoder": name, "revision": model.revision}
 
 
 def _own_classes(model: RelationModel) -> dict[str, type]:
@@ -132,13 +156,49 @@ def _check_copy(model: RelationModel, folder: Path, complaint: str) -> None:
             raise ValueError("the copy gives other answers; put every change into a subclass of RelationModel")
 
 
-def load_model(folder: str | Path, *, device: str = "auto", trust_code: bool = False) -> Predictor:
-    """Needs no network. A model with its author's own classes runs their code, and so needs `trust_code`."""
-    folder = model_folder(folder)
+def load_model(
+    folder: str | Path,
+    *,
+    device: str = "auto",
+    precision: str | None = None,
+    encoder: str | Path | None = None,
+    trust_code: bool = False,
+) -> Predictor:
+    """`precision` is auto, fp32, bf16 or int8; by default the one that the model was trained in, if that is fast here.
+
+    A model with adapters or a frozen encoder fetches its base encoder, and any other needs no network. `encoder` says
+    where a base encoder's folder has moved to. A model with its author's own classes runs them, so needs `trust_code`.
+    """
+    if precision not in (None, *PRECISIONS):
+        raise InputError(f"precision: should be {', '.join(PRECISIONS[:-1])} or {PRECISIONS[-1]}, got {precision!r}")
+    card = _read_card(folder := model_folder(folder))
+    # bf16 is too slow where it is emulated.
+    precision = precision or ("fp32" if card["hardware"]["precision"] == "fp32" else "auto")
+    here = {"device": device, "precision": precision, "reuse_frozen": False} | _encoder_of(card, folder, encoder)
+    if precision == "int8":
+        if not ONEDNN or device not in ("auto", "cpu"):
+            raise InputError("precision: int8 runs on an Intel or AMD processor with AVX2, and on no other device")
+        here |= {"device": "cpu", "precision": "fp32", "lean": True}
+    settings = validated({"share_long": True} | card["settings"] | here, str(folder))  # an older card lacks that one
+    classes = _read_classes(folder / CODE, card["classes"], trust_code) if "classes" in card else {}
+    model = build(settings, card["labels"], **classes).eval()
+    model.stored = None  # the states of a user's texts stay off the disk
+    if "base" in card:
+        load_learnt(model, learnt(model) | load_file(folder / ADAPTERS))
+        merge_adapters(model.encoder)
+    if precision == "int8":
+        use_int8(model.encoder)
+    tagger = Tagger(model.encoder.config.hidden_size, card.get("tagger_layer")).eval()
+    _heads(model, tagger).load_state_dict(load_file(folder / HEADS))
+    of_folder = ("format", "files", "classes", "base", "tagger_layer")
+    return Predictor(model, tagger, {key: value for key, value in card.items() if key not in of_folder})
+
+
+def _read_card(folder: Path) -> dict[str, Any]:
     try:
         card = json.loads(read_text(folder / CARD))
-        if (found := card["format"]) not in (FORMAT, WITH_CODE):
-            raise InputError(f"{folder}: a model of format {found}, and this release reads 1 and 2; upgrade etre")
+        if (found := card["format"]) not in range(1, FORMAT + 1):
+            raise InputError(f"{folder}: a model of format {found}, and this release reads 1 to {FORMAT}; upgrade etre")
         sound = card.pop("checksum") == digest(card)
     except (json.JSONDecodeError, KeyError, TypeError):
         sound = False
@@ -147,17 +207,24 @@ def load_model(folder: str | Path, *, device: str = "auto", trust_code: bool = F
     for name, checksum in card["files"].items():
         if not (folder / name).is_file() or pooch.file_hash(str(folder / name)) != checksum:
             raise InputError(f"{folder / name}: missing or damaged; copy the model again")
-    # The precision that its scores were measured in, except that bf16 is too slow where it is emulated.
-    precision = "fp32" if card["hardware"]["precision"] == "fp32" else "auto"
-    here = {"encoder": str(folder / ENCODER), "device": device, "precision": precision, "reuse_frozen": False}
-    settings = validated({"share_long": True} | card["settings"] | here, str(folder))  # an older card lacks that one
-    classes = _read_classes(folder / CODE, card["classes"], trust_code) if "classes" in card else {}
-    model = build(settings, card["labels"], **classes).eval()
-    tagger = Tagger(model.encoder.config.hidden_size).eval()
-    _heads(model, tagger).load_state_dict(load_file(folder / HEADS))
-    return Predictor(
-        model, tagger, {key: value for key, value in card.items() if key not in ("format", "files", "classes")}
-    )
+    return card
+
+
+def _encoder_of(card: dict[str, Any], folder: Path, moved: str | Path | None) -> dict[str, Any]:
+    """As settings. Adapters on another encoder would give wrong answers and no error, so a folder is checked."""
+    base = card.get("base", {"encoder": str(folder / ENCODER), "revision": None})
+    if "files" not in base:
+        if moved is not None:
+            raise InputError(f"encoder: {folder} was not trained on an encoder's folder that it needs, so leave it out")
+        return base
+    path = with_home(base["encoder"] if moved is None else moved)
+    found = encoder_identity(str(path))
+    if not isinstance(found, dict) or not base["files"].items() <= found.items():
+        raise InputError(
+            f"{folder}: its base encoder {path} is missing or has changed; give the folder that it was trained on "
+            "with --encoder, or encoder="
+        )
+    return {"encoder": str(path), "revision": None}
 
 
 def _read_classes(path: Path, names: dict[str, str], trusted: bool) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import torch
 import torch.nn.functional as F
@@ -14,7 +14,8 @@ from etre_core.data.contexts import encode
 from etre_core.data.documents import Document, Event, Pair
 from etre_core.inference import over_rows
 from etre_core.metrics import confusion_matrix, label_scores
-from etre_core.models import RelationModel, pair_states
+from etre_core.models import RelationModel
+from etre_core.support.frozen import KeptStates
 
 __all__: list[str] = []
 
@@ -24,10 +25,15 @@ TRAINING_WORDS, STEPS, BATCH, HIDDEN = 40_000, 600, 256, 128
 
 
 class Tagger(nn.Module):
-    """Reads a word's states in the middle layer, which knows its syntax, and in the last."""
+    """Reads a word's states in a lower layer, which knows its syntax, and in the last.
 
-    def __init__(self, width: int) -> None:
+    With a `layer` it reads the relation model's own rows. Without, as in the models of formats 1 and 2, it reads the
+    middle layer, and each sentence alone.
+    """
+
+    def __init__(self, width: int, layer: int | None = None) -> None:
         super().__init__()
+        self.layer = layer
         self.classifier = nn.Sequential(
             nn.BatchNorm1d(2 * width), nn.Dropout(0.3), nn.Linear(2 * width, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, 1)
         )
@@ -36,13 +42,15 @@ class Tagger(nn.Module):
         return self.classifier(features).squeeze(1)  # (W,) logits
 
 
-def find_events(tagger: Tagger, model: RelationModel, text: str) -> tuple[Event, ...]:
-    """Each is one word."""
-    words = _words(Document(id="text", text=text))
-    with torch.no_grad():
-        logits = _read(model, words, tagger.eval()).tolist() if words else []
-    found = [word.source for word, logit in zip(words, logits, strict=True) if logit > 0]
-    return tuple(Event(id=f"e{number}", start=event.start, end=event.end) for number, event in enumerate(found, 1))
+def find_events(
+    tagger: Tagger, model: RelationModel, texts: Sequence[str], kept: KeptStates | None = None
+) -> list[tuple[Event, ...]]:
+    """Each is one word. The last layer's states go into `kept`, for the relations."""
+    by_text = [_words(Document(id="text", text=text)) for text in texts]
+    words = list(chain(*by_text))
+    logits = iter(_read(model, words, tagger.layer, tagger.eval(), kept).tolist())
+    found = ([word.source for word in own if next(logits) > 0] for own in by_text)
+    return [tuple(Event(id=f"e{n}", start=e.start, end=e.end) for n, e in enumerate(own, 1)) for own in found]
 
 
 def train_tagger(model: RelationModel, documents: Sequence[Document], seed: int) -> Tagger:
@@ -55,9 +63,10 @@ def train_tagger(model: RelationModel, documents: Sequence[Document], seed: int)
         ends, found = {event.end for event in document.events}, _words(document)
         words += found
         targets += [float(word.source.end in ends) for word in found]
-    features, gold = _read(model, words, nn.Identity()), torch.tensor(targets)
+    layer = model.frozen.depth if model.frozen else model.depth // 2  # the frozen layers' states are at hand
+    features, gold = _read(model, words, layer, nn.Identity()), torch.tensor(targets)
     torch.manual_seed(seed)
-    tagger = Tagger(features.shape[1] // 2)
+    tagger = Tagger(features.shape[1] // 2, layer)
     optimizer = torch.optim.AdamW(tagger.parameters(), 2e-3, weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, STEPS)
     for batch in torch.randint(len(gold), (STEPS, BATCH)):
@@ -71,7 +80,8 @@ def train_tagger(model: RelationModel, documents: Sequence[Document], seed: int)
 def span_scores(tagger: Tagger, model: RelationModel, documents: Sequence[Document]) -> dict[str, float]:
     """Precision, recall and F1 in percent. An event is right only if both its ends are."""
     gold = {(d.id, event.start, event.end) for d in documents for event in d.events}
-    found = {(d.id, event.start, event.end) for d in documents for event in find_events(tagger, model, d.text)}
+    events = find_events(tagger, model, [document.text for document in documents])
+    found = {(d.id, event.start, event.end) for d, own in zip(documents, events, strict=True) for event in own}
     is_gold, is_found = (torch.tensor([span in part for span in gold | found]).long() for part in (gold, found))
     return label_scores(confusion_matrix(is_gold, is_found, 2), ["other", "event"])["event"]
 
@@ -82,11 +92,23 @@ def _words(document: Document) -> list[Pair]:
     return [Pair(document, event, event) for event in events if len(event.id) <= LONGEST_WORD]
 
 
-def _read(model: RelationModel, words: Sequence[Pair], then: nn.Module) -> Tensor:
+def _read(
+    model: RelationModel, words: Sequence[Pair], layer: int | None, then: nn.Module, kept: KeptStates | None = None
+) -> Tensor:
     def read(batch: Batch) -> Tensor:
-        states = model.states(batch)
-        layers = [pair_states(states[layer], batch).chunk(2, dim=1)[0] for layer in (model.depth // 2, model.depth)]
-        return then(torch.cat(layers, dim=1).cpu())  # (W, 2H)
+        lower, last = model.with_last(batch, model.depth // 2 if layer is None else layer)
+        if kept is not None:
+            kept.keep(batch.rows(), last)
+        return then(torch.cat([_means(lower, batch), _means(last, batch)], dim=1))  # (W, 2H)
 
-    rows = encode(words, model.tokenizer, "exact", model.max_tokens, share_long=True)
+    contexts = "wide" if layer is not None and model.contexts == "wide" else "exact"
+    rows = encode(words, model.tokenizer, contexts, model.max_tokens, sentences=model.sentences, share_long=True)
     return over_rows(model.eval(), rows, read)
+
+
+def _means(states: Tensor, batch: Batch) -> Tensor:
+    """Of each word's subwords: (W, H). With so many words, `pair_states` would cost a tenth of the encoder's time."""
+    starts, ends = batch.spans[:, 0].unbind(dim=1)
+    offsets = (sizes := ends - starts).cumsum(dim=0) - sizes
+    places = torch.arange(int(sizes.sum())) + (starts - offsets).repeat_interleave(sizes)
+    return F.embedding_bag(places, states.flatten(0, 1).cpu(), offsets, mode="mean")

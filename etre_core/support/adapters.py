@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from torch import Tensor, nn
+import torch
+from torch import nn
 
 from etre_core.errors import InputError
 from etre_core.support.encoders import layer_stack
@@ -23,12 +24,9 @@ def add_adapters(encoder: Any, rank: int, frozen_layers: int) -> None:
         encoder.get_submodule(name).cast_input_dtype_enabled = False  # or bf16 would go to fp32 and back
 
 
-def adapter_weights(encoder: nn.Module) -> dict[str, Tensor]:
-    return {name: weight for name, weight in encoder.state_dict().items() if ".lora_" in name}
-
-
-def merge_adapters(encoder: nn.Module) -> None:
+def merge_adapters(encoder: Any) -> None:
     """Add each update to its matrix, so that predicting costs no more than without adapters."""
     for part in encoder.modules():
-        if hasattr(part, "lora_A"):
-            part.merge()  # type: ignore[operator]
+        if hasattr(part, "lora_A") and not part.merged:
+            part.merge()
+            torch.autograd.graph.increment_version(part.weight)  # so that no earlier cast of it is used

@@ -50,14 +50,23 @@ def discard(name: str) -> None:
 
 def learnt(model: nn.Module) -> dict[str, Tensor]:
     """Its `state_dict` without the weights that were frozen from the start, which loading gives again."""
-    parts = model.named_modules(remove_duplicate=False)
-    fixed = {f"{path}.{name}".lstrip(".") for path, part in parts for name in vars(part).get("_pretrained", ())}
+    fixed = {prefix + name for prefix, names in _pretrained(model) for name in names}
     state = model.state_dict(keep_vars=True)
     return {name: weight.detach() for name, weight in state.items() if weight.requires_grad or name not in fixed}
 
 
 def load_learnt(model: nn.Module, weights: dict[str, Tensor]) -> None:
-    model.load_state_dict(model.state_dict() | weights)
+    """Any weight may be missing that `learnt` leaves out."""
+    state, kept = model.state_dict(), learnt(model)
+    model.load_state_dict({name: weight for name, weight in state.items() if name not in kept} | weights)
+    for prefix, names in _pretrained(model):
+        names -= {name for name in names if prefix + name in weights}
+
+
+def _pretrained(model: nn.Module) -> Iterator[tuple[str, set[str]]]:
+    """Each `RelationModel` in it lists those weights."""
+    for path, part in model.named_modules(remove_duplicate=False):
+        yield path and f"{path}.", vars(part).get("_pretrained", set())
 
 
 @dataclass

@@ -60,14 +60,20 @@ class StoredStates:
     """A wholly frozen encoder's last states, with a file in the cache for each row. All runs share them."""
 
     def __init__(self, identity: object) -> None:
-        self.folder, self.kept, self._warned = f"states/{digest(identity)}", KeptStates(), False
+        self.identity, self.kept, self._warned = identity, KeptStates(), False
 
-    def of(self, batch: Batch, compute: Callable[[Tokens], Tensor]) -> Tensor:
+    def of(self, batch: Batch, encoder: nn.Module, compute: Callable[[Tokens], Tensor]) -> Tensor:
         """(R, L, H). Each row is computed alone, so that its states do not depend on which run came first."""
-        return self.kept.of(batch, lambda new: [self._row(batch.rows()[place], compute) for place in new])
 
-    def _row(self, row: Tokens, compute: Callable[[Tokens], Tensor]) -> Tensor:
-        name = f"{self.folder}/{digest(row)}"
+        def read(new: list[int]) -> list[Tensor]:
+            # A user's code may have loaded other weights, whose states must not mix with the encoder's own.
+            sample = torch.cat([weight.detach().flatten()[-8:] for weight in encoder.parameters()])
+            folder, rows = digest([self.identity, sample.tolist()]), batch.rows()
+            return [self._row(f"states/{folder}/{digest(rows[place])}", rows[place], compute) for place in new]
+
+        return self.kept.of(batch, read)
+
+    def _row(self, name: str, row: Tokens, compute: Callable[[Tokens], Tensor]) -> Tensor:
         if (found := cache.load(name)) is None or found.facts["tokens"] != list(row):
             found = cache.entry({"states": compute(row)}, tokens=row)
             if (error := cache.try_saving(name, found)) and not self._warned:
@@ -83,9 +89,13 @@ class FrozenStates(KeptStates):
         super().__init__()
         self.encoder, self.depth, self.packed = encoder, depth, packed
 
+    def states(self, batch: Batch, inputs: dict[str, Tensor]) -> Tensor:
+        """(R, L, H)."""
+        return self.of(batch, lambda new: self._frozen({name: values[new] for name, values in inputs.items()}))
+
     def last_states(self, batch: Batch, inputs: dict[str, Tensor], wanted: Tensor | None = None) -> Tensor:
         """The encoder's last hidden states, (R, L, H), of which only the trained layers' share is computed anew."""
-        frozen = self.of(batch, lambda new: self._frozen({name: values[new] for name, values in inputs.items()}))
+        frozen = self.states(batch, inputs)
         if self.packed:
             layers = self.encoder.encoder.layer[self.depth :]
             return through(layers, frozen, inputs["attention_mask"].bool(), wanted)[-1]

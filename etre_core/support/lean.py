@@ -27,6 +27,13 @@ def make_lean(encoder: nn.Module) -> None:
         module.__class__ = {nn.Linear: Linear, nn.Dropout: Dropout}.get(type(module), type(module))
 
 
+def use_int8(encoder: nn.Module) -> None:
+    """For prediction by a lean encoder."""
+    for module in encoder.modules():
+        if isinstance(module, Linear):
+            module.int8 = True
+
+
 class Dropout(nn.Dropout):
     """Draws 16 random bits for each value, in bulk. Torch draws 64, one value at a time, and takes 8 times as long."""
 
@@ -52,7 +59,7 @@ class Linear(nn.Linear):
             if learning:
                 result = _Product.apply(lines.to(kind), self.weight, self.bias, self._matrix(kind, "plain"))
             elif self.int8:
-                result = _times_in_int8(lines.float(), *self._matrix(torch.int8, "blocked"), self.bias)
+                result = _times_in_int8(lines.float(), self.bias, *self._matrix(torch.int8, "blocked"))
             else:
                 result = _times(lines.to(kind), self._matrix(kind, "blocked"), self.bias)
         return result.unflatten(0, values.shape[:-1])
@@ -103,12 +110,12 @@ def _quantised(weight: Tensor) -> tuple[Tensor, Tensor]:
     return torch.ops.onednn.qlinear_prepack((weight / scales[:, None]).round().to(torch.int8), None), scales
 
 
-def _times_in_int8(lines: Tensor, matrix: Tensor, scales: Tensor, bias: Tensor | None) -> Tensor:
+def _times_in_int8(lines: Tensor, bias: Tensor | None, matrix: Tensor, scales: Tensor) -> Tensor:
     """Each token has its own scale, so that its states do not depend on the rest of its batch."""
     steps = lines.abs().amax(dim=1, keepdim=True).clamp_min(1e-12) / 127
     whole = (lines / steps).add_(128.5).to(torch.uint8)
-    zeros, output = torch.zeros(len(scales), dtype=torch.long), (1.0, 0, torch.float32, "none", [], "")
-    result = torch.ops.onednn.qlinear_pointwise(whole, 1.0, 128, matrix, scales, zeros, None, *output).mul_(steps)
+    operands = whole, 1.0, 128, matrix, scales, torch.zeros(len(scales), dtype=torch.long), None
+    result = torch.ops.onednn.qlinear_pointwise(*operands, 1.0, 0, torch.float32, "none", [], "").mul_(steps)
     return result if bias is None else result.add_(bias)
 
 

@@ -14,13 +14,21 @@ from etre_core.errors import InputError, RunError
 
 __all__: list[str] = []
 
+PRELOADED = [
+    "etre_core.experiments",
+    "sklearn.decomposition",
+    "transformers.models.bert.modeling_bert",
+    "transformers.models.roberta.modeling_roberta",
+    "transformers.trainer",
+]
+
 
 class Child:
     """Calls `function(*arguments)` in a new process."""
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         context = multiprocessing.get_context("forkserver")  # imports torch once, and never forks live threads
-        context.set_forkserver_preload(["etre_core.experiments", "transformers.trainer", "sklearn.decomposition"])
+        context.set_forkserver_preload(PRELOADED)
         self._answer, sender = context.Pipe(duplex=False)
         self._process = context.Process(target=_work, args=(function, arguments, dict(os.environ), sender))
         self._process.start()
@@ -73,4 +81,6 @@ def _work(function: Callable[..., Any], arguments: tuple[Any], environment: dict
     try:
         answer.send((function(*arguments), None))
     except Exception as error:
-        answer.send((None, error if isinstance(error, InputError) else RunError(f"{type(error).__name__}: {error}")))
+        answer.send(
+            (None, error if isinstance(error, InputError | RunError) else RunError(f"{type(error).__name__}: {error}"))
+        )

@@ -5,6 +5,7 @@ import io
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import submitit
 import torch
@@ -15,6 +16,7 @@ from etre_core.experiments.execution import ensure
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Store
+from etre_core.support.encoders import fetched
 from etre_core.support.processes import Child
 from etre_core.support.progress import label_lines, say
 
@@ -53,7 +55,7 @@ class ProcessJob(Job):
     """A process with a GPU of its own where there are several, and with its share of the cores."""
 
     def __init__(self, run: Run, store: Store, slot: int, *, slots: int) -> None:
-        self._child = Child(_attempt_in_slot, run, store, slot, max(1, torch.get_num_threads() // slots))
+        self._child = Child(_attempt_in_slot, run, store, slot, threads_for(slots), fetched)
 
     def done(self) -> bool:
         return self._child.done()
@@ -68,8 +70,13 @@ class ProcessJob(Job):
         self._child.stop()
 
 
-def _attempt_in_slot(run: Run, store: Store, slot: int, threads: int) -> str | None:
+def threads_for(slots: int) -> int:
+    return max(1, torch.get_num_threads() // slots)
+
+
+def _attempt_in_slot(run: Run, store: Store, slot: int, threads: int, encoders: set[Any]) -> str | None:
     torch.set_num_threads(threads)
+    fetched.update(encoders)
     if torch.cuda.is_available():
         torch.cuda.set_device(slot % torch.cuda.device_count())
     label_lines(run.name)
@@ -136,7 +143,7 @@ class Scheduler:
                         slot = min(set(range(len(running) + 1)) - running.keys())
                         running[slot] = ready, self.start(ready, self.store, slot)
                 else:
-                    time.sleep(0.2)
+                    time.sleep(0.05)
                 for slot in [slot for slot, (_, job) in running.items() if job.done()]:
                     run, job = running.pop(slot)
                     if cause := job.finish():

@@ -5,26 +5,22 @@ Training happens here and not in the kernel, so that its progress reaches the te
 
 import contextlib
 import glob
-import re
 import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-import nbformat
-
 from etre_core.data.corpora import CORPORA, load_corpus
 from etre_core.errors import InputError
 from etre_core.experiments.batch.jobs import ProcessJob, Scheduler, SlurmJob
+from etre_core.experiments.batch.rendering import render_all
 from etre_core.experiments.execution import check_runs
 from etre_core.experiments.experiment import Experiment
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.parameters import Parameters, from_assignments, read_parameters
 from etre_core.experiments.runs import Run
-from etre_core.experiments.studies.showcase import OWN_TEXTS
-from etre_core.support.files import find_root, write_text
-from etre_core.support.kernels import execute
+from etre_core.support.files import find_root
 from etre_core.support.progress import say
 from etre_core.support.slurm import executor_for
 
@@ -41,7 +37,10 @@ def run_notebooks(
     dry_run: bool,
     jobs: int | None,
     slurm: bool,
+    kernels: int = 1,
 ) -> None:
+    if kernels < 1:
+        raise InputError(f"--kernels: should be at least 1, got {kernels}")
     from_file, root = read_parameters(params), find_root(params)
     flags = Parameters(results=str(results.resolve()) if results else None, train=None if train else False)
     sources = [(str(params), from_file), ("--set", from_assignments(assignments)), ("flags", flags)]
@@ -74,12 +73,13 @@ def run_notebooks(
         store.write_index()
         if grids.trains:
             scheduler.fill(grids, patterns)
+        ready = {}
         for notebook in notebooks:
             if any(run.name in scheduler.failures for run in grids.planned(needs[notebook])):
                 say(f"{notebook.stem} is left as it is, because a run that it needs has failed")
             else:
-                say(f"rendering {notebook.stem}")
-                render(notebook, experiment, grids.trains and bool(declared[notebook].TRAINS_HERE))
+                ready[notebook] = declared[notebook].TRAINS_HERE if grids.trains else []
+        render_all(ready, experiment, kernels)
         scheduler.raise_failures()
         say(f"{'The results are' if experiment.folder == store.folder else 'This trial is'} in {experiment.folder}")
 
@@ -148,23 +148,3 @@ def _time_left(grids: Grids, runs: Sequence[Run]) -> str:
         return ""
     rest = f" for {len(known)} of them; the others are like no finished run" if len(known) < len(missing) else ""
     return f": about {sum(known) / 60:.0f} minutes in one job{rest}"
-
-
-def render(source: Path, experiment: Experiment, trains: bool) -> None:
-    """An earlier rendering is replaced only by a complete one. With `trains`, the notebook trains in its own kernel."""
-    results, root = experiment.store.folder, experiment.root
-    inside = str(results.relative_to(root) if results.is_relative_to(root) else results)
-    parameters = {
-        "profile": experiment.name,
-        "results": str(results) if inside.startswith("~") else inside,  # which would be read as a home folder
-        "train": experiment.trains,
-        "settings": [layer.values for layer in experiment.overrides] or {},
-    }
-    failed, before = experiment.folder / "notebooks" / f"{source.stem}.failed.ipynb", set(results.rglob("*.json"))
-    notebook = execute(source, parameters, failed, sys.stdout if trains else None)
-    if trains and set(results.rglob("*.json")) != before:
-        notebook = execute(source, parameters, failed, None)  # again, so that the rendering holds no log
-    printed = "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", ()))
-    private = re.findall(rf"{OWN_TEXTS}(\w+)", printed)  # only the kernel knows which texts it was given
-    folder = results / "trials" / private[-1] if private else experiment.folder
-    write_text(folder / "notebooks" / source.name, nbformat.writes(notebook) + "\n")

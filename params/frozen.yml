@@ -1,0 +1,20 @@
+# Real data in seconds: no encoder layer trains, so its states are computed once and every run shares them.
+# The model is a small head on those states. TempACL and CERT need layers that train, so they are left out.
+profile: frozen
+notebooks: [01_data, 02_baselines, 03_uast, 05_uast_ablations]
+train: true
+settings:
+  corpus: [tbdense, matres]
+  seeds: [1, 2, 3]
+  cells: [baselines, uast_*]
+  encoder: FacebookAI/roberta-base
+  frozen_encoder: true
+  lean: true
+  contexts: wide
+  sentences: 4
+  head: mean  # for UAST too: a BiLSTM over all the tokens would take most of a minute
+  hidden: 128
+  dropout: 0.1
+  head_lr: 1.0e-3
+  epochs: 4
+  student_epochs: 1
