@@ -15,7 +15,7 @@ settings:
   beta: [0.005, 0.001, 0.01]
   fast_settings: {sentences: 4, frozen_layers: 2, reuse_frozen: true}
   benchmark_steps: 2
-  benchmark_repeats: 2
+  benchmark_repeats: 1
   model_settings: {max_layers: 2, frozen_layers: 0, epochs: 3, lr: 5.0e-4, head_lr: 3.0e-3}
   beyond_folds: 2
   beyond_settings: {max_layers: 2, frozen_layers: 1, lr: 1.0e-3}

@@ -159,7 +159,7 @@ def test_a_saved_model_with_its_own_classes_predicts_in_another_process(experime
     kept = result.save("models/mine")
     (project / "story.txt").write_text(STORY)
     assert "--trust-code" in refused("predict", "models/mine", "story.txt")
-    assert json.loads((project / "models/mine/model.json").read_text())["format"] == 2
+    assert json.loads((project / "models/mine/model.json").read_text())["classes"]["head"] == "LinearHead"
     assert torch.equal(
         predict(load_model("models/mine", trust_code=True).model, task.dev), predict(result.model(), task.dev)
     )
@@ -172,10 +172,10 @@ def test_a_saved_model_with_its_own_classes_predicts_in_another_process(experime
     assert "code.py: missing or damaged" in refused("predict", "models/mine", "story.txt", "--trust-code")
 
 
-def test_a_model_of_the_librarys_classes_is_saved_in_format_1(experiment, project):
+def test_a_model_of_the_librarys_classes_is_saved_without_code(experiment, project):
     result = experiment.run(loss=scaled, **NAMED)
     result.save("models/mine")
-    assert json.loads((project / "models/mine/model.json").read_text())["format"] == 1
+    assert not (project / "models/mine/code.py").exists()
     assert load_model("models/mine").card["scores"]["dev"]["f1"] == pytest.approx(result.f1("dev"))
 
 

@@ -187,7 +187,7 @@ def test_too_many_events_on_the_same_words_are_refused(model):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("model.json", lambda old: old.replace(b'"format": 1', b'"format": 3'), "of format 3"),
+        ("model.json", lambda old: old.replace(b'"format": 3', b'"format": 4'), "of format 4"),
         ("model.json", lambda old: old[:99], "model.json: damaged"),
         ("model.json", lambda old: old.replace(b"BEFORE", b"SOONER"), "model.json: damaged"),
         ("heads.safetensors", lambda old: old[:-1] + bytes([old[-1] ^ 1]), "heads.safetensors: missing or damaged"),

@@ -61,7 +61,7 @@ class Linear(nn.Linear):
             elif self.int8:
                 result = _times_in_int8(lines.float(), self.bias, *self._matrix(torch.int8, "blocked"))
             else:
-                result = _times(lines.to(kind), self._matrix(kind, "blocked"), self.bias)
+                result = product(lines.to(kind), self._matrix(kind, "blocked"), self.bias)
         return result.unflatten(0, values.shape[:-1])
 
     def _matrix(self, kind: torch.dtype, layout: str) -> Any:
@@ -84,20 +84,20 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, lines: Tensor, weight: Tensor, bias: Tensor | None, matrix: Tensor) -> Tensor:
         context.save_for_backward(lines if weight.requires_grad else None, matrix)
-        return _times(lines, matrix, bias)
+        return product(lines, matrix, bias)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (lines, matrix), needed = context.saved_tensors, context.needs_input_grad
         return (
-            _times(gradient, matrix.T) if needed[0] else None,
-            _times(gradient.T, lines.T) if needed[1] else None,
+            product(gradient, matrix.T) if needed[0] else None,
+            product(gradient.T, lines.T) if needed[1] else None,
             gradient.sum(dim=0) if needed[2] else None,
             None,
         )
 
 
-def _times(lines: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+def product(lines: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
     bias = None if bias is None else bias.to(lines.dtype)
     if lines.dtype == torch.float32 or matrix.is_mkldnn:
         return torch.ops.mkldnn._linear_pointwise(lines, matrix, bias, "none", [], "")

@@ -32,7 +32,8 @@ class Showcase:
         self.changes = {"encoder": settings.encoder} | plan.model_settings
         self.wanted = grids.trains and grids.wants("saved_model", self.corpus)
         changes = self.changes | {"encoder": encoder_identity(self.changes["encoder"])}
-        self.name = digest([recipe.VERSION, fingerprint(self.corpus, "tempacl"), changes])
+        data = fingerprint(self.corpus, "tempacl")
+        self.name, *self._earlier = (digest([version, data, changes]) for version in range(recipe.VERSION, 0, -1))
 
     @property
     def folder(self) -> Path:
@@ -43,12 +44,18 @@ class Showcase:
         if not self.folder.exists():
             say(f"training a model on {self.corpus}, as `etre train` does")
             trained = recipe.train_model(self.corpus, **self.changes | {"device": self.device})
-            try:
-                save_model(trained, self.folder)
-            except (OSError, InputError) as error:
-                say_unsaved("the model", error)
+            if not self.keep(trained):
                 return trained
         return load_model(self.folder, device=self.device)
+
+    def keep(self, trained: Predictor) -> bool:
+        """Whether the cache could take it."""
+        try:
+            save_model(trained, self.folder)
+        except (OSError, InputError) as error:
+            say_unsaved("the model", error)
+            return False
+        return True
 
     def predictions(self, texts: Sequence[str], private: Store | None) -> Record | None:
         """New ones go to `private`, if it is given."""
@@ -65,5 +72,8 @@ class Showcase:
                 "card": self.model.card,
             }
 
-        name = f"text-{self.name}-{digest(texts)}"
-        return self.store.study(name, None) or (private or self.store).study(name, measure if self.wanted else None)
+        for model in (self.name, *self._earlier):  # an earlier recipe's record is shown if none may be made
+            name, own = f"text-{model}-{digest(texts)}", private or self.store
+            if record := self.store.study(name, None) or own.study(name, measure if self.wanted else None):
+                return record
+        return None

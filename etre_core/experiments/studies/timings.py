@@ -2,13 +2,15 @@
 
 import random
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import Row
@@ -23,55 +25,71 @@ from etre_core.relations import INTERVAL_LABELS
 from etre_core.settings import Settings
 from etre_core.support.encoders import layer_stack
 from etre_core.support.hardware import describe, peak_mb, synchronised_clock
+from etre_core.support.lean import ONEDNN, product
 from etre_core.training import shuffled, train
 
 __all__: list[str] = []
 
 Dealt = Sequence[list[Row]]  # the first batch warms up, and is not timed
 
-# Torch's operators, by a part of their names.
+# Torch's operators, by a part of their names. The first that fits counts.
 WORK = {
-    "matrix products": ("::mm", "::addmm", "::linear"),
     "attention": ("bmm", "softmax", "attention"),
+    "matrix products": ("mm", "linear_pointwise"),
+    "casts and copies": ("to_copy", "copy_", "clone", "reorder", "index", "cat"),
     "dropout masks": ("bernoulli", "dropout"),
-    "optimizer": ("adamw", "AdamW"),
+    "clipping": ("dot", "vector_norm", "foreach_mul"),
+    "optimizer": ("adamw",),
+    "activations and norms": ("gelu", "layer_norm"),
 }
 
 
 def time_loop(settings: Settings, dealt: dict[str, Dealt], targets: Tensor, trainer: bool) -> dict[str, Any]:
-    """For each task: the seconds for its batches, the peak memory so far, and the layers' arithmetic for a token."""
+    """For each task: the seconds for its batches, the peak memory so far, and the layers' arithmetic for a token.
+
+    The tasks are `predict`, `train`, and `whole`, which is training too. They come in the order of their memory.
+    """
     from etre_core.experiments.studies.trainer import trainer_seconds  # imports transformers
 
     model = RelationModel(settings, CORPORA[settings.corpus].labels)
     measured = {}
-    for task in sorted(dealt):  # "predict" first, because it needs less memory
-        epochs = settings.epochs if model.frozen and task == "train" else 1  # the first of them pays for the others
+    for task in sorted(dealt):
+        epochs = settings.epochs if model.frozen and task != "predict" else 1  # the first of them pays for the others
         if trainer:
             seconds = trainer_seconds(model, dealt[task], targets, task)
-        elif task == "train":
-            seconds = _train(model, dealt[task], targets, settings, epochs) / epochs
-        else:
+        elif task == "predict":
             seconds = _predict(model, dealt[task])
+        else:
+            first, *later = _train(model, dealt[task], targets, settings, min(epochs, 2))
+            seconds = (first + (epochs - 1) * sum(later)) / epochs
         flops = _flops_per_token(model, task, epochs)
         measured[task] = {"seconds": seconds, "peak_mb": peak_mb(model.device), "flops_per_token": flops}
     return measured
 
 
-def _train(model: RelationModel, dealt: Dealt, targets: Tensor, settings: Settings, epochs: int) -> float:
-    rounds, warm = iter([dealt[:1], *[dealt[1:]] * epochs]), False
+def _train(
+    model: RelationModel,
+    dealt: Dealt,
+    targets: Tensor,
+    settings: Settings,
+    epochs: int,
+    warm: Callable[[], object] = int,
+) -> list[float]:
+    """Each epoch's seconds. `warm` is called after the warm-up."""
+    rounds, steps = iter([dealt[:1], *[dealt[1:]] * epochs]), count()
 
     def batches(_rng: random.Random) -> list[Batch]:
         return [model.batch(rows) for rows in next(rounds)]
 
     def after_step(_batch: Batch) -> None:
-        nonlocal warm
-        if model.frozen and not warm:
-            model.frozen.clear()  # so that the warm-up does none of the timed work
-        warm = True
+        if next(steps) == 0:
+            warm()
+            if model.frozen:
+                model.frozen.clear()  # so that the warm-up does none of the timed work
 
     objective = cross_entropy(model, targets, settings.batch_size)
     curve = train(model, batches, objective, settings, epochs=1 + epochs, dev_f1=None, after_step=after_step)
-    return sum(point["seconds"] for point in curve[1:])
+    return [point["seconds"] for point in curve[1:]]
 
 
 def _predict(model: RelationModel, dealt: Dealt) -> float:
@@ -84,21 +102,41 @@ def _predict(model: RelationModel, dealt: Dealt) -> float:
 
 
 def _flops_per_token(model: RelationModel, task: str, epochs: int) -> float:
-    """Two for each weight of the layers' matrices in a forward pass, and twice that again in a backward pass."""
-    matrices = [module.weight for module in layer_stack(model.encoder)[1].modules() if isinstance(module, nn.Linear)]
-    return sum(weight.numel() * (6 if task == "train" and weight.requires_grad else 2 / epochs) for weight in matrices)
+    """Two for each weight of the layers' matrices in a forward pass, and again for each gradient that passes it.
+
+    The tokens that the top layer skips are counted, so this is the work of the plain model.
+    """
+    flops = 0.0
+    for layer in layer_stack(model.encoder)[1]:
+        learns = task != "predict" and any(weight.requires_grad for weight in layer.parameters())
+        for weight in (module.weight for module in layer.modules() if isinstance(module, nn.Linear)):
+            flops += weight.numel() * (4 + 2 * weight.requires_grad if learns else 2 / epochs)
+    return flops
+
+
+class Stopwatch(TorchDispatchMode):
+    """Seconds by operator. Torch's profiler keeps each event, which grows the heap and counts as time in copies."""
+
+    def __init__(self, device: torch.device) -> None:
+        super().__init__()
+        self.device, self.seconds = device, defaultdict[str, float](float)
+
+    def __torch_dispatch__(self, operator: Any, _types: Any, arguments: Any = (), keywords: Any = None) -> Any:
+        started = synchronised_clock(self.device)
+        result = operator(*arguments, **keywords or {})
+        self.seconds[operator.__name__] += synchronised_clock(self.device) - started
+        return result
 
 
 def profile_training(settings: Settings, dealt: Dealt, targets: Tensor) -> dict[str, float]:
-    """The share of the processor's time in each kind of work, in percent."""
+    """The share of the operators' time in each kind of work, in percent."""
     model = RelationModel(settings, CORPORA[settings.corpus].labels)
-    with torch.autograd.profiler_legacy.profile() as profile:
-        _train(model, dealt, targets, settings, settings.epochs if model.frozen else 1)
-    spent = Counter[str]()
-    for event in profile.key_averages():
-        kind = next((kind for kind, parts in WORK.items() if any(part in event.key for part in parts)), "other")
-        spent[kind] += event.self_cpu_time_total
-    return {kind: 100 * spent[kind] / spent.total() for kind in (*WORK, "other")}
+    with Stopwatch(model.device) as watch:
+        _train(model, dealt, targets, settings, settings.epochs if model.frozen else 1, watch.seconds.clear)
+    spent = dict.fromkeys([*WORK, "other"], 0.0)
+    for name, seconds in watch.seconds.items():
+        spent[next((kind for kind, parts in WORK.items() if any(part in name for part in parts)), "other")] += seconds
+    return {kind: 100 * seconds / sum(spent.values()) for kind, seconds in spent.items()}
 
 
 def machine(settings: Settings) -> dict[str, Any]:
@@ -108,9 +146,9 @@ def machine(settings: Settings) -> dict[str, Any]:
     kind = torch.bfloat16 if precision == "bf16" else torch.float32
     tokens, weights = (torch.randn(rows, 768, device=device, dtype=kind) for rows in (2048, 3072))
     times = []
-    for _ in range(12):
+    for multiply in (F.linear, *[product] * (ONEDNN and device.type == "cpu")) * 12:
         started = synchronised_clock(device)
-        tokens @ weights.T
+        multiply(tokens, weights)
         times.append(synchronised_clock(device) - started)
     return describe(device) | {"precision": precision, "gflops": 2 * 2048 * 768 * 3072 / min(times) / 1e9}
 

@@ -1,0 +1,65 @@
+"""Time what a user waits for: `etre train` from start to end, and its model on raw text."""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from etre_core.data.corpora import load_corpus
+from etre_core.experiments.studies.showcase import Showcase
+from etre_core.prediction import evaluate, load_model, train_model
+from etre_core.support.hardware import peak_mb
+from etre_core.support.lean import ONEDNN
+from etre_core.support.processes import in_new_process
+from etre_core.support.progress import say
+
+__all__: list[str] = []
+
+
+def time_commands(showcase: Showcase, corpus: str, hardware: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    """In the machine's own precision, and in fp32. Notebook 10's model is the one that predicts."""
+    precisions, trained, predicted = list(dict.fromkeys([hardware["precision"], "fp32"])), [], []
+    with tempfile.TemporaryDirectory() as scratch:
+        for precision in precisions:
+            say(f"benchmark: etre train {corpus}, in {precision}")
+            changes = showcase.changes | {"device": showcase.device, "precision": precision}
+            trained.append(in_new_process(_train, corpus, Path(scratch, precision), changes))
+        if corpus == showcase.corpus:
+            folder = Path(scratch, precisions[0])
+            for precision in precisions + ["int8"] * (ONEDNN and hardware["device"] == "cpu"):
+                say(f"benchmark: raw text, in {precision}")
+                predicted.append(in_new_process(_predict, corpus, folder, showcase.device, precision))
+            showcase.keep(load_model(folder, device=showcase.device))
+    return {"commands": trained, "raw_text": predicted}
+
+
+def _train(corpus: str, out: Path, changes: dict[str, Any]) -> dict[str, Any]:
+    started = time.perf_counter()
+    predictor = train_model(corpus, out=out, **changes)
+    return {
+        "precision": changes["precision"],
+        "seconds": time.perf_counter() - started,
+        "seconds_in_epochs": sum(point["seconds"] for point in predictor.card["curve"]),
+        "peak_mb": peak_mb(predictor.model.device),
+        "dev_f1": predictor.card["scores"]["dev"]["f1"],
+    }
+
+
+def _predict(corpus: str, folder: Path, device: str, precision: str) -> dict[str, Any]:
+    """On the dev documents: from their text alone for the time and the events, and with their pairs for the score."""
+    predictor, documents = load_model(folder, device=device, precision=precision), load_corpus(corpus).dev
+    texts = [document.text for document in documents]
+    predictor.predict(texts[:1])  # warms up
+    started = time.perf_counter()
+    predicted = predictor.predict(texts)
+    seconds = time.perf_counter() - started
+    gold, found = (
+        {(n, e.start, e.end) for n, d in enumerate(part) for e in d.events} for part in (documents, predicted)
+    )
+    return {
+        "precision": precision,
+        "words_per_second": len(" ".join(texts).split()) / seconds,
+        "peak_mb": peak_mb(predictor.model.device),
+        "events_dev_f1": 200 * len(gold & found) / (len(gold) + len(found)),
+        "dev_f1": evaluate(predictor, corpus, split="dev")["f1"],
+    }
