@@ -15,10 +15,11 @@ from etre_core.settings import Settings
 from etre_core.support.adapters import add_adapters
 from etre_core.support.encoders import freeze, load_encoder, refusing, token_limit
 from etre_core.support.files import encoder_identity
-from etre_core.support.frozen import FrozenStates, StoredStates
-from etre_core.support.hardware import choose_device, choose_precision
+from etre_core.support.frozen import FrozenStates
+from etre_core.support.hardware import choose_device, choose_precision, keep_few_kernels
 from etre_core.support.lean import make_lean
 from etre_core.support.packing import can_pack, through
+from etre_core.support.states import StoredStates
 
 __all__ = ["BiLSTMHead", "MeanHead", "RelationModel", "pair_states"]
 
@@ -71,6 +72,7 @@ class RelationModel(nn.Module):
         self.labels, self.contexts, self.sentences = tuple(labels), settings.contexts, settings.sentences
         self.share_long, self.settings = settings.share_long, settings
         self.device = choose_device(settings.device)
+        keep_few_kernels()
         torch.manual_seed(settings.seed)
         # MPS's fused attention refuses dropout, which training and MC dropout need.
         options = {} if self.device.type in ("cpu", "cuda") else {"attn_implementation": "eager"}

@@ -1,6 +1,7 @@
 """A new model reads a text once, in any precision, and may be saved without its base encoder."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -12,7 +13,7 @@ from etre_core.cli import main
 from etre_core.data import Document, load_corpus, read_documents, write_documents
 from etre_core.models import RelationModel, pair_states
 from etre_core.prediction import Predictor, load_model, predictor, save_model, saved, tagger, train_model
-from etre_core.support import encoders, frozen, lean
+from etre_core.support import encoders, lean, states
 
 TEXTS = [document.text for document in load_corpus("demo").dev[:5]]
 
@@ -58,16 +59,26 @@ def test_each_row_is_read_once_and_the_relations_are_those_of_a_second_pass(fold
     assert_alike(found, model.predict(found))
 
 
-def test_rows_that_find_no_room_are_read_again(folder, monkeypatch):
-    expected = (model := load_model(folder)).predict(TEXTS)
-    monkeypatch.setattr(frozen, "MAX_BYTES", 10_000)
+@pytest.mark.parametrize("disk", ["roomy", "past its limit", "full", "filling up"])
+def test_rows_go_from_memory_to_a_file_and_are_read_again_only_if_that_has_no_room(folder, monkeypatch, batches, disk):
+    def write(file, content, start):
+        if disk == "full":
+            raise OSError(28, "No space left on device")
+        return whole(file, content[: 99 if disk == "filling up" else None], start)
+
+    expected, whole = (model := load_model(folder)).predict(TEXTS), os.pwrite
+    monkeypatch.setattr(states, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(states, "MAX_FILE_BYTES", 1_000 if disk == "past its limit" else 10**9)
+    monkeypatch.setattr(os, "pwrite", write)
+    batches.clear()
     assert_alike(model.predict(TEXTS), expected)
+    assert len(batches) == (1 if disk == "roomy" else 2)
 
 
 def test_a_subclass_reads_the_pairs_in_its_own_way(folder):
     class Marking(RelationModel):
         def states(self, batch):
-            return [states + len(batch.index) for states in super().states(batch)]
+            return [layer + len(batch.index) for layer in super().states(batch)]
 
     model = load_model(folder)
     model.model.__class__, model.tagger.classifier[-1].bias.data = Marking, torch.tensor([1e9])
@@ -115,8 +126,8 @@ def test_a_document_that_fails_stops_no_other_of_its_group(folder, tmp_path, mon
 def test_a_word_is_the_mean_of_its_subwords(task, settings):
     model = RelationModel(settings, task.labels)
     batch = model.batch(model.rows(tagger._words(Document(id="d", text="Zoltan had rested. A xylophone fell."))))
-    states = torch.randn(*batch.tokens.shape, 3)
-    torch.testing.assert_close(tagger._means(states, batch), pair_states(states, batch)[:, :3])
+    layer = torch.randn(*batch.tokens.shape, 3)
+    torch.testing.assert_close(tagger._means(layer, batch), pair_states(layer, batch)[:, :3])
 
 
 @pytest.mark.parametrize("precision", ["bf16", *["int8"] * lean.ONEDNN])

@@ -14,7 +14,7 @@ from etre_core.experiments.studies.trainer import trainer_seconds
 from etre_core.methods.baseline import baseline
 from etre_core.methods.uast import mc_dropout
 from etre_core.models import RelationModel
-from etre_core.support import frozen
+from etre_core.support import frozen, states
 
 
 def count_rows(layer):
@@ -23,13 +23,14 @@ def count_rows(layer):
     return counts
 
 
-@pytest.mark.parametrize("room", [frozen.MAX_BYTES, 10_000])
+@pytest.mark.parametrize("room", [states.MAX_BYTES, 10_000])
 def test_reusing_frozen_states_trains_the_same_model(task, settings, encoder_without_dropout, monkeypatch, room):
-    monkeypatch.setattr(frozen, "MAX_BYTES", room)
+    monkeypatch.setattr(states, "MAX_BYTES", room)
+    monkeypatch.setattr(states, "MAX_FILE_BYTES", 3 * room)
     steady = settings.replace(encoder=encoder_without_dropout, dropout=0, frozen_layers=2, epochs=3, head="bilstm")
     plain, reusing = (baseline(task, steady.replace(reuse_frozen=reuse)) for reuse in (False, True))
     assert [p["loss"] for p in reusing.curve] == pytest.approx([p["loss"] for p in plain.curve], rel=1e-4)
-    assert 0 < sum(states.nbytes for states in reusing.model.frozen.known.values()) <= room
+    assert 0 < sum(kept.nbytes for kept in reusing.model.frozen.known.values()) <= room
     assert reusing.model.state_dict().keys() == plain.model.state_dict().keys()
 
 

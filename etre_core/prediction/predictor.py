@@ -20,7 +20,7 @@ from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs
 from etre_core.prediction.timeline import Timeline
 from etre_core.relations import INVERSE, inverse_ids
 from etre_core.settings import Han
-from etre_core.support.frozen import KeptStates
+from etre_core.support.states import KeptStates
 
 __all__ = ["Predictor"]
 

@@ -30,7 +30,7 @@ from etre_core.support import checkpoints
 from etre_core.support.adapters import merge_adapters
 from etre_core.support.encoders import encoder_depth
 from etre_core.support.files import digest, encoder_identity, with_home
-from etre_core.support.hardware import describe
+from etre_core.support.hardware import describe, return_freed_memory
 from etre_core.support.progress import say
 from etre_core.support.provenance import provenance
 from etre_core.training import Task, Trained
@@ -99,6 +99,7 @@ def as_predictor(
     say("  the event tagger")
     model, started = trained.model, time.perf_counter()
     merge_adapters(model.encoder)
+    return_freed_memory()
     tagger = train_tagger(model, corpus.train, settings.seed)
     card = {
         "data": CORPORA[settings.corpus].title,

@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, chain
 
 import torch
@@ -15,7 +15,7 @@ from etre_core.data.documents import Document, Event, Pair
 from etre_core.inference import over_rows
 from etre_core.metrics import confusion_matrix, label_scores
 from etre_core.models import RelationModel
-from etre_core.support.frozen import KeptStates
+from etre_core.support.states import KeptStates
 
 __all__: list[str] = []
 
@@ -64,13 +64,13 @@ def train_tagger(model: RelationModel, documents: Sequence[Document], seed: int)
         words += found
         targets += [float(word.source.end in ends) for word in found]
     layer = model.frozen.depth if model.frozen else model.depth // 2  # the frozen layers' states are at hand
-    features, gold = _read(model, words, layer, nn.Identity()), torch.tensor(targets)
+    features, gold = _read(model, words, layer, Tensor.bfloat16), torch.tensor(targets)
     torch.manual_seed(seed)
     tagger = Tagger(features.shape[1] // 2, layer)
     optimizer = torch.optim.AdamW(tagger.parameters(), 2e-3, weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, STEPS)
     for batch in torch.randint(len(gold), (STEPS, BATCH)):
-        F.binary_cross_entropy_with_logits(tagger(features[batch]), gold[batch]).backward()
+        F.binary_cross_entropy_with_logits(tagger(features[batch].float()), gold[batch]).backward()
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
@@ -93,7 +93,11 @@ def _words(document: Document) -> list[Pair]:
 
 
 def _read(
-    model: RelationModel, words: Sequence[Pair], layer: int | None, then: nn.Module, kept: KeptStates | None = None
+    model: RelationModel,
+    words: Sequence[Pair],
+    layer: int | None,
+    then: Callable[[Tensor], Tensor],
+    kept: KeptStates | None = None,
 ) -> Tensor:
     def read(batch: Batch) -> Tensor:
         lower, last = model.with_last(batch, model.depth // 2 if layer is None else layer)

@@ -3,83 +3,21 @@
 Their output can be reused only if it is always the same, so these layers lose their dropout.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 
 from etre_core.data.batches import Batch
 from etre_core.errors import InputError
-from etre_core.support import cache
 from etre_core.support.encoders import layer_stack, refusing
-from etre_core.support.files import digest
 from etre_core.support.packing import through
+from etre_core.support.states import KeptStates
 
 __all__: list[str] = []
-
-MAX_BYTES = 2**30  # 350,000 tokens of roberta-base. Rows past that are computed each time, so memory stays flat.
-
-Tokens = tuple[int, ...]
-
-
-class KeptStates:
-    """States by row of tokens."""
-
-    def __init__(self) -> None:
-        self.known: dict[Tokens, Tensor] = {}
-        self.bytes = 0
-
-    def of(self, batch: Batch, compute: Callable[[list[int]], Iterable[Tensor]]) -> Tensor:
-        """(R, L, H). `compute` gives the states of the rows at these places, which are not known."""
-        rows = batch.rows()
-        found = {row: self.known[row] for row in rows if row in self.known}
-        if new := [place for place, row in enumerate(rows) if row not in found]:
-            found |= self.keep([rows[place] for place in new], compute(new))
-        return pad_sequence([found[row] for row in rows], batch_first=True)
-
-    def keep(self, rows: Sequence[Tokens], states: Iterable[Tensor]) -> dict[Tokens, Tensor]:
-        """As many as there is room for. Returns them all, without their padding."""
-        cut = {row: padded[: len(row)].clone() for row, padded in zip(rows, states, strict=True)}
-        for row, kept in cut.items():
-            if self.bytes + kept.nbytes <= MAX_BYTES:
-                self.known[row], self.bytes = kept, self.bytes + kept.nbytes
-        return cut
-
-    def clear(self) -> None:
-        self.known, self.bytes = {}, 0
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"known": {}, "bytes": 0}  # a copy of a model starts without
-
-
-class StoredStates:
-    """A wholly frozen encoder's last states, with a file in the cache for each row. All runs share them."""
-
-    def __init__(self, identity: object) -> None:
-        self.identity, self.kept, self._warned = identity, KeptStates(), False
-
-    def of(self, batch: Batch, encoder: nn.Module, compute: Callable[[Tokens], Tensor]) -> Tensor:
-        """(R, L, H). Each row is computed alone, so that its states do not depend on which run came first."""
-
-        def read(new: list[int]) -> list[Tensor]:
-            # A user's code may have loaded other weights, whose states must not mix with the encoder's own.
-            sample = torch.cat([weight.detach().flatten()[-8:] for weight in encoder.parameters()])
-            folder, rows = digest([self.identity, sample.tolist()]), batch.rows()
-            return [self._row(f"states/{folder}/{digest(rows[place])}", rows[place], compute) for place in new]
-
-        return self.kept.of(batch, read)
-
-    def _row(self, name: str, row: Tokens, compute: Callable[[Tokens], Tensor]) -> Tensor:
-        if (found := cache.load(name)) is None or found.facts["tokens"] != list(row):
-            found = cache.entry({"states": compute(row)}, tokens=row)
-            if (error := cache.try_saving(name, found)) and not self._warned:
-                cache.say_unsaved("the encoder's states", error, "each run computes them again")
-                self._warned = True
-        return found.tensors["states"]
 
 
 class FrozenStates(KeptStates):

@@ -1,6 +1,7 @@
 """Choose the device and the precision from the hardware."""
 
 import ctypes
+import os
 import platform
 import resource
 import sys
@@ -42,6 +43,18 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3  # the codes of malloc.h
         for option in (trim_threshold, mmap_threshold):
             ctypes.CDLL(None).mallopt(option, 2**30)
+
+
+def return_freed_memory() -> None:
+    """After training, whose freed pieces are too small for what comes next."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def keep_few_kernels() -> None:
+    """oneDNN keeps a kernel of 0.7 MB for each shape of product, 1,024 by default. It reads these at its first one."""
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "256")
 
 
 def synchronised_clock(device: torch.device) -> float:
