@@ -43,6 +43,7 @@ VERSION = 3  # of what this file chooses
 COMMON = {"contexts": "wide", "frozen_words": True, "dropout": 0, "lean": True}
 FAST = {"sentences": 4, "reuse_frozen": True, "lr": 1e-4}
 CONTRASTIVE = {"lr": 5e-5, "key_epochs": 4, "key_steps": 40, "key_batch_size": 12, "key_lr": 5e-5}
+TEN_LAYERS = {"max_layers": 10, "frozen_layers": 7}  # of twelve, which notebook 08 finds to score no better
 ADAPTERS = {"lr": 1e-3}
 FROZEN = {"hidden": 256, "dropout": 0.1, "epochs": 6}
 LARGE = 8_000  # training pairs, from which two epochs do
@@ -132,16 +133,15 @@ def _check_method(asked: Settings, has_texts: bool) -> None:
 
 def _recipe(asked: Settings, pairs: int) -> dict[str, Any]:
     epochs = {"epochs": 2, "student_epochs": 1} if pairs >= LARGE else {"epochs": 4}
+    adapters = ADAPTERS if asked.adapters else {}
     if method_named(asked.method).contrastive:
-        return COMMON | epochs | CONTRASTIVE | (ADAPTERS if asked.adapters else {})
-    # A small corpus needs smaller batches, to get enough steps.
-    sizes = {
-        "frozen_layers": encoder_depth(asked.encoder, asked.max_layers, asked.revision) * 2 // 3,
-        "batch_size": min(48, max(8, pairs // 50)),
-    }
-    return (
-        COMMON | epochs | FAST | sizes | (ADAPTERS if asked.adapters else {}) | (FROZEN if asked.frozen_encoder else {})
-    )
+        return COMMON | epochs | CONTRASTIVE | adapters
+    depth = encoder_depth(asked.encoder, asked.max_layers, asked.revision)
+    layers = {"frozen_layers": depth * 2 // 3}
+    if depth == 12 and asked.model_fields_set.isdisjoint(["max_layers", "frozen_layers"]):
+        layers = TEN_LAYERS
+    size = {"batch_size": min(48, max(8, pairs // 50))}  # a small corpus needs smaller batches, to get enough steps
+    return COMMON | epochs | FAST | layers | size | adapters | (FROZEN if asked.frozen_encoder else {})
 
 
 def _usable(texts: Sequence[str | Document], corpus: Corpus) -> list[Document]:
