@@ -73,10 +73,13 @@ class RelationModel(nn.Module):
         self.share_long, self.settings = settings.share_long, settings
         self.device = choose_device(settings.device)
         keep_few_kernels()
-        torch.manual_seed(settings.seed)
+        # Loading draws the weights that an encoder's files lack, and stored states must serve every seed.
+        torch.manual_seed(0 if settings.frozen_encoder else settings.seed)
         # MPS's fused attention refuses dropout, which training and MC dropout need.
         options = {} if self.device.type in ("cpu", "cuda") else {"attn_implementation": "eager"}
-        self.encoder, self.tokenizer = load_encoder(settings.encoder, settings.max_layers, settings.revision, **options)
+        shared = settings.frozen_encoder and type(self) is RelationModel  # which takes no new tokens
+        source = settings.encoder, settings.max_layers, settings.revision
+        self.encoder, self.tokenizer = load_encoder(*source, shared=shared, **options)
         self.revision: str | None = getattr(self.encoder.config, "_commit_hash", None)  # None for a folder
         self.packed = settings.lean and can_pack(self.encoder)
         if settings.lean:
@@ -99,8 +102,9 @@ class RelationModel(nn.Module):
         self.stored: StoredStates | None = None
         if settings.frozen_encoder:
             self.encoder.requires_grad_(False)
-            source = encoder_identity(settings.encoder), self.revision
-            self.stored = StoredStates([source, self.depth, self.precision, settings.lean, self.device.type])
+            files = encoder_identity(settings.encoder), self.revision
+            self.stored = StoredStates([files, self.depth, self.precision, settings.lean, self.device.type])
+            self.stored.follow(self.encoder)
         elif settings.reuse_frozen and 0 < settings.frozen_layers < self.depth:
             self.frozen = FrozenStates(self.encoder, settings.frozen_layers, self.packed)
             self.frozen.check(probe, self._inputs(probe))
@@ -156,7 +160,7 @@ class RelationModel(nn.Module):
         """(R, L, H), by the shortest way. With `events_only`, the other tokens' states may be left at zero."""
         plain = type(self).states is RelationModel.states  # a subclass's own `states` must not be passed over
         if self.stored and plain:
-            return self.stored.of(batch, self.encoder, self._alone).to(self.device)
+            return self.stored.of(batch, self._alone).to(self.device)
         wanted = batch.events().to(self.device) if events_only and self.packed else None
         if self.frozen and (plain if self.packed else self.training):
             with self._autocast():
@@ -176,15 +180,18 @@ class RelationModel(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits: (P, C)."""
-        states = self.last_states(batch, events_only=type(self.head) is MeanHead)
-        if self.stored and type(self.head) is MeanHead:  # pooling over all the tokens would be most of the work
-            states, batch = states[events := batch.events()][None], batch.cut_to(events)
-        return self.head(states, batch)
+        events_only = type(self.head) is MeanHead
+        if self.stored and events_only and type(self) is RelationModel:
+            states, events = self.stored.of_events(batch, self._alone)
+            return self.head(states.to(self.device), events)
+        return self.head(self.last_states(batch, events_only=events_only), batch)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         if self.settings.frozen_encoder:
             self.encoder.eval()
+        if self.stored:
+            self.stored.follow(self.encoder)
         return self
 
     def _packed(self, batch: Batch, wanted: Tensor | None = None, *, each: bool = False) -> list[Tensor]:

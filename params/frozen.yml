@@ -8,6 +8,7 @@ settings:
   seeds: [1, 2, 3]
   cells: [baselines, uast_*]
   encoder: FacebookAI/roberta-base
+  max_layers: 10
   frozen_encoder: true
   lean: true
   contexts: wide
@@ -16,5 +17,6 @@ settings:
   hidden: 128
   dropout: 0.1
   head_lr: 1.0e-3
-  epochs: 4
+  epochs: 3
   student_epochs: 1
+  tbdense: {epochs: 6, student_epochs: 2}

@@ -18,7 +18,7 @@ from etre_core.inference import predict, representations
 from etre_core.methods.baseline import baseline
 from etre_core.methods.mean_teacher import mean_teacher
 from etre_core.models import RelationModel
-from etre_core.support import cache, checkpoints, lean, packing
+from etre_core.support import cache, checkpoints, lean, packing, states
 
 needs_onednn = pytest.mark.skipif(not lean.ONEDNN, reason="for Intel's and AMD's processors")
 
@@ -68,7 +68,7 @@ def test_each_architecture_gives_its_own_states_in_every_layer(task, settings, t
 def test_the_top_layer_reads_the_events_alone_unless_the_head_or_a_subclass_may_read_more(task, settings):
     class Doubling(RelationModel):
         def states(self, batch):
-            return [2 * states for states in super().states(batch)]
+            return [2 * layer for layer in super().states(batch)]
 
     def lines_read(model):
         read = []
@@ -215,12 +215,16 @@ def test_a_frozen_encoder_trains_the_head_that_all_frozen_layers_would(project, 
 
 
 def test_runs_seeds_and_folds_share_the_stored_states_and_never_run_the_encoder_again(project, rows_read, monkeypatch):
-    experiment = Experiment(profile="tiny", settings={"frozen_encoder": True})
+    make_tokenizer().save_pretrained("bare")
+    config = AutoConfig.from_pretrained(Experiment(profile="tiny").settings().encoder)
+    AutoModel.from_config(config, add_pooling_layer=False).save_pretrained("bare")  # as roberta-base's files are
+    experiment = Experiment(profile="tiny", settings={"frozen_encoder": True, "encoder": "bare"})
     experiment.run()
     assert len(rows_read) == len(set(rows_read)) == len(list(project.glob("cache/runs/states/*/*"))) > 100
     rows_read.clear()
-    sizes, states = [], RelationModel.states
-    monkeypatch.setattr(RelationModel, "states", lambda *a: sizes.append(len(a[1].index)) or states(*a))
+    states._memory.cache_clear()
+    sizes, whole = [], RelationModel.states
+    monkeypatch.setattr(RelationModel, "states", lambda *a: sizes.append(len(a[1].index)) or whole(*a))
     experiment.run(seed=2, folds=2, fold=1)
     experiment.run(method="uast", labelled=0.3)
     assert rows_read == [] and set(sizes) == {0}  # only the probe, which has no pairs
@@ -235,6 +239,7 @@ def test_stored_states_that_are_damaged_or_of_other_weights_are_not_used(project
     first.write_bytes(first.read_bytes()[:-1] + b"?")
     second.write_bytes(third.read_bytes())
     rows_read.clear()
+    states._memory.cache_clear()
     assert torch.equal(predict(build(), task.dev), expected) and len(rows_read) == 2
     (other := build()).encoder.encoder.layer[0].output.dense.weight.mul_(2)
     assert not torch.allclose(predict(other, task.dev), expected)

@@ -54,12 +54,20 @@ def mentions(document):
 
 
 @pytest.mark.parametrize("depth, group", [(12, "fast_settings"), (24, "large_settings")])
-def test_the_default_recipe_is_the_one_that_notebook_09_measures(depth, group, monkeypatch):
+def test_the_default_recipe_is_the_one_that_notebooks_08_and_09_measure(depth, group, monkeypatch):
     monkeypatch.setattr(recipe, "encoder_depth", lambda *_: depth)
     cpu = yaml.safe_load((ROOT / "params/cpu.yml").read_text())["settings"]
     measured = {key: cpu[key] for key in ("contexts", "frozen_words", "epochs")} | cpu["fast_settings"]
     measured |= {"frozen_layers": cpu[group]["frozen_layers"], "dropout": cpu["tempacl"]["dropout"]}
+    measured |= {"lean": True} | ({"max_layers": 10, "frozen_layers": 7} if depth == 12 else {})
     assert Settings(**recipe._recipe(Settings(), pairs=4032)) == Settings(**measured)
+
+
+@pytest.mark.parametrize("given", [{"frozen_layers": 11}, {"max_layers": None}, {"max_layers": 12}])
+def test_the_recipe_cuts_no_layer_if_the_user_has_counted_them(monkeypatch, given):
+    monkeypatch.setattr(recipe, "encoder_depth", lambda *_: 12)
+    chosen = recipe._recipe(Settings(**given), pairs=4032)
+    assert "max_layers" not in chosen and chosen["frozen_layers"] == 8
 
 
 def test_a_saved_model_predicts_the_same_without_its_encoder_or_its_corpus(source, tiny, tmp_path, quick_tagger):

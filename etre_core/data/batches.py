@@ -5,6 +5,7 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -40,7 +41,7 @@ class Batch:
 def collate(rows: Sequence[Row], pad: int) -> Batch:
     width = max(len(row.tokens) for row in rows)
     return Batch(
-        tokens=torch.tensor([row.tokens + (pad,) * (width - len(row.tokens)) for row in rows]),
+        tokens=torch.from_numpy(np.array([row.tokens + (pad,) * (width - len(row.tokens)) for row in rows])),
         lengths=torch.tensor([len(row.tokens) for row in rows]),
         spans=torch.cat([torch.tensor(row.spans).view(-1, 2, 2) + r * width for r, row in enumerate(rows)]).long(),
         index=torch.tensor([index for row in rows for index in row.index]),

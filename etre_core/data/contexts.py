@@ -12,11 +12,12 @@ A context that is too long is cut to a stretch of tokens around each event, whic
 own. With `share_long`, a window that is too long gives way to the pair's sentences, and the stretches lie on a grid.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from etre_core.data.documents import Document, Pair
 from etre_core.errors import InputError
@@ -66,7 +67,7 @@ def _place(document: Document, numbers: Sequence[int], start: int, end: int) -> 
 def _up_to(document: Document, numbers: Sequence[int], offset: int) -> str:
     # Every sentence but a document's last ends in white space, so two far sentences join cleanly.
     raw = "".join(document.text[document.boundaries[n] : min(document.boundaries[n + 1], offset)] for n in numbers)
-    return re.sub(r"\s+", " ", raw).lstrip()
+    return " ".join(f"{raw}.".split())[:-1]  # the stop keeps a last space
 
 
 def encode(
@@ -83,10 +84,7 @@ def encode(
     documents = {id(pair.document): pair.document for pair in pairs}
     text_of = cache(lambda key, numbers: _text(documents[key], numbers))
 
-    @cache
-    def tokenized(text: str) -> tuple[list[int], list[Span]]:
-        encoding = tokenizer(text, return_offsets_mapping=True, verbose=False)
-        return encoding["input_ids"], encoding["offset_mapping"]
+    tokenized = cache(partial(_tokenized, tokenizer, len(tokenizer.added_tokens_decoder)))
 
     @cache
     def span_of(key: int, numbers: tuple[int, ...], whole: str, start: int, end: int) -> Span:
@@ -107,22 +105,29 @@ def encode(
         except InputError as error:
             where = f"document {pair.document.id!r}, pair {pair.source.id!r} to {pair.target.id!r}"
             raise InputError(f"{where}: {error}") from None
-        row = rows.setdefault(index if contexts == "pair" else tuple(tokens), Row(tuple(tokens)))
+        read = tuple(tokens)
+        row = rows.setdefault(index if contexts == "pair" else read, Row(read))
         row.index.append(index)
         row.spans.append((spans[0], spans[1]))
     return list(rows.values())
+
+
+@lru_cache(1024)  # the dev set comes again in each epoch
+def _tokenized(tokenizer: "PreTrainedTokenizerBase", _added_tokens: int, text: str) -> tuple[list[int], np.ndarray]:
+    """The tokens, and the characters that they start and end at: (2, L)."""
+    encoding = tokenizer(text, return_offsets_mapping=True, verbose=False)
+    return encoding["input_ids"], np.array(encoding["offset_mapping"]).reshape(-1, 2).T
 
 
 def encode_texts(
     texts: Sequence[tuple[str, Span, Span]], tokenizer: "PreTrainedTokenizerBase", limit: int
 ) -> list[Row]:
     """A row for each pair's own text, with the places of its source and target as `context` gives them."""
-    rows = []
+    rows, added_tokens = [], len(tokenizer.added_tokens_decoder)
     for index, (text, *places) in enumerate(texts):
         if not all(0 <= start < end <= len(text) for start, end in places):
             raise InputError(f"rows_from: text {index} has {len(text)} characters, and its events lie at {places}")
-        encoding = tokenizer(text, return_offsets_mapping=True, verbose=False)
-        tokens, offsets = encoding["input_ids"], encoding["offset_mapping"]
+        tokens, offsets = _tokenized(tokenizer, added_tokens, text)
         spans = [_token_span(offsets, place) for place in places]
         if len(tokens) > limit:
             tokens, spans = _windows(tokens, _token_span(offsets, (0, len(text))), spans, limit, on_grid=False)
@@ -130,9 +135,9 @@ def encode_texts(
     return rows
 
 
-def _token_span(offsets: Sequence[Span], characters: Span) -> Span:
-    first, last = characters
-    covering = [i for i, (start, end) in enumerate(offsets) if first < end and start < last and start < end]
+def _token_span(offsets: np.ndarray, characters: Span) -> Span:
+    (first, last), (starts, ends) = characters, offsets
+    covering = ((first < ends) & (starts < last) & (starts < ends)).nonzero()[0].tolist()
     if not covering:
         raise InputError("the tokenizer gives no token for one of the events")
     return covering[0], covering[-1] + 1

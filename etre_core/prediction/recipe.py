@@ -45,7 +45,7 @@ FAST = {"sentences": 4, "reuse_frozen": True, "lr": 1e-4}
 CONTRASTIVE = {"lr": 5e-5, "key_epochs": 4, "key_steps": 40, "key_batch_size": 12, "key_lr": 5e-5}
 TEN_LAYERS = {"max_layers": 10, "frozen_layers": 7}  # of twelve, which notebook 08 finds to score no better
 ADAPTERS = {"lr": 1e-3}
-FROZEN = {"hidden": 256, "dropout": 0.1, "epochs": 6}
+FROZEN = {"hidden": 128, "dropout": 0.1, "head_lr": 1e-3, "epochs": 4}
 LARGE = 8_000  # training pairs, from which two epochs do
 
 

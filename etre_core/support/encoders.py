@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 __all__: list[str] = []
 
 fetched: set[tuple[str, str | None]] = set()  # asking the hub about these again would take most of each load's time
+_tokenizers: dict[tuple[str, str | None], PreTrainedTokenizerBase] = {}
 
 
 @contextmanager
@@ -64,8 +65,9 @@ def encoder_depth(name: str, max_layers: int | None, revision: str | None = None
 
 
 def load_encoder(
-    name: str, max_layers: int | None = None, revision: str | None = None, **options: Any
+    name: str, max_layers: int | None = None, revision: str | None = None, *, shared: bool = False, **options: Any
 ) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    """With `shared`, the caller will not change the tokenizer, so that of an earlier call may serve."""
     from transformers import AutoConfig, AutoModel, AutoTokenizer
 
     source: dict[str, Any] = {"revision": revision, "local_files_only": (name, revision) in fetched}
@@ -74,7 +76,10 @@ def load_encoder(
         if max_layers and max_layers < config.num_hidden_layers:
             _keep_layers(config, max_layers)
         encoder = AutoModel.from_pretrained(name, config=config, dtype=torch.float32, **source, **options)
-        tokenizer = AutoTokenizer.from_pretrained(name, **source)
+        commit = getattr(config, "_commit_hash", None) if shared else None  # a folder has none, and may change
+        tokenizer = _tokenizers.get((name, commit)) or AutoTokenizer.from_pretrained(name, **source)
+    if commit:
+        _tokenizers[name, commit] = tokenizer
     fetched.add((name, revision))
     if config.is_encoder_decoder:
         raise InputError(f"encoder: {name!r} is an encoder-decoder model, and an encoder alone is needed")

@@ -5,6 +5,8 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import torch
@@ -13,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from etre_core.data.batches import Batch
 from etre_core.support import cache
-from etre_core.support.files import digest
+from etre_core.support.files import cache_folder, digest
 
 __all__: list[str] = []
 
@@ -86,23 +88,43 @@ class StoredStates:
     """A wholly frozen encoder's last states, with a file in the cache for each row. All runs share them."""
 
     def __init__(self, identity: object) -> None:
-        self.identity, self.kept, self._warned = identity, KeptStates(in_memory=2**30), False
+        self.identity, self.folder, self._warned = identity, "", False
+        self._latest: tuple[Batch, Tensor, Batch] | None = None
 
-    def of(self, batch: Batch, encoder: nn.Module, compute: Callable[[Tokens], Tensor]) -> Tensor:
+    def follow(self, encoder: nn.Module) -> None:
+        """A user's code may have loaded other weights, whose states must not mix with the encoder's own."""
+        sample = torch.cat([weight.detach().flatten()[-8:] for weight in encoder.parameters()])
+        self.folder, self._latest = f"states/{digest([self.identity, sample.tolist()])}", None
+
+    def of(self, batch: Batch, compute: Callable[[Tokens], Tensor]) -> Tensor:
         """(R, L, H). Each row is computed alone, so that its states do not depend on which run came first."""
+        return pad_sequence(self._rows(batch, compute), batch_first=True)
 
-        def read(new: list[int]) -> list[Tensor]:
-            # A user's code may have loaded other weights, whose states must not mix with the encoder's own.
-            sample = torch.cat([weight.detach().flatten()[-8:] for weight in encoder.parameters()])
-            folder, rows = digest([self.identity, sample.tolist()]), batch.rows()
-            return [self._row(f"states/{folder}/{digest(rows[place])}", rows[place], compute) for place in new]
+    def of_events(self, batch: Batch, compute: Callable[[Tokens], Tensor]) -> tuple[Tensor, Batch]:
+        """The events' tokens alone, as one row: its (1, E, H) states, and the batch that points into it."""
+        if not self._latest or self._latest[0] is not batch:  # MC dropout asks for the same one many times
+            rows, places = self._rows(batch, compute), (events := batch.events()).nonzero()[:, 1]
+            by_row = zip(rows, places.split(events.sum(dim=1).tolist()), strict=True)
+            self._latest = batch, torch.cat([row[own] for row, own in by_row])[None], batch.cut_to(events)
+        return self._latest[1:]
 
-        return self.kept.of(batch, read)
+    def _rows(self, batch: Batch, compute: Callable[[Tokens], Tensor]) -> list[Tensor]:
+        memory, rows = _memory(cache_folder() / self.folder), batch.rows()
+        new = [row for row in dict.fromkeys(rows) if row not in memory.known]
+        read = memory.keep(new, [self._row(row, compute) for row in new])
+        return [read[row] if row in read else memory.known[row] for row in rows]
 
-    def _row(self, name: str, row: Tokens, compute: Callable[[Tokens], Tensor]) -> Tensor:
+    def _row(self, row: Tokens, compute: Callable[[Tokens], Tensor]) -> Tensor:
+        name = f"{self.folder}/{digest(row)}"
         if (found := cache.load(name)) is None or found.facts["tokens"] != list(row):
             found = cache.entry({"states": compute(row)}, tokens=row)
             if (error := cache.try_saving(name, found)) and not self._warned:
-                cache.say_unsaved("the encoder's states", error, "each run computes them again")
+                cache.say_unsaved("the encoder's states", error, "each process computes them again")
                 self._warned = True
         return found.tensors["states"]
+
+
+@lru_cache(1)
+def _memory(_folder: Path) -> KeptStates:
+    """What this process has read of one encoder's files."""
+    return KeptStates(in_memory=2**30)
