@@ -56,6 +56,7 @@ class Studies(Group):
     """For the notebooks that go past the papers."""
 
     fast_settings: dict[str, Any] = {}  # what the benchmark's `ours` changes in the mean-pooled baseline
+    benchmark_settings: dict[str, Any] = {}  # what all its loops change
     benchmark_steps: Count = 4  # timed batches in a repeat
     benchmark_repeats: Count = 3
     model_settings: dict[str, Any] = {}  # what notebook 10's model changes in the recipe of `etre train`

@@ -1,6 +1,7 @@
 """Child processes that start quickly, and never outlive the command."""
 
 import contextlib
+import gc
 import io
 import multiprocessing
 import os
@@ -75,6 +76,7 @@ def _work(function: Callable[..., Any], arguments: tuple[Any], environment: dict
         parent.join()
         os._exit(1)
 
+    gc.freeze()  # or the first collection would copy every page that is shared with the fork server
     threading.Thread(target=end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the command too, which stops its children
     os.environ.update(environment)  # the fork server's own dates from when it started

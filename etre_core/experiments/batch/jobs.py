@@ -14,7 +14,7 @@ from submitit.core.utils import FailedJobError
 from etre_core.errors import InputError, RunError
 from etre_core.experiments.execution import ensure
 from etre_core.experiments.grids import Grids
-from etre_core.experiments.runs import Run
+from etre_core.experiments.runs import Run, with_parents
 from etre_core.experiments.store import Store
 from etre_core.support.encoders import fetched
 from etre_core.support.processes import Child
@@ -120,9 +120,13 @@ class Scheduler:
     failures: dict[str, str] = field(default_factory=dict)  # the cause, by run; these are not tried again
 
     def fill(self, grids: Grids, patterns: Sequence[str]) -> None:
-        """Searches go first, because their outcome decides which runs the other cells hold."""
+        """Searches go first, because their outcome decides which runs some cells hold. Other cells use idle slots."""
         for searches_only in (True, False):
-            missing = self.store.missing(grids.planned(patterns, searches_only=searches_only))
+            runs = grids.planned(patterns, searches_only=searches_only)
+            if searches_only and self.slots > 1:
+                settled = [cell for cell in grids.cells(patterns) if not cell.search and grids.wants(*cell.parts)]
+                runs = with_parents([*runs, *(run for cell in settled for run in cell.runs)])
+            missing = self.store.missing(runs)
             self.store.explain(missing, training=True)
             self.train(missing)
 

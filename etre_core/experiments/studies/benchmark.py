@@ -40,6 +40,7 @@ FIRST_LOOPS = ("conventional", "tuned", "exact", "wide", "frozen", "long", "ours
 def speed_ladder(plan: Studies) -> dict[str, dict[str, Any]]:
     """The benchmark's loops, as changes to the mean-pooled baseline. Each adds one step to an earlier one."""
     plain = {"frozen_words": False, "frozen_layers": 0, "reuse_frozen": False, "sentences": 2, "lean": False}
+    plain |= plan.benchmark_settings
     wide = plain | {"contexts": "wide", "frozen_words": True}
     ours = wide | plan.fast_settings
     return {
