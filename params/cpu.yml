@@ -14,6 +14,7 @@ settings:
   beta: [0.005, 0.001, 0.01]
   matres: {epochs: 1, student_epochs: 1}
   fast_settings: {sentences: 4, frozen_layers: 8, reuse_frozen: true, lr: 1.0e-4}
+  benchmark_repeats: 2
   large_settings: {encoder: FacebookAI/roberta-large, frozen_layers: 16, lr: 5.0e-5}
   uast:
     matres_split: timebank-small

@@ -16,28 +16,29 @@ settings:
   beta: [0.005, 0.001, 0.01]
   fast_settings: {sentences: 4, frozen_layers: 2, reuse_frozen: true}
   benchmark_settings: {max_layers: 3, folds: 2, batch_size: 24}  # half the stories
-  benchmark_steps: 2
+  benchmark_steps: 1
   benchmark_repeats: 1
   model_settings: {max_layers: 2, frozen_layers: 0, epochs: 3, lr: 5.0e-4, head_lr: 3.0e-3}
   beyond_folds: 2
-  beyond_settings: {max_layers: 2, frozen_layers: 1, lr: 1.0e-3, epochs: 1}
-  large_settings: {max_layers: 4, frozen_layers: 2, lr: 5.0e-4}  # more of the same encoder's layers
+  beyond_settings: {max_layers: 2, frozen_layers: 1, lr: 1.0e-3, epochs: 2}
+  large_settings: {max_layers: 3, frozen_layers: 2, lr: 5.0e-4}  # more of the same encoder's layers
   uast:
     max_layers: 2
     frozen_layers: 1
     reuse_frozen: true
     lr: 1.0e-3
+    epochs: 2
     student_epochs: 1
     passes: 5
     average_decay: 0.8
   tempacl:
     max_layers: 5  # the fewest at which the four strategies differ
-    epochs: 2
-    lr: 3.0e-4
+    epochs: 1
+    lr: 4.0e-4
     dropout: 0
     key_epochs: 2
-    key_steps: 20
+    key_steps: 16
     key_batch_size: 12
     key_lr: 3.0e-4
-    queue: 1024
+    queue: 512
     cert_epochs: 1

@@ -16,6 +16,9 @@ from etre_core.errors import InputError, RunError
 
 __all__: list[str] = []
 
+# At Python's usual pace, collecting garbage is a fifth of the time that torch and transformers take to import.
+KERNEL_OPTIONS = ["--IPKernelApp.log_level=CRITICAL", "--IPKernelApp.exec_lines=__import__('gc').set_threshold(50_000)"]
+
 
 def execute(source: Path, parameters: dict[str, Any], failed: Path, log: TextIO | None) -> nbformat.NotebookNode:
     """What the notebook prints is copied to `log`. If it fails, it is left at `failed`."""
@@ -56,7 +59,7 @@ def _own_kernel() -> Iterator[None]:
     """Make the kernel `python3` this very Python, whichever one the user has registered under that name."""
     earlier = os.environ.get("JUPYTER_PATH", "")
     with tempfile.TemporaryDirectory() as folder:
-        write_kernel_spec(Path(folder, "kernels", "python3"), extra_arguments=["--IPKernelApp.log_level=CRITICAL"])
+        write_kernel_spec(Path(folder, "kernels", "python3"), extra_arguments=KERNEL_OPTIONS)
         os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, [folder, earlier]))
         try:
             yield
