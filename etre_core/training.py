@@ -147,7 +147,7 @@ def schedule(progress: float, warmup: float) -> float:
     return progress / warmup if progress < warmup else (1 - progress) / (1 - warmup)
 
 
-def update(optimizer: torch.optim.Optimizer, weights: Sequence[Tensor], clip: float, *, lean: bool) -> None:
+def update(optimizer: torch.optim.AdamW, weights: Sequence[Tensor], clip: float, *, lean: bool) -> None:
     """Clip the gradients' norm, unless `clip` is 0, and take a step."""
     if lean:
         step_in_turn(optimizer, min(1, clip / (gradient_norm(weights).item() + 1e-6)) if clip else 1)

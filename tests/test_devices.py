@@ -79,6 +79,7 @@ def test_the_simulated_device_refuses_what_mps_refuses(mistake, message):
     [
         *((baseline, {"head": head} | reuse) for head in ("mean", "bilstm") for reuse in ({}, REUSE)),
         *((method, {}) for method in (uast, self_training, control, mean_teacher, han, encoder_k, tempacl, cert)),
+        *((baseline, changes) for changes in ({"adapters": 2}, {"frozen_encoder": True})),
         *((method, REUSE) for method in (uast, mean_teacher, han)),
     ],
     ids=lambda value: "-".join(map(str, value.values())) if isinstance(value, dict) else None,

@@ -74,7 +74,7 @@ def test_the_readmes_verdicts_are_those_of_the_claims():
 
 def test_the_readmes_speed_is_that_of_the_benchmark():
     speed = pd.read_csv(ROOT / "results/cpu/tables/speed.csv").set_index(["corpus", "task", "loop"])
-    ratios = speed.loc[("tbdense", "train", "ours"), ["times_conventional", "times_tuned"]]
+    ratios = speed.loc[("tbdense", "train", "lean"), ["times_conventional", "times_tuned"]]
     assert re.findall(r"(\d+) times as fast", PAGES[0].read_text()) == [f"{ratio:.0f}" for ratio in ratios]
 
 

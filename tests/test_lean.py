@@ -15,7 +15,7 @@ from etre_core import training
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment
 from etre_core.inference import predict, representations
-from etre_core.methods.baseline import baseline
+from etre_core.methods.baseline import baseline, cross_entropy
 from etre_core.methods.mean_teacher import mean_teacher
 from etre_core.models import RelationModel
 from etre_core.support import cache, checkpoints, lean, packing, states
@@ -106,10 +106,11 @@ def test_dropout_drops_its_share_keeps_the_mean_and_follows_torchs_seed(rate):
 @pytest.mark.parametrize("clip", [0, 0.01, 1e6])
 def test_a_step_in_turn_is_torchs_clipping_and_step(clip):
     torch.manual_seed(0)
-    ours = nn.Sequential(nn.Linear(512, 512), nn.Linear(512, 2))  # one large matrix
+    ours = nn.Sequential(nn.Linear(512, 700), nn.Linear(700, 2))  # one matrix of two pieces
     theirs, inputs = copy.deepcopy(ours), torch.randn(3, 4, 512)
     for model in (ours, theirs):
-        optimizer = torch.optim.SGD([{"params": model[0].parameters(), "lr": 0.5}, {"params": model[1].parameters()}])
+        groups = [{"params": model[0].parameters(), "lr": 0.01}, {"params": model[1].parameters()}]
+        optimizer = torch.optim.AdamW(groups, weight_decay=0.5, eps=1e-3, fused=True)  # so that the scale matters
         for values in inputs:
             model(values).sin().mean().backward()
             if model is ours:
@@ -119,6 +120,22 @@ def test_a_step_in_turn_is_torchs_clipping_and_step(clip):
                 optimizer.step()
                 optimizer.zero_grad()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+@needs_onednn
+@pytest.mark.parametrize("hook", [False, True])
+def test_the_cast_that_a_step_leaves_is_that_of_the_weights(task, settings, monkeypatch, hook):
+    def weights_with(piece):
+        monkeypatch.setattr(lean, "PIECE", piece)
+        model = RelationModel(own := settings.replace(lean=True, precision="bf16"), task.labels)
+        matrix = model.encoder.encoder.layer[0].output.dense.weight
+        batches = training.shuffled(model, model.rows(task.train), 64)
+        objective = cross_entropy(model, model.targets(task.train), 64)
+        shrink = (lambda _: matrix.detach().mul_(0.5)) if hook else None
+        training.train(model, batches, objective, own, epochs=1, dev_f1=None, after_step=shrink)
+        return model.state_dict()
+
+    torch.testing.assert_close(weights_with(128), weights_with(10**9), atol=0, rtol=0)
 
 
 def test_the_norm_of_gradients_in_both_precisions():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -132,7 +133,8 @@ def test_a_second_call_trains_nothing(finished, capsys):
     assert main(["run", str(finished / "params/tiny.yml"), "--dry-run"]) == 0
     log = capsys.readouterr().out
     records = [json.loads(path.read_text()) for path in finished.glob("results/tiny/runs/*.json")]
-    planned = sum(not record["custom"] for record in records)  # notebooks 09 and 12 make their own as they go
+    # Notebooks 08, 09 and 12 make runs of their own as they go.
+    planned = sum(not record["custom"] and not record["settings"]["folds"] for record in records)
     assert "epoch" not in log and log.endswith(f"{planned} done, 0 to do\n")
     assert before == (contents(finished, "results/tiny/runs/*"), contents(finished, "results/tiny/tables/*"))
 
@@ -161,13 +163,14 @@ def test_plain_papermill_refuses_an_unknown_name(project):
 @pytest.mark.parametrize(
     ("code", "cause"), [("1 / 0", "ZeroDivisionError"), ("import os; os._exit(1)", "the kernel died")]
 )
-def test_a_failed_notebook_leaves_its_earlier_rendering(project, capsys, code, cause):
+@pytest.mark.parametrize("kernels", ["1", "2"])
+def test_a_failed_notebook_leaves_its_earlier_rendering(project, capsys, code, cause, kernels):
     notebook = nbformat.read(SOURCES[0], 4)
     notebook.cells[2:] = [nbformat.v4.new_code_cell(code)]
     nbformat.write(notebook, project / "notebooks/99_broken.ipynb")
     (earlier := project / "results/tiny/notebooks/99_broken.ipynb").parent.mkdir(parents=True)
     earlier.write_text("earlier")
-    assert main(["run", "params/tiny.yml", "--only", "99"]) == 1
+    assert main(["run", "params/tiny.yml", "--only", "99", "--kernels", kernels]) == 1
     assert cause in capsys.readouterr().err and earlier.read_text() == "earlier"
 
 
@@ -211,3 +214,26 @@ def test_a_tables_note_counts_the_students_of_a_teacher_that_came_out_otherwise(
     record["parent"]["scores"]["dev"]["f1"] += 1
     path.write_text(json.dumps(record))
     assert "For 1 of 2 runs, a teacher or K was trained again" in Experiment(profile="tiny").table("uast_1").markdown
+
+
+def test_notebooks_side_by_side_give_the_same_tables_and_a_timed_one_runs_alone(finished, project, capsys, refused):
+    results = shutil.copytree(finished / "results/tiny", project / "results/tiny")
+    shutil.rmtree(results / "tables")
+    assert main(["run", "params/tiny.yml", "--only", "02", "08", "11", "--kernels", "2"]) == 0
+    assert re.findall(r"rendering (\d+)", capsys.readouterr().out) == ["02", "11", "08"]
+    rebuilt = contents(results, "tables/*.csv")
+    assert {"baselines.csv", "speed.csv", "claims.csv"} < rebuilt.keys()
+    assert rebuilt.items() <= contents(finished, "results/tiny/tables/*.csv").items()
+    assert "--kernels: should be at least 1" in refused("run", "params/tiny.yml", "--kernels", "0")
+
+
+def test_the_benchmark_has_whole_epochs_commands_raw_text_and_a_profile(finished):
+    epochs, commands, text, profile = (
+        pd.read_csv(finished / f"results/tiny/tables/speed_{name}.csv")
+        for name in ("epochs", "commands", "text", "profile")
+    )
+    assert {"exact", "wide", "ours", "lean", "adapters"} < set(epochs["loop"]) and (epochs["ratio"] > 0).all()
+    assert (commands["seconds"] > commands["seconds_in_epochs"]).all() and (text["words_per_second"] > 0).all()
+    assert text["dev_f1"][0] == pytest.approx(commands["dev_f1"][0])
+    shares = profile.set_index("loop").drop(columns="corpus")
+    assert list(shares.sum(axis=1)) == pytest.approx([100] * 4) and (shares.loc["wide"] > 0).all()

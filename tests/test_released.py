@@ -4,6 +4,7 @@ import importlib
 import json
 import re
 import shutil
+import zipfile
 
 import pytest
 import yaml
@@ -34,6 +35,8 @@ def test_every_released_name_is_public_where_it_was():
 @pytest.mark.parametrize("profile", RELEASED["cells"])
 def test_a_profile_trains_the_released_runs_and_each_cell_holds_its_own(request, capsys, made_by, profile):
     request.getfixturevalue(made_by)
+    with zipfile.ZipFile(ROOT / "tests/format_1/project.zip") as released:
+        released.extract("params/demo.yml")  # today's has other settings
     experiment = Experiment(profile=profile)
     lines = experiment.grid(*RELEASED["cells"][profile]).astype({"seed": str})
     found = {
@@ -52,9 +55,16 @@ def test_a_released_project_trains_and_renders(released_project, tiny):
 
 
 def test_a_released_projects_notebooks_all_render_the_stored_runs(released_project):
-    for records in ("results/cpu/runs", "results/cpu/studies"):
-        shutil.copytree(ROOT / records, released_project / records)
+    shutil.copytree(ROOT / "results/cpu/runs", released_project / "results/cpu/runs")
+    shutil.copytree(ROOT / "tests/format_1/studies", released_project / "results/cpu/studies")
     assert main(["run", "params/cpu.yml", "--no-train", "--only", *map(str, range(2, 12))]) == 0
-    for name in ("uast_1", "tempacl_3", "beyond", "claims", "speed", "your_text"):
-        table = f"results/cpu/tables/{name}.csv"
-        assert (released_project / table).read_text() == (ROOT / table).read_text()
+    expected = [ROOT / f"results/cpu/tables/{name}.csv" for name in ("uast_1", "tempacl_3", "beyond", "claims")]
+    for table in (*expected, *ROOT.glob("tests/format_1/*.csv")):
+        assert (released_project / "results/cpu/tables" / table.name).read_text() == table.read_text()
+
+
+def test_todays_notebook_shows_released_timings(project):
+    shutil.copytree(ROOT / "tests/format_1/studies", project / "results/cpu/studies")
+    assert main(["run", "params/cpu.yml", "--no-train", "--only", "08", "--set", "benchmark_repeats=3"]) == 0
+    [table] = project.glob("results/cpu/trials/*/tables/speed.csv")
+    assert table.read_text() == (ROOT / "tests/format_1/speed.csv").read_text()

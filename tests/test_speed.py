@@ -60,6 +60,12 @@ def test_every_loop_deals_all_the_pairs_and_only_the_conventional_one_pads_much(
     assert padding > 1.5 if loop == "conventional" else padding < 1.15
 
 
+@pytest.mark.parametrize(("loop", "size"), [("conventional", 8), ("tuned", 48), ("ours", 48)])
+def test_only_the_conventional_loop_keeps_the_trainers_batch_size(loop, size):
+    rows = [Row((0,) * 10, [number]) for number in range(96)]
+    assert {len(batch) for batch in benchmark._deal(loop, rows, 48)["train"]} == {size}
+
+
 @pytest.mark.parametrize("work", ["train", "predict"])
 def test_the_trainer_reads_every_batch_in_order_when_it_sees_several_gpus(task, settings, monkeypatch, work):
     monkeypatch.setattr(TrainingArguments, "n_gpu", 4)
@@ -87,6 +93,9 @@ def test_the_useful_arithmetic_is_counted_by_layer(task, settings):
     layer = 4 * 16 * 16 + 2 * 16 * 32  # attention's four matrices, and the two of the feed-forward part
     assert timings._flops_per_token(model, "predict", 1) == 3 * 2 * layer
     assert timings._flops_per_token(model, "train", 4) == 6 * layer + 2 * 2 * layer / 4
+    adapted = RelationModel(settings.replace(frozen_layers=2, adapters=1), task.labels)
+    adapters = 4 * (16 + 16) + 2 * (16 + 32)  # the layer's own matrices need no gradient
+    assert timings._flops_per_token(adapted, "train", 1) == 4 * layer + 6 * adapters + 2 * 2 * layer
 
 
 def test_only_headline_cells_and_those_with_their_runs_get_every_seed(project):

@@ -54,7 +54,7 @@ def return_freed_memory() -> None:
 def keep_few_kernels() -> None:
     """oneDNN keeps a kernel of 0.7 MB for each shape of product, 1,024 by default. It reads these at its first one."""
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(name, "256")
+        os.environ.setdefault(name, "192")
 
 
 def synchronised_clock(device: torch.device) -> float:

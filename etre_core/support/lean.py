@@ -12,6 +12,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.weak import WeakIdKeyDictionary
 
 __all__: list[str] = []
 
@@ -19,6 +20,9 @@ __all__: list[str] = []
 ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 _prepared: WeakKeyDictionary[nn.Module, tuple[object, Any]] = WeakKeyDictionary()  # no part of a copy or a state_dict
+_next = WeakIdKeyDictionary()  # by weight: its version, and the cast that its last step has left
+
+PIECE = 2**18  # weights; with their gradient and moments they fit into the processor's cache
 
 
 def make_lean(encoder: nn.Module) -> None:
@@ -66,10 +70,10 @@ class Linear(nn.Linear):
 
     def _matrix(self, kind: torch.dtype, layout: str) -> Any:
         """`blocked` is the layout that oneDNN multiplies by fastest, and serves no backward pass."""
-        weight = self.weight.detach()
+        weight, (version, cast) = self.weight.detach(), _next.pop(self.weight, (None, None))
         if kind == weight.dtype or (layout == "plain" and self.weight.requires_grad):
             _prepared.pop(self, None)  # it is about to change
-            return weight.to(kind)
+            return cast if version == weight._version and cast.dtype == kind else weight.to(kind)
         state = kind, layout, weight.data_ptr(), weight._version
         if _prepared.get(self, [None])[0] != state:
             low = _quantised(weight) if kind == torch.int8 else weight.to(kind)
@@ -131,19 +135,32 @@ def narrow_gradients(weights: Sequence[Tensor]) -> Iterator[None]:
             weight.grad, weight.grad_dtype = None, weight.dtype
 
 
-def step_in_turn(optimizer: torch.optim.Optimizer, factor: float) -> None:
-    """Scale the gradients and step, one large matrix at a time, so that its gradient stays in the processor's cache."""
-    groups = optimizer.param_groups
-    try:
-        for group in groups:
-            learning = [weight for weight in group["params"] if weight.grad is not None]
-            large = [[weight] for weight in learning if weight.numel() >= 2**18]
-            for weights in (*large, [weight for weight in learning if weight.numel() < 2**18]):
-                for weight in weights:
-                    weight.grad = weight.grad.float().mul_(factor)
-                optimizer.param_groups = [group | {"params": weights}]
-                optimizer.step()
-                optimizer.zero_grad()
-            torch.autograd.graph.increment_version(learning)  # which `Linear` goes by, and a fused step leaves out
-    finally:
-        optimizer.param_groups = groups
+@torch.no_grad()
+def step_in_turn(optimizer: torch.optim.AdamW, factor: float) -> None:
+    """Scale the gradients and step. A large matrix goes piece by piece, so that each is fetched from memory once."""
+    stepped = [(w, group) for group in optimizer.param_groups for w in group["params"] if w.grad is not None]
+    casts = {}
+    for weight, group in stepped:
+        if weight.numel() >= PIECE and optimizer.state.get(weight):  # the optimizer's own first step makes the state
+            casts[weight] = _step_in_pieces(weight, optimizer.state[weight], group, factor)
+        else:
+            weight.grad = weight.grad.float().mul_(factor)
+    optimizer.step()
+    optimizer.zero_grad()
+    torch.autograd.graph.increment_version([weight for weight, _ in stepped])  # which a fused step leaves out
+    _next.update({weight: (weight._version, cast) for weight, cast in casts.items() if cast is not None})
+
+
+def _step_in_pieces(weight: Any, state: dict[str, Tensor], group: dict[str, Any], factor: float) -> Tensor | None:
+    """If the gradient is in bf16, its memory takes the new weight's cast, which is returned."""
+    gradient, weight.grad = weight.grad.contiguous(), None
+    narrow, (beta1, beta2) = gradient.dtype != weight.dtype, group["betas"]
+    rates = {key: group[key] for key in ("lr", "weight_decay", "eps", "amsgrad", "maximize")}
+    state["step"] += 1
+    tensors = weight, gradient, state["exp_avg"], state["exp_avg_sq"]
+    for piece, own, mean, square in zip(*(tensor.view(-1).split(PIECE) for tensor in tensors), strict=True):
+        scaled = own.float().mul_(factor)
+        torch._fused_adamw_([piece], [scaled], [mean], [square], [], [state["step"]], beta1=beta1, beta2=beta2, **rates)
+        if narrow:
+            own.copy_(piece)
+    return gradient if narrow else None

@@ -19,7 +19,7 @@ from etre_core.support.files import cache_folder, digest
 
 __all__: list[str] = []
 
-MAX_BYTES = 2**27  # in memory: 44,000 tokens of roberta-base
+MAX_BYTES = 2**25  # in memory: 11,000 tokens of roberta-base
 MAX_FILE_BYTES = 2**32  # in a temporary file. Rows past that, or past the disk's room, are computed each time.
 
 Tokens = tuple[int, ...]
