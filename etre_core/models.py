@@ -76,7 +76,7 @@ class RelationModel(nn.Module):
         # Loading draws the weights that an encoder's files lack, and stored states must serve every seed.
         torch.manual_seed(0 if settings.frozen_encoder else settings.seed)
         # MPS's fused attention refuses dropout, which training and MC dropout need.
-        options = {} if self.device.type in ("cpu", "cuda") else {"attn_implementation": "eager"}
+        options: dict[str, Any] = {} if self.device.type in ("cpu", "cuda") else {"attn_implementation": "eager"}
         shared = settings.frozen_encoder and type(self) is RelationModel  # which takes no new tokens
         source = settings.encoder, settings.max_layers, settings.revision
         self.encoder, self.tokenizer = load_encoder(*source, shared=shared, **options)
