@@ -13,7 +13,7 @@ settings:
   lean: true
   contexts: wide
   sentences: 4
-  head: mean  # for UAST too: a BiLSTM over all the tokens would take most of a minute
+  head: mean  # for UAST too: this head reads the events alone, where a BiLSTM reads every token
   hidden: 128
   dropout: 0.1
   head_lr: 1.0e-3
