@@ -28,6 +28,13 @@ def steady(settings, encoder_without_dropout):
     return settings.replace(encoder=encoder_without_dropout, dropout=0)
 
 
+@pytest.fixture(params=["Intel", "AMD"])
+def amd(request, monkeypatch):
+    """Whichever processor this is, fp32 takes that maker's way."""
+    monkeypatch.setattr(lean, "is_amd", lambda: request.param == "AMD")
+    return request.param == "AMD" and lean.ONEDNN
+
+
 def logits_and_gradient(settings, task):
     model = RelationModel(settings, task.labels).train()
     batch = model.batch(model.rows(task.train)[:7])
@@ -40,7 +47,7 @@ def logits_and_gradient(settings, task):
     [{}, {"head": "bilstm"}, {"frozen_layers": 2, "reuse_frozen": True}, {"adapters": 2}, {"contexts": "pair"}],
     ids=str,
 )
-def test_lean_gives_the_plain_models_logits_and_gradients(task, steady, changes):
+def test_lean_gives_the_plain_models_logits_and_gradients(task, steady, amd, changes):
     plain, found = (logits_and_gradient(steady.replace(lean=on, **changes), task) for on in (False, True))
     torch.testing.assert_close(found, plain, atol=1e-5, rtol=1e-4)
 
@@ -65,7 +72,7 @@ def test_each_architecture_gives_its_own_states_in_every_layer(task, settings, t
     torch.testing.assert_close(found, expected)
 
 
-def test_the_top_layer_reads_the_events_alone_unless_the_head_or_a_subclass_may_read_more(task, settings):
+def test_the_top_layer_reads_the_events_alone_unless_the_head_or_a_subclass_may_read_more(task, settings, amd):
     class Doubling(RelationModel):
         def states(self, batch):
             return [2 * layer for layer in super().states(batch)]
@@ -80,8 +87,9 @@ def test_the_top_layer_reads_the_events_alone_unless_the_head_or_a_subclass_may_
     batch = model.batch(rows := model.rows(task.train)[:7])
     events = sum(len({t for pair in row.spans for span in pair for t in range(*span)}) for row in rows)
     tokens = sum(len(row.tokens) for row in rows)
-    assert lines_read(model) == [packing.rounded(events)] != [packing.rounded(tokens)]
-    assert lines_read(RelationModel(fast.replace(head="bilstm"), task.labels)) == [packing.rounded(tokens)]
+    filled = packing.rounded if amd else int  # only oneDNN gains from few shapes
+    assert lines_read(model) == [filled(events)] != [filled(tokens)] and events != packing.rounded(events)
+    assert lines_read(RelationModel(fast.replace(head="bilstm"), task.labels)) == [filled(tokens)]
     doubled = Doubling(fast, task.labels).eval()(batch)
     torch.testing.assert_close(doubled, model.head(2 * model.states(batch)[-1], batch))
 
@@ -144,7 +152,7 @@ def test_the_norm_of_gradients_in_both_precisions():
     assert training.gradient_norm(weights) == pytest.approx(85)  # 13² + 84²
 
 
-def test_lean_training_follows_the_plain_one(task, steady):
+def test_lean_training_follows_the_plain_one(task, steady, amd):
     plain, fast = (baseline(task, steady.replace(lean=on, epochs=2, lr=1e-3)) for on in (False, True))
     assert [p["loss"] for p in fast.curve] == pytest.approx([p["loss"] for p in plain.curve], rel=1e-3)
 

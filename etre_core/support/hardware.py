@@ -6,6 +6,7 @@ import platform
 import resource
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -33,7 +34,7 @@ def choose_precision(wish: str, device: torch.device) -> str:
     if device.type == "cuda":
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
     # Intel's speed in bf16 comes from AMX. Where a virtual machine hides that, AVX-512 runs bf16 at half fp32's speed.
-    fast = torch.cpu._is_amx_tile_supported() or (torch.cpu._is_avx512_bf16_supported() and "AMD" in _processor())
+    fast = torch.cpu._is_amx_tile_supported() or (torch.cpu._is_avx512_bf16_supported() and is_amd())
     return "bf16" if device.type == "cpu" and fast else "fp32"
 
 
@@ -75,6 +76,11 @@ def _processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     names = [line for line in cpuinfo.read_text().splitlines() if "model name" in line] if cpuinfo.exists() else []
     return names[0].partition(":")[2].strip() if names else platform.machine()
+
+
+@cache
+def is_amd() -> bool:
+    return "AMD" in _processor()
 
 
 def describe(device: torch.device) -> dict[str, str | int]:

@@ -5,6 +5,7 @@ The sums come in another order and the dropout masks from another generator, so 
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,15 +15,21 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
+from etre_core.support.hardware import is_amd
+
 __all__: list[str] = []
 
-# oneDNN, which torch itself uses for bf16 alone. In fp32 torch calls MKL, which is half as fast on AMD's processors.
 ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 _prepared: WeakKeyDictionary[nn.Module, tuple[object, Any]] = WeakKeyDictionary()  # no part of a copy or a state_dict
 _next = WeakIdKeyDictionary()  # by weight: its version, and the cast that its last step has left
 
 PIECE = 2**18  # weights; with their gradient and moments they fit into the processor's cache
+
+
+def by_onednn(values: Tensor) -> bool:
+    """In fp32 torch calls MKL, which beats oneDNN on Intel's processors, and has half its speed on AMD's."""
+    return ONEDNN and values.is_cpu and (torch.is_autocast_enabled("cpu") or is_amd())
 
 
 def make_lean(encoder: nn.Module) -> None:
@@ -55,7 +62,7 @@ class Linear(nn.Linear):
     int8 = False
 
     def forward(self, values: Tensor) -> Tensor:
-        if not (ONEDNN and values.is_cpu):
+        if not (self.int8 or by_onednn(values)):
             return super().forward(values)
         kind = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else values.dtype
         lines, learning = values.flatten(end_dim=-2), torch.is_grad_enabled()
@@ -137,12 +144,12 @@ def narrow_gradients(weights: Sequence[Tensor]) -> Iterator[None]:
 
 @torch.no_grad()
 def step_in_turn(optimizer: torch.optim.AdamW, factor: float) -> None:
-    """Scale the gradients and step. A large matrix goes piece by piece, so that each is fetched from memory once."""
+    """Scale the gradients and step. A large matrix does both at once, so that it is fetched from memory once."""
     stepped = [(w, group) for group in optimizer.param_groups for w in group["params"] if w.grad is not None]
     casts = {}
     for weight, group in stepped:
         if weight.numel() >= PIECE and optimizer.state.get(weight):  # the optimizer's own first step makes the state
-            casts[weight] = _step_in_pieces(weight, optimizer.state[weight], group, factor)
+            casts[weight] = _step_large(weight, optimizer.state[weight], group, factor)
         else:
             weight.grad = weight.grad.float().mul_(factor)
     optimizer.step()
@@ -151,16 +158,17 @@ def step_in_turn(optimizer: torch.optim.AdamW, factor: float) -> None:
     _next.update({weight: (weight._version, cast) for weight, cast in casts.items() if cast is not None})
 
 
-def _step_in_pieces(weight: Any, state: dict[str, Tensor], group: dict[str, Any], factor: float) -> Tensor | None:
-    """If the gradient is in bf16, its memory takes the new weight's cast, which is returned."""
+def _step_large(weight: Any, state: dict[str, Tensor], group: dict[str, Any], factor: float) -> Tensor | None:
+    """A gradient in bf16 is widened piece by piece, and its memory takes the new weight's cast, which is returned."""
     gradient, weight.grad = weight.grad.contiguous(), None
-    narrow, (beta1, beta2) = gradient.dtype != weight.dtype, group["betas"]
     rates = {key: group[key] for key in ("lr", "weight_decay", "eps", "amsgrad", "maximize")}
+    adamw = partial(torch._fused_adamw_, beta1=group["betas"][0], beta2=group["betas"][1], **rates)
     state["step"] += 1
     tensors = weight, gradient, state["exp_avg"], state["exp_avg_sq"]
+    if gradient.dtype == weight.dtype:
+        adamw(*([tensor] for tensor in tensors), [], [state["step"]], grad_scale=1 / torch.tensor(float(factor)))
+        return None
     for piece, own, mean, square in zip(*(tensor.view(-1).split(PIECE) for tensor in tensors), strict=True):
-        scaled = own.float().mul_(factor)
-        torch._fused_adamw_([piece], [scaled], [mean], [square], [], [state["step"]], beta1=beta1, beta2=beta2, **rates)
-        if narrow:
-            own.copy_(piece)
-    return gradient if narrow else None
+        adamw([piece], [own.float().mul_(factor)], [mean], [square], [], [state["step"]])
+        own.copy_(piece)
+    return gradient

@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from etre_core.support.lean import by_onednn
+
 __all__: list[str] = []
 
 ARCHITECTURES = ("bert", "camembert", "roberta", "xlm-roberta")  # they differ in their embeddings alone
@@ -36,7 +38,7 @@ class Packing:
         self._line, self.places = (self._filled(part.flatten().nonzero()[:, 0]) for part in (self.used, chosen))
 
     def _filled(self, places: Tensor) -> Tensor:
-        return F.pad(places, (0, rounded(self.tokens) - self.tokens))
+        return F.pad(places, (0, rounded(self.tokens) - self.tokens)) if by_onednn(places) else places
 
     def pack(self, states: Tensor) -> Tensor:
         """(R, L, H) to (T, H)."""
