@@ -1,6 +1,7 @@
 """Every notebook, executed by papermill on a tiny encoder, and the files that it leaves."""
 
 import json
+import multiprocessing
 import os
 import re
 import shutil
@@ -172,6 +173,34 @@ def test_a_failed_notebook_leaves_its_earlier_rendering(project, capsys, code, c
     earlier.write_text("earlier")
     assert main(["run", "params/tiny.yml", "--only", "99", "--kernels", kernels]) == 1
     assert cause in capsys.readouterr().err and earlier.read_text() == "earlier"
+
+
+def test_a_forked_kernel_renders_what_a_fresh_one_does_and_closes_its_files(project):
+    notebook = nbformat.read(SOURCES[0], 4)
+    cells = [
+        "import matplotlib.pyplot as plt, pandas as pd\npd.DataFrame([range(30)])",
+        "plt.plot([0, 1]);",
+        "import beside\nleft_open = open('left.txt', 'w')\nprint(beside.WORD, file=left_open)",
+    ]
+    notebook.cells[2:] = map(nbformat.v4.new_code_cell, cells)
+    nbformat.write(notebook, project / "notebooks/99_mine.ipynb")
+    (project / "beside.py").write_text("WORD = 'kept'")
+    rendered = []
+    for kernels in ("1", "2"):
+        assert main(["run", "params/tiny.yml", "--only", "99", "--kernels", kernels]) == 0
+        rendered.append((project / "results/tiny/notebooks/99_mine.ipynb").read_text())
+        assert (project / "left.txt").read_text() == "kept\n"
+    assert rendered[0] == rendered[1] and "image/png" in rendered[0]
+
+
+def test_a_failed_notebook_stops_the_one_beside_it(project):
+    wait = "import pathlib, time\nwhile not pathlib.Path('started').exists(): time.sleep(0.05)\n1 / 0"
+    for name, code in {"98_long": "import time\nopen('started', 'w')\ntime.sleep(600)", "99_broken": wait}.items():
+        notebook = nbformat.read(SOURCES[0], 4)
+        notebook.cells[2:] = [nbformat.v4.new_code_cell(code)]
+        nbformat.write(notebook, project / f"notebooks/{name}.ipynb")
+    assert main(["run", "params/tiny.yml", "--only", "98", "99", "--kernels", "2"]) == 1
+    assert multiprocessing.active_children() == []
 
 
 def test_the_committed_records_rebuild_the_committed_tables_without_corpus_or_encoder(project):

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 import nbformat
 import papermill
 from ipykernel.kernelspec import write_kernel_spec
+from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
 from etre_core.errors import InputError, RunError
@@ -20,10 +21,12 @@ __all__: list[str] = []
 KERNEL_OPTIONS = ["--IPKernelApp.log_level=CRITICAL", "--IPKernelApp.exec_lines=__import__('gc').set_threshold(50_000)"]
 
 
-def execute(source: Path, parameters: dict[str, Any], failed: Path, log: TextIO | None) -> nbformat.NotebookNode:
-    """What the notebook prints is copied to `log`. If it fails, it is left at `failed`."""
+def execute(
+    source: Path, parameters: dict[str, Any], failed: Path, log: TextIO | None, manager: type | None = None
+) -> nbformat.NotebookNode:
+    """What the notebook prints is copied to `log`. If it fails, it is left at `failed`. `manager` starts its kernel."""
     failed.parent.mkdir(parents=True, exist_ok=True)
-    with _own_kernel():
+    with contextlib.nullcontext() if manager else _own_kernel():
         try:
             notebook = papermill.execute_notebook(
                 _literal(source),
@@ -33,6 +36,7 @@ def execute(source: Path, parameters: dict[str, Any], failed: Path, log: TextIO 
                 progress_bar=False,
                 request_save_on_cell_execute=False,
                 stdout_file=log,
+                kernel_manager_class=manager or AsyncKernelManager,
             )
         except papermill.PapermillExecutionError as error:
             kind = InputError if error.ename == InputError.__name__ else RunError

@@ -8,6 +8,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable
+from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -17,6 +18,7 @@ __all__: list[str] = []
 
 PRELOADED = [
     "etre_core.experiments",
+    "etre_core.support.forked",
     "sklearn.decomposition",
     "transformers.models.bert.modeling_bert",
     "transformers.models.roberta.modeling_roberta",
@@ -24,12 +26,18 @@ PRELOADED = [
 ]
 
 
+def start_fork_server() -> None:
+    """It imports torch once for all children, and has no live threads to fork. This call does not wait for it."""
+    forkserver.set_forkserver_preload(PRELOADED)
+    forkserver.ensure_running()
+
+
 class Child:
     """Calls `function(*arguments)` in a new process."""
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        context = multiprocessing.get_context("forkserver")  # imports torch once, and never forks live threads
-        context.set_forkserver_preload(PRELOADED)
+        start_fork_server()
+        context = multiprocessing.get_context("forkserver")
         self._answer, sender = context.Pipe(duplex=False)
         self._process = context.Process(target=_work, args=(function, arguments, dict(os.environ), sender))
         self._process.start()

@@ -1,10 +1,11 @@
 """Execute notebooks into the results folder, in their order or several at once."""
 
-import os
+import logging
+import multiprocessing
 import re
 import sys
-import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed, wait
 from pathlib import Path
 
 import nbformat
@@ -13,8 +14,8 @@ from etre_core.experiments.batch.jobs import threads_for
 from etre_core.experiments.experiment import Experiment
 from etre_core.experiments.studies.showcase import OWN_TEXTS
 from etre_core.support.files import write_text
+from etre_core.support.forked import forked_kernels
 from etre_core.support.kernels import execute
-from etre_core.support.processes import Child
 from etre_core.support.progress import say
 
 __all__: list[str] = []
@@ -24,31 +25,32 @@ TIMED = {"speed", "saved_model"}  # work that needs an idle machine
 
 def render_all(notebooks: Mapping[Path, Sequence[str]], experiment: Experiment, slots: int) -> None:
     """Each notebook comes with what it trains in its own kernel. Those that time something always run alone."""
-    together = [path for path, work in notebooks.items() if slots > 1 and TIMED.isdisjoint(work)]
-    waiting, running = sorted(together, key=lambda path: not notebooks[path]), list[Child]()  # the long ones first
-    try:
-        while waiting or running:
-            if waiting and len(running) < slots:
-                say(f"rendering {(path := waiting.pop(0)).stem}")
-                running.append(Child(_render_on, threads_for(slots), path, experiment, bool(notebooks[path])))
-            for child in [child for child in running if child.done()]:
-                running.remove(child)
-                child.result()
-            time.sleep(0.05)
-    finally:
-        for child in running:
-            child.stop()
-    for path in (path for path in notebooks if path not in together):
+
+    def render_one(path: Path, beside: int) -> None:
         say(f"rendering {path.stem}")
-        render(path, experiment, bool(notebooks[path]))
+        render(path, experiment, bool(notebooks[path]), forked_kernels(threads_for(beside)) if slots > 1 else None)
+
+    together = [path for path, work in notebooks.items() if slots > 1 and TIMED.isdisjoint(work)]
+    with ThreadPoolExecutor(slots) as pool:
+        long_first = [pool.submit(render_one, path, slots) for path in sorted(together, key=lambda p: not notebooks[p])]
+        try:
+            for rendering in as_completed(long_first):
+                rendering.result()
+        finally:
+            _stop(long_first)
+    for path in (path for path in notebooks if path not in together):
+        render_one(path, 1)
 
 
-def _render_on(threads: int, source: Path, experiment: Experiment, trains: bool) -> None:
-    os.environ["OMP_NUM_THREADS"] = str(threads)  # which the kernel inherits
-    render(source, experiment, trains)
+def _stop(renderings: Sequence[Future[None]]) -> None:
+    while running := [rendering for rendering in renderings if not (rendering.cancel() or rendering.done())]:
+        logging.getLogger("papermill").setLevel(logging.CRITICAL)  # or it would report these kernels' deaths
+        for kernel in multiprocessing.active_children():
+            kernel.kill()
+        wait(running, timeout=0.1)
 
 
-def render(source: Path, experiment: Experiment, trains: bool) -> None:
+def render(source: Path, experiment: Experiment, trains: bool, manager: type | None) -> None:
     """An earlier rendering is replaced only by a complete one. With `trains`, the notebook trains in its own kernel."""
     results, root = experiment.store.folder, experiment.root
     inside = str(results.relative_to(root) if results.is_relative_to(root) else results)
@@ -59,9 +61,9 @@ def render(source: Path, experiment: Experiment, trains: bool) -> None:
         "settings": [layer.values for layer in experiment.overrides] or {},
     }
     failed, before = experiment.folder / "notebooks" / f"{source.stem}.failed.ipynb", set(results.rglob("*.json"))
-    notebook = execute(source, parameters, failed, sys.stdout if trains else None)
+    notebook = execute(source, parameters, failed, sys.stdout if trains else None, manager)
     if trains and set(results.rglob("*.json")) != before:
-        notebook = execute(source, parameters, failed, None)  # again, so that the rendering holds no log
+        notebook = execute(source, parameters, failed, None, manager)  # again, so that the rendering holds no log
     printed = "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", ()))
     private = re.findall(rf"{OWN_TEXTS}(\w+)", printed)  # only the kernel knows which texts it was given
     folder = results / "trials" / private[-1] if private else experiment.folder

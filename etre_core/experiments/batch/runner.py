@@ -21,6 +21,7 @@ from etre_core.experiments.grids import Grids
 from etre_core.experiments.parameters import Parameters, from_assignments, read_parameters
 from etre_core.experiments.runs import Run
 from etre_core.support.files import find_root
+from etre_core.support.processes import start_fork_server
 from etre_core.support.progress import say
 from etre_core.support.slurm import executor_for
 
@@ -66,6 +67,8 @@ def run_notebooks(
             _list_runs(grids, patterns)
             return
         scheduler = _scheduler(grids, jobs, slurm)
+        if kernels > 1:
+            start_fork_server()  # which imports while the runs are checked
         check_runs(missing if grids.trains else [])
         notebooks = [
             p for p, own in declared.items() if not own.NEEDS_CORPORA or _has_corpora(p, grids, len(needs) == 1)
