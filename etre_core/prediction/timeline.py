@@ -81,7 +81,7 @@ class Timeline:
         ax, frame = figure.subplots(), {"boxstyle": "round", "facecolor": "#FFF3CD", "edgecolor": "#888888"}
         looks = {"ha": "center", "va": "center", "size": 9, "bbox": frame, "parse_math": False}
         boxes = {event: ax.text(*xy, self._names[event][:30], **looks).get_bbox_patch() for event, xy in where.items()}  # type: ignore[arg-type]
-        for earlier, later in order.edges:
+        for earlier, later in sorted(order.edges):
             arrow = {"arrowstyle": "-|>", "color": "#0072B2", "patchA": boxes[earlier], "patchB": boxes[later]}
             ax.annotate("", where[later], where[earlier], arrowprops=arrow, zorder=1)
             spot = [0.55 * a + 0.45 * b for a, b in zip(where[earlier], where[later], strict=True)]
