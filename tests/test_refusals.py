@@ -219,3 +219,7 @@ def test_an_absent_apple_gpu_is_refused(monkeypatch):
 def test_a_childs_error_reaches_its_parent():
     with pytest.raises(InputError, match="unknown strategy"):
         Child(contrasted_layers, "last-two", 12).result()
+
+
+def test_a_childs_progress_bars_hold_no_semaphore_that_its_death_would_leak():
+    assert Child(eval, "type(__import__('tqdm').tqdm.get_lock()).__module__").result() == "_thread"

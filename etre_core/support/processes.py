@@ -12,6 +12,8 @@ from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from typing import Any
 
+from tqdm import tqdm
+
 from etre_core.errors import InputError, RunError
 
 __all__: list[str] = []
@@ -87,6 +89,7 @@ def _work(function: Callable[..., Any], arguments: tuple[Any], environment: dict
     gc.freeze()  # or the first collection would copy every page that is shared with the fork server
     threading.Thread(target=end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the command too, which stops its children
+    tqdm.set_lock(threading.RLock())  # its default is a semaphore, which a killed process would leak
     os.environ.update(environment)  # the fork server's own dates from when it started
     try:
         answer.send((function(*arguments), None))

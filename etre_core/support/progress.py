@@ -1,7 +1,6 @@
 """Progress: plain lines for logs and papermill, and a bar only where a person is watching."""
 
 import sys
-import threading
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
@@ -17,7 +16,6 @@ def label_lines(label: str) -> None:
     """For a process that shares its terminal with others: start each line with `label`, and draw no bars."""
     global _label
     _label = label
-    tqdm.set_lock(threading.RLock())  # its default is a semaphore, which a killed process would leak
 
 
 def say(message: str) -> None:
