@@ -217,6 +217,11 @@ def test_the_committed_records_rebuild_the_committed_tables_without_corpus_or_en
     assert contents(project, "results/cpu/runs.csv") == contents(ROOT, "results/cpu/runs.csv")
 
 
+def test_the_benchmark_renders_before_anything_is_timed(project):
+    assert main(["run", "params/cpu.yml", "--no-train", "--only", "08"]) == 0
+    assert "Not run" in (project / "results/cpu/tables/speed_steps.md").read_text()
+
+
 def test_a_cell_that_was_not_run_says_so_beside_the_papers_figure(project):
     table = Experiment(profile="cpu", train=False).table("uast_3")
     f1 = table.cells.query("split == 'test' and metric == 'f1'").set_index("row")
