@@ -1,6 +1,9 @@
 """`lean`, adapters and the frozen encoder: the same model with less work. Nothing here is timed."""
 
 import copy
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -150,6 +153,20 @@ def test_the_norm_of_gradients_in_both_precisions():
     weights = [nn.Parameter(torch.zeros(2, 2, dtype=kind)) for kind in (torch.bfloat16, torch.float32)]
     weights[0].grad, weights[1].grad = torch.tensor([[3, 4], [0, 12]]).bfloat16(), torch.full((2, 2), 42.0)
     assert training.gradient_norm(weights) == pytest.approx(85)  # 13² + 84²
+
+
+def test_bf16_predicts_on_a_processor_with_avx2_alone():
+    code = """
+import torch
+from etre_core.support.lean import Linear
+layer, lines = Linear(32, 8), torch.ones(4, 32)
+expected = lines @ layer.weight.T + layer.bias
+with torch.no_grad(), torch.autocast("cpu"):
+    torch.testing.assert_close(layer(lines).float(), expected, atol=0.05, rtol=0)
+"""
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_lean_training_follows_the_plain_one(task, steady, amd):

@@ -20,6 +20,7 @@ from etre_core.support.hardware import is_amd
 __all__: list[str] = []
 
 ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+ONEDNN_BF16 = ONEDNN and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # with AVX2 alone, torch emulates it
 
 _prepared: WeakKeyDictionary[nn.Module, tuple[object, Any]] = WeakKeyDictionary()  # no part of a copy or a state_dict
 _next = WeakIdKeyDictionary()  # by weight: its version, and the cast that its last step has left
@@ -84,7 +85,7 @@ class Linear(nn.Linear):
         state = kind, layout, weight.data_ptr(), weight._version
         if _prepared.get(self, [None])[0] != state:
             low = _quantised(weight) if kind == torch.int8 else weight.to(kind)
-            blocked = layout == "blocked" and kind != torch.int8
+            blocked = layout == "blocked" and kind != torch.int8 and ONEDNN_BF16
             _prepared[self] = state, torch.ops.mkldnn._reorder_linear_weight(low, 512) if blocked else low
         return _prepared[self][1]
 
