@@ -159,6 +159,7 @@ def test_bf16_predicts_on_a_processor_with_avx2_alone():
     code = """
 import torch
 from etre_core.support.lean import Linear
+torch.manual_seed(0)
 layer, lines = Linear(32, 8), torch.ones(4, 32)
 expected = lines @ layer.weight.T + layer.bias
 with torch.no_grad(), torch.autocast("cpu"):

@@ -1,4 +1,4 @@
-"""Notebook kernels that start with torch and transformers imported, which saves ten seconds or more for each."""
+"""Notebook kernels that start with torch and transformers imported, so that no notebook waits for those imports."""
 
 import atexit
 import os
