@@ -33,6 +33,13 @@ def silhouette(points: Tensor, labels: Tensor) -> float:
     return float(silhouette_score(points.double().numpy(), labels.numpy(), metric="cosine"))
 
 
+def sample_by_label(labels: Tensor, per_label: int) -> Tensor:
+    """The places of at most so many points of each label, shuffled, and the same at each call."""
+    order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(0))
+    is_label = labels[order, None] == labels.unique()  # (N, C)
+    return order[is_label.cumsum(dim=0)[is_label] <= per_label]
+
+
 def summarise(points: Tensor, labels: Tensor, per_label: int = 100) -> dict[str, Any]:
     """What a record keeps of (N, J, D) points: for each layer the three measures, and a PCA to two dimensions.
 
@@ -40,10 +47,7 @@ def summarise(points: Tensor, labels: Tensor, per_label: int = 100) -> dict[str,
     """
     from sklearn.decomposition import PCA
 
-    order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(0))
-    is_label = labels[order, None] == labels.unique()  # (N, C)
-    rank = is_label.cumsum(dim=0)[is_label]
-    kept = order[rank <= per_label]
+    kept = sample_by_label(labels, per_label)
     labels, layers = labels[kept], []
     if len(kept) < 2:
         return {"labels": labels.tolist(), "layers": []}

@@ -57,6 +57,7 @@ class Shared(Group):
     split_seed: Whole = 0  # apart from `seed`, so that all methods and seeds see the same data
     folds: Annotated[Count, Field(ge=2)] | None = None  # cross-validate over the training and dev documents
     fold: Whole = 0  # the one that serves as dev
+    fold_dev: bool = True  # false: the folds hold training documents alone, and the dev documents stay unseen
 
     # A Hugging Face name, or a folder.
     encoder: Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)] = "FacebookAI/roberta-base"
@@ -88,10 +89,12 @@ class Supervised(Group):
     batch_size: Count = 48  # in pairs
     lr: Positive = 3e-5  # the encoder's
     dropout: Rate = 0.1  # before the classifier
+    choose_on_dev: bool = True  # false: the last epoch of the last round is kept, so dev can be scored like test
 
 
 class Student(Group):
     student_epochs: Count = 3  # a round
+    student_rate: Positive = 1.0  # a student's learning rates, as a multiple of its teacher's
 
 
 class Pool(Group):
@@ -102,6 +105,10 @@ class Pool(Group):
 
 class Rounds(Group):
     rounds: Count = 1  # at most
+
+
+class Batching(Group):
+    like_batches: bool = False  # a step holds a labelled batch and a pool batch, the same ones for every method
 
 
 class Sample(Group):
@@ -129,6 +136,7 @@ class EncoderK(Group):
     key_seed: Whole | None = None  # None: the run's own seed
     key_epochs: Count = 10
     key_steps: Count | None = None  # an epoch is this many steps on pairs balanced by label; None: one pass
+    key_tolerance: Positive | None = None  # stop once an epoch raises the keys' silhouette by less than this
     key_batch_size: Count = 24
     key_lr: Positive = 3e-5
     key_dropout: Rate = 0.5
@@ -157,9 +165,10 @@ class Cert(Group):
 # A method that is not listed, such as a user's own, may read any setting, so all of them enter its runs' names.
 GROUPS: dict[str, tuple[type[Group], ...]] = {
     "baseline": (Shared, Supervised),
-    "uast": (Shared, Supervised, Student, Pool, Rounds, Sample, Uast),
-    "self-training": (Shared, Supervised, Student, Pool, Rounds),
-    "control": (Shared, Supervised, Student, Pool, Rounds, Sample),  # the pool's size sets its number of steps
+    "uast": (Shared, Supervised, Student, Pool, Rounds, Batching, Sample, Uast),
+    "self-training": (Shared, Supervised, Student, Pool, Rounds, Batching),
+    "gold-pool": (Shared, Supervised, Student, Pool, Rounds, Batching),
+    "control": (Shared, Supervised, Student, Pool, Rounds, Batching, Sample),  # the pool's size sets its steps
     "mean-teacher": (Shared, Supervised, Student, Pool, Rounds, MeanTeacher),
     "han": (Shared, Supervised, Student, Han),
     "encoder-k": (Shared, EncoderK),
@@ -168,9 +177,11 @@ GROUPS: dict[str, tuple[type[Group], ...]] = {
 }
 
 
-class Settings(
-    Cert, TempAcl, EncoderK, Han, MeanTeacher, Uast, Sample, Rounds, Pool, Student, Supervised, Shared, Data, Hardware
-):
+class Students(Han, MeanTeacher, Uast, Sample, Batching, Rounds, Pool, Student):
+    """Of the methods that continue a teacher."""
+
+
+class Settings(Cert, TempAcl, EncoderK, Students, Supervised, Shared, Data, Hardware):
     """The settings of one run. `docs/settings.md` describes each."""
 
     method: str = "baseline"  # one of `methods/registry.py`
@@ -204,6 +215,10 @@ class Settings(
         methods = [self.method] if self.method in GROUPS else GROUPS
         names = {name for method in methods for group in GROUPS[method] for name in group.model_fields}
         return self.model_dump(mode="json", include=names, exclude_defaults=exclude_defaults)
+
+    def as_student(self) -> "Settings":
+        """With a student's learning rates."""
+        return self.replace(lr=self.lr * self.student_rate, head_lr=self.head_lr * self.student_rate, student_rate=1)
 
     def replace(self, **changes: Any) -> "Settings":
         """A copy with these changes, validated."""

@@ -72,11 +72,14 @@ def train(
     evaluated: nn.Module | None = None,
     stage: str = "",
     carried: Sequence[nn.Module] = (),
+    measure: Callable[[], dict[str, float]] = dict,
+    enough: Callable[[Curve], bool] = lambda _: False,
 ) -> Curve:
     """Train `model` in place, and leave `evaluated` (by default the model) at its best epoch by `dev_f1`.
 
-    Without `dev_f1` the last epoch stays. `stage` tells apart the random streams of one run's several trainings.
-    `carried` is whatever else changes in training, such as a queue, so that a checkpoint can hold it.
+    Without `dev_f1` or `choose_on_dev`, the last epoch stays. `stage` tells apart the random streams of one run's
+    several trainings. `carried` is whatever else changes in training, such as a queue, so that a checkpoint can hold
+    it. `measure` adds to each epoch's point, and training ends early once the curve so far is `enough`.
     """
     keep_freed_memory()
     evaluated = model if evaluated is None else evaluated
@@ -89,6 +92,8 @@ def train(
     lean = settings.lean and all(weight.is_cpu for weight in weights)
 
     for epoch in range(len(state.curve), epochs):
+        if enough(state.curve):
+            break
         started, totals = time.perf_counter(), Counter[str]()
         # Each epoch has its own seed, so it does not depend on what evaluation or loading has drawn before it.
         rng = random.Random(f"{settings.seed}/{stage}/{epoch}")
@@ -115,14 +120,15 @@ def train(
             totals.update({name: loss.item() / len(dealt) for name, loss in losses.items()})
 
         point = {"epoch": epoch + 1, "steps": len(dealt), "seconds": time.perf_counter() - started, **totals}
-        if dev_f1:
+        point |= measure()
+        if dev_f1 and (settings.choose_on_dev or epoch + 1 == epochs):
             point["dev_f1"] = dev_f1()
-            if all(point["dev_f1"] > earlier["dev_f1"] for earlier in state.curve):
+            if settings.choose_on_dev and all(point["dev_f1"] > earlier["dev_f1"] for earlier in state.curve):
                 state.best_weights.clear()  # or two copies would be held at once
                 state.best_weights = snapshot(evaluated)
         state.curve.append(point)
         state.save()
-        scored = f", dev F1 {point['dev_f1']:.2f}" if dev_f1 else ""
+        scored = f", dev F1 {point['dev_f1']:.2f}" if "dev_f1" in point else ""
         name = f"{stage} epoch {epoch + 1} of {epochs}".strip()
         say(f"  {name}: loss {point['loss']:.3f}{scored}, {point['seconds']:.0f} s")
 

@@ -31,7 +31,8 @@ def corpus_for(settings: Settings) -> Corpus:
     corpus = load_corpus(settings.corpus, settings.matres_split, settings.split_seed)
     if settings.folds is None:
         return corpus
-    documents = wholes(document for document in (*corpus.train, *corpus.dev) if document.relations)
+    dealt = [*corpus.train, *(corpus.dev if settings.fold_dev else ())]
+    documents = wholes(document for document in dealt if document.relations)
     if len(documents) < settings.folds:
         raise InputError(f"folds: {corpus.name} has {len(documents)} documents to deal into {settings.folds} folds")
     # GroupKFold deals the same way, but does not promise how it breaks ties, and a run's name stands for its fold.

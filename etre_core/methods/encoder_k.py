@@ -1,23 +1,31 @@
 """TempACL's Encoder K (its Section 5.1): it reads each training pair's context followed by its label in words."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from statistics import fmean
+from typing import Any
 
 from torch import Tensor
 
 from etre_core.data.contexts import Row
 from etre_core.data.documents import Pair
 from etre_core.errors import InputError
+from etre_core.geometry import sample_by_label, silhouette
 from etre_core.inference import representations
 from etre_core.methods.baseline import cross_entropy
 from etre_core.models import RelationModel
 from etre_core.relations import standard
 from etre_core.settings import Settings
-from etre_core.training import Task, Trained, shuffled, train
+from etre_core.training import Curve, Task, Trained, shuffled, train
 
 __all__ = ["TEMPLATES", "compute_keys", "encoder_k", "fill_template"]
+
+WATCHED = 12  # pairs of each label whose keys are measured after each epoch
+CLUSTERED = 0.5  # a silhouette from which clusters are plain to see
 
 # Table 1 of Sun and Li (2022), word for word, with its missing "the" in the two long ones.
 TEMPLATES = {
@@ -65,7 +73,28 @@ def encoder_k(task: Task, settings: Settings) -> Trained:
         rows = _balanced(rows, targets)
     batches = shuffled(model, rows, settings.key_batch_size, settings.key_steps)
     objective = cross_entropy(model, targets, settings.key_batch_size)
-    return Trained(model, train(model, batches, objective, own, epochs=settings.key_epochs, dev_f1=None, stage="K"))
+    watch = _until_keys_settle(model, task, settings) if settings.key_tolerance else {}
+    curve = train(model, batches, objective, own, epochs=settings.key_epochs, dev_f1=None, stage="K", **watch)
+    return Trained(model, curve)
+
+
+def _until_keys_settle(model: RelationModel, task: Task, settings: Settings) -> dict[str, Any]:
+    """After each epoch, the silhouette of a fixed sample of training keys, as the mean over the last four layers."""
+    places = sample_by_label(model.targets(task.train), WATCHED)
+    sample = replace(task, train=[task.train[place] for place in places.tolist()])
+
+    def measure() -> dict[str, float]:
+        layers = compute_keys(model, sample, settings)[:, -4:].unbind(dim=1)
+        found = fmean(silhouette(keys, model.targets(sample.train)) for keys in layers)
+        return {"silhouette": 0 if math.isnan(found) else found}
+
+    return {"measure": measure, "enough": partial(keys_settled, tolerance=settings.key_tolerance or 0)}
+
+
+def keys_settled(curve: Curve, tolerance: float) -> bool:
+    """Keys do not improve before K has found the template either, so they must also have formed clusters."""
+    found = [point["silhouette"] for point in curve]
+    return len(found) > 1 and found[-1] >= CLUSTERED and found[-1] - max(found[:-1]) < tolerance
 
 
 def compute_keys(model: RelationModel, task: Task, settings: Settings) -> Tensor:
