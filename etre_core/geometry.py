@@ -64,3 +64,8 @@ def summarise(points: Tensor, labels: Tensor, per_label: int = 100) -> dict[str,
             {name: None if math.isnan(value) else value for name, value in measures.items()} | {"x": x, "y": y}
         )
     return {"labels": labels.tolist(), "layers": layers}
+
+
+def without_points(summary: dict[str, Any]) -> dict[str, Any]:
+    """The measures alone, which take a hundredth of the room."""
+    return {"layers": [{k: v for k, v in layer.items() if k not in ("x", "y")} for layer in summary["layers"]]}

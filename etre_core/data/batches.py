@@ -49,7 +49,7 @@ def collate(rows: Sequence[Row], pad: int) -> Batch:
 
 
 def deal(
-    rows: Sequence[Row], batch_size: int, rng: random.Random, steps: int | None = None, *, grouped: bool = True
+    rows: Sequence[Row], batch_size: float, rng: random.Random, steps: int | None = None, *, grouped: bool = True
 ) -> list[list[Row]]:
     """One epoch in random order: every row once, or exactly `steps` batches, with rows left out or repeated to fit."""
     if steps is None:
@@ -83,7 +83,7 @@ def _pairs(rows: Sequence[Row]) -> int:
     return sum(len(row.index) for row in rows)
 
 
-def _draw(rows: Sequence[Row], steps: int, batch_size: int, rng: random.Random) -> list[Row]:
+def _draw(rows: Sequence[Row], steps: int, batch_size: float, rng: random.Random) -> list[Row]:
     drawn: list[Row] = []
     pairs = 0
     while True:

@@ -18,12 +18,16 @@ class Candidates:
     """All the pairs that a pool may be taken from. Every pool is a prefix, so one set of MC passes serves them all."""
 
     pairs: list[Pair]  # without their labels
-    hidden: list[str | None]  # for diagnostics alone
+    hidden: list[str | None]  # for diagnostics, and for the control gold-pool
     size: int  # of this run's pool
 
     @property
     def pool(self) -> list[Pair]:
         return self.pairs[: self.size]
+
+    @property
+    def with_labels(self) -> list[Pair]:
+        return [replace(pair, label=label) for pair, label in zip(self.pool, self.hidden, strict=False)]
 
 
 def corpus_for(settings: Settings) -> Corpus:

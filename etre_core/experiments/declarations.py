@@ -2,7 +2,7 @@
 
 import fnmatch
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -52,8 +52,36 @@ class Table(Group):
         return self
 
 
+class Layout(Group):
+    """A design on one corpus."""
+
+    seeds: Annotated[list[Whole], Field(min_length=1)]
+    folds: Annotated[Whole, Field(ge=2)] | None = None
+    all: Changes = {}
+
+    @model_validator(mode="after")
+    def _seeds_differ(self) -> Self:
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError(f"seeds: one is listed twice in {self.seeds}")
+        return self
+
+
+class Design(Group):
+    """docs/replication.md describes each key."""
+
+    title: str
+    paper: Literal["uast", "tempacl"]
+    arms: Annotated[dict[str, Changes], Field(min_length=1)]
+    corpora: Annotated[dict[str, Layout], Field(min_length=1)]
+    all: Changes = {}
+    profile: str | None = None
+    scored: Annotated[list[Literal["dev", "test"]], Field(min_length=1)] = ["test"]
+    diagnostics: bool = True
+
+
 class Declaration(Group):
     TABLES: dict[str, Any] = {}
+    DESIGNS: dict[str, Any] = {}
     NEEDS: list[str] = []  # cells of other notebooks' tables
     TRAINS_HERE: list[str] = []  # work that no table lists, and that the notebook's own kernel does
     NEEDS_CORPORA: bool = False  # it cannot be rendered from the records alone
@@ -65,7 +93,8 @@ class Declared:
 
     notebooks: dict[str, Declaration]
     tables: dict[str, Table]
-    places: dict[str, str]  # of each table
+    designs: dict[str, Design]
+    places: dict[str, str]  # of each table and design
     pins: set[tuple[str, str]]  # a name and a digest, for what the committed results were made from
 
     @classmethod
@@ -73,26 +102,32 @@ class Declared:
         folders = PACKAGED, root
         paths = [path for folder in folders if (path := folder / "params/declared.csv").exists()]
         rows = (row for path in paths for _, row in sound(rows_of(path, ("name", "digest"))))
-        found = cls({}, {}, {}, {(row["name"], row["digest"]) for row in rows})
+        found = cls({}, {}, {}, {}, {(row["name"], row["digest"]) for row in rows})
         for folder in folders:
             earlier = dict[str, tuple[Any, str]]()
             for path in sorted(folder.glob("notebooks/[0-9]*.ipynb")):
                 if (given := tagged_values(path, "tables", place := f"notebooks/{path.name}")) is not None:
                     declaration = _parse(Declaration, given, place)
-                    for name, values in declaration.TABLES.items():
+                    for name, values in (*declaration.TABLES.items(), *declaration.DESIGNS.items()):
                         if earlier.setdefault(name, (values, place))[0] != values:
                             raise InputError(f"{place}: {earlier[name][1]} has another table {name}; rename one")
                     found.notebooks[path.stem] = declaration
-                    found = found.with_tables(declaration.TABLES, place)
+                    found = found.with_tables(declaration.TABLES, place).with_designs(declaration.DESIGNS, place)
         return found
 
     def with_tables(self, tables: Mapping[str, Any], place: str) -> "Declared":
         places = {name: f"{place}, table {name}" for name in tables}
         parsed = {name: _parse(Table, values, places[name]) for name, values in tables.items()}
-        return Declared(self.notebooks, self.tables | parsed, self.places | places, self.pins)
+        return replace(self, tables=self.tables | parsed, places=self.places | places)
+
+    def with_designs(self, designs: Mapping[str, Any], place: str) -> "Declared":
+        places = {name: f"{place}, design {name}" for name in designs}
+        parsed = {name: _parse(Design, values, places[name]) for name, values in designs.items()}
+        return replace(self, designs=self.designs | parsed, places=self.places | places)
 
     def digests(self) -> dict[str, str]:
-        return {name: digest(table.model_dump_json(exclude_defaults=True)) for name, table in self.tables.items()}
+        both = self.tables | self.designs
+        return {name: digest(found.model_dump_json(exclude_defaults=True)) for name, found in both.items()}
 
     def edited(self) -> dict[str, str]:
         pinned = {pin[0] for pin in self.pins}

@@ -3,7 +3,7 @@
 import copy
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from torch import Tensor
@@ -63,15 +63,18 @@ def check_runs(runs: Iterable[Run]) -> None:
             run.method.check(model, task, run.settings)
 
 
-def ensure(run: Run, store: Store, *, keep: bool = False) -> Record:
-    """The run's record, from the store or by training. Keys and teachers are cached, and other weights with `keep`."""
+def ensure(run: Run, store: Store, *, keep: bool = False, cut: Callable[[Record], Record] = dict) -> Record:
+    """The run's record, from the store or by training. `cut` takes out of a new one what is not to be stored.
+
+    Keys and teachers are cached, and other weights with `keep`.
+    """
     with store.lock(run.name):
         if record := store.read(run.name):
             return record
         record, product = execute(run)
         # The record goes first, since the weights may take the disk's last room. Whoever sees it waits for them.
         with cache.lock(run.name):
-            store.write(record)
+            store.write(record := cut(record))
             checkpoints.discard(run.name)
             if keep or run.method.is_parent:
                 cache.save(run.name, product)
@@ -167,6 +170,7 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
     product = cache.entry(tensors, run=run.name, scores=record["scores"])
     if model.frozen:
         model.frozen.clear()
+    record["checksum"] = product.checksum
     latest.clear()  # of a run that this one asked for
     latest[run.name] = product, model if run.custom and "fit" in run.custom.parts else None
     return record, product
@@ -178,7 +182,8 @@ def _train(run: Run, corpus: Corpus, task: Task, parent: cache.Entry | None) -> 
     start = parent and (parent.tensors["keys"] if "keys" in parent.tensors else _restore(run, parent))
     candidates = pool_candidates(corpus, settings) if method.pool else Candidates([], [], 0)
     if not (method.passes and parent):
-        return method.train(start, task, candidates.pool, settings, **extras)
+        pool = candidates.with_labels if method.pool_labels else candidates.pool
+        return method.train(start, task, pool, settings, **extras)
     assert isinstance(start, RelationModel)
     key = digest([parent.checksum, method.version, run.data, settings.pool, settings.keep_leak, settings.passes])
     student = partial(method.train, start, task, candidates.pool, settings, **extras)

@@ -17,12 +17,13 @@ from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments import execution
 from etre_core.experiments.batch.jobs import Scheduler
 from etre_core.experiments.declarations import Declared
+from etre_core.experiments.designs import Designs
 from etre_core.experiments.display import use_house_style
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.parameters import Parameters, from_namespace, parse_parameters, read_profile
 from etre_core.experiments.profiles import Profile
 from etre_core.experiments.results import Result, ensemble, system_of
-from etre_core.experiments.runs import Run, described, name_of
+from etre_core.experiments.runs import Run, described, name_of, with_parents
 from etre_core.experiments.store import Store, differing
 from etre_core.experiments.studies.benchmark import benchmarks
 from etre_core.experiments.studies.showcase import OWN_TEXTS, Showcase
@@ -80,7 +81,15 @@ class Experiment:
             isinstance(t, dict) and t.keys() & {"rows", "columns"} for t in live.values()
         ):
             declared = declared.with_tables(live, "TABLES")
+        if isinstance(live := self._namespace.get("DESIGNS"), dict) and any(
+            isinstance(design, dict) and "arms" in design for design in live.values()
+        ):
+            declared = declared.with_designs(live, "DESIGNS")
         return Grids(self.profile, self.store, declared, self.trains)
+
+    @property
+    def designs(self) -> Designs:
+        return Designs(self.grids, self.root, self.overrides)
 
     @property
     def folder(self) -> Path:
@@ -174,6 +183,21 @@ class Experiment:
                 say(f"{CORPORA[corpus].title}: not run")
             else:
                 yield corpus, done
+
+    def blocks(self, *designs: str) -> pd.DataFrame:
+        """A line for each run of these designs, which are trained first unless `train` is false.
+
+        `result` is None unless the run's whole block is stored. `scored` names the splits that count.
+        """
+        if self.trains and (missing := self.designs.missing(designs)):
+            execution.check_runs(with_parents([run for block in missing for run in block.runs]))
+            (scheduler := Scheduler(self.store)).train(missing)
+            scheduler.raise_failures()
+        lines = []
+        for block in self.designs.blocks(designs):
+            whole, place = block.whole(self.store), (*block.parts[:3], block.seed, block.scored)
+            lines += [(*place, arm, run.name, self._stored(run) if whole else None) for arm, run in block.arms.items()]
+        return pd.DataFrame(lines, columns=["design", "corpus", "fold", "seed", "scored", "arm", "run", "result"])
 
     def table(self, name: str) -> ScoreTable:
         """Build a declared table from the store, and save it."""

@@ -25,6 +25,7 @@ AXES = {
     "pool_sizes": ("unlabelled", lambda share: f"{100 * share:g}%", "{}"),
     "beta": ("beta", "{:g}".format, "(beta {})"),
 }
+STAND_INS = {about.like: name for name, about in CORPORA.items() if about.synthetic}
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,12 @@ class Grids:
 
     def corpora(self, table: Table | None = None) -> list[str]:
         given = self.profile.plan.corpus
-        stand_ins = {about.like: name for name, about in CORPORA.items() if about.synthetic}
         if table and table.corpus:
-            return [stand_ins.get(table.corpus, table.corpus) if self.profile.synthetic else table.corpus]
-        return list(stand_ins) if set(given) <= set(stand_ins) else given
+            return [self.stand_in(table.corpus)]
+        return list(STAND_INS) if set(given) <= set(STAND_INS) else given
+
+    def stand_in(self, corpus: str) -> str:
+        return STAND_INS.get(corpus, corpus) if self.profile.synthetic else corpus
 
     def wants(self, table: str, corpus: str, row: str = "", column: str = "") -> bool:
         """Whether this profile trains a cell, which need not be a declared one."""
@@ -96,6 +99,7 @@ class Grids:
     def check(self, patterns: Sequence[str], place: str, *, strict: bool = False) -> None:
         """Refuse a pattern that nearly matches, or with `strict` any that does not, and warn of the others."""
         own = [name for notebook in self.declared.notebooks.values() for name in notebook.TRAINS_HERE]
+        own += self.declared.designs
         known = [cell.parts for cell in self.cells()] + [(name,) for name in self.declared.tables]
         for pattern in patterns:
             wish = pattern.split("/")

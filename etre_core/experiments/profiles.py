@@ -53,7 +53,7 @@ class Grid(Group):
 
 
 class Studies(Group):
-    """For the notebooks that go past the papers."""
+    """For the notebooks that go past the papers' tables."""
 
     fast_settings: dict[str, Any] = {}  # what the benchmark's `ours` changes in the mean-pooled baseline
     benchmark_settings: dict[str, Any] = {}  # what all its loops change
@@ -63,6 +63,8 @@ class Studies(Group):
     beyond_folds: Annotated[Count, Field(ge=2)] = 3  # of notebook 09's cross-validation
     beyond_settings: dict[str, Any] = {}  # what its recipes change in `fast_settings`, before any idea
     large_settings: dict[str, Any] = {}  # one of its costly steps, a stronger encoder
+    blocks: Several[str] = ["*"]  # of notebook 13's designs, only these exist: patterns for design/corpus/fold/seed
+    block_settings: dict[str, Any] = {}  # what all their runs change, over the designs' own settings
 
 
 class Plan(Slurm, Studies, Grid):

@@ -26,6 +26,11 @@ def has_dropout(model: RelationModel, task: Task, _settings: Settings) -> None:
     mc_dropout(model, task.dev[:1], 2, seed=0)
 
 
+def knows_pool_labels(_model: RelationModel, _task: Task, settings: Settings) -> None:
+    if settings.pool != "same":
+        raise InputError("pool: gold-pool needs the same corpus's, since another's labels mean something else")
+
+
 def trains_encoder(settings: Settings, method: str) -> None:
     if settings.frozen_encoder:
         raise InputError(

@@ -1,4 +1,4 @@
-"""What a record says of a finished run, beside its scores. The pool's hidden labels reach this file alone."""
+"""What a record says of a finished run, beside its scores. It may read the pool's hidden labels."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,8 @@ from torch import Tensor
 from etre_core.data.contexts import context
 from etre_core.data.corpora import Corpus
 from etre_core.data.documents import Pair, pairs_of
-from etre_core.geometry import summarise
+from etre_core.data.shares import labelled_pairs
+from etre_core.geometry import sample_by_label, summarise, without_points
 from etre_core.inference import representations
 from etre_core.methods.han import count_triangles
 from etre_core.models import RelationModel
@@ -20,10 +21,12 @@ from etre_core.uncertainty import estimate, expectation
 __all__: list[str] = []
 
 
-def query_geometry(model: RelationModel, corpus: Corpus, _settings: Settings) -> dict[str, Any]:
-    """How the test pairs lie in the last layer."""
-    test = pairs_of(corpus.test)
-    return {"test_geometry": summarise(representations(model, model.rows(test), [model.depth]), model.targets(test))}
+def query_geometry(model: RelationModel, corpus: Corpus, settings: Settings) -> dict[str, Any]:
+    """How the test pairs lie in the last layer, and whether a sample of the training pairs clusters there."""
+    test, train = pairs_of(corpus.test), labelled_pairs(corpus, settings)
+    train = [train[place] for place in sample_by_label(model.targets(train), 30).tolist()]
+    found = [summarise(representations(model, model.rows(p), [model.depth]), model.targets(p)) for p in (test, train)]
+    return {"test_geometry": found[0], "train_geometry": without_points(found[1])}
 
 
 def base_geometry(model: RelationModel, corpus: Corpus, settings: Settings) -> dict[str, Any]:

@@ -53,9 +53,8 @@ def han(model: RelationModel, task: Task, settings: Settings) -> Trained:
     def dev_f1() -> float:
         return task.dev_f1(model, decode(task.dev, predict(model, task.dev)))
 
-    curve = train(
-        model, batches, objective, settings, epochs=settings.student_epochs, dev_f1=dev_f1, stage="structured"
-    )
+    own = settings.as_student()
+    curve = train(model, batches, objective, own, epochs=own.student_epochs, dev_f1=dev_f1, stage="structured")
     return Trained(model, curve, {"triangles": count_triangles(task.train)}, decode)
 
 

@@ -44,7 +44,7 @@ def mean_teacher(model: RelationModel, task: Task, pool: Sequence[Pair], setting
         model,
         shuffled(model, model.rows([*task.train, *pool]), size),
         objective,
-        settings,
+        settings.as_student(),
         epochs=settings.rounds * settings.student_epochs,
         dev_f1=lambda: task.dev_f1(average),
         after_step=lambda _: move_average(average, model, settings.average_decay),

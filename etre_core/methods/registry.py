@@ -17,7 +17,7 @@ from etre_core.methods.han import han
 from etre_core.methods.mean_teacher import mean_teacher
 from etre_core.methods.own import own
 from etre_core.methods.tempacl import tempacl
-from etre_core.methods.uast import control, self_training, uast
+from etre_core.methods.uast import control, gold_pool, self_training, uast
 from etre_core.models import RelationModel
 from etre_core.settings import Settings
 from etre_core.training import Task, Trained
@@ -33,6 +33,7 @@ class Method:
     parent: Callable[[Settings], Settings] | None = None  # the run that it starts from
     pool: bool = False  # it takes unlabelled pairs
     pool_unread: bool = False  # only their number matters
+    pool_labels: bool = False  # it is told their hidden labels
     passes: bool = False  # it takes its teacher's MC passes over the pool, which students share
     takes: tuple[str, ...] = ()  # the arguments of `experiment.run` that put a user's code into it
     keys: Callable[[RelationModel, Task, Settings], Tensor] | None = None  # what it hands on in place of its model
@@ -70,6 +71,7 @@ METHODS = {
     "uast": Method(uast, **STUDENT, pool=True, passes=True, takes=("select", "weigh"), check=checks.has_dropout),
     "self-training": Method(self_training, **STUDENT, pool=True),
     "control": Method(control, **STUDENT, pool=True, pool_unread=True, note=_control_note),
+    "gold-pool": Method(gold_pool, **STUDENT, pool=True, pool_labels=True, check=checks.knows_pool_labels),
     "mean-teacher": Method(mean_teacher, **STUDENT, pool=True),
     "han": Method(han, **STUDENT, consistent=True, report=diagnostics.all_triangles),
     "encoder-k": Method(encoder_k, keys=compute_keys, is_parent=True, check=checks.can_make_keys),

@@ -1,11 +1,9 @@
-"""UAST (Cao et al., 2021), plain Self-Training, and the control that both need.
+"""UAST (Cao et al., 2021), plain Self-Training, and the two controls that show what a pool is worth.
 
-All three continue the teacher in place, in rounds. They differ in what a round adds to the labelled pairs.
+All four continue the teacher in place, in rounds. They differ in what a round adds to the labelled pairs.
 """
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -14,26 +12,16 @@ from etre_core.data.batches import Batch
 from etre_core.data.documents import Pair
 from etre_core.errors import InputError
 from etre_core.inference import over_rows, predict
-from etre_core.losses import self_training_weights
-from etre_core.methods.baseline import cross_entropy
+from etre_core.methods.lessons import PseudoLabelled, like_lesson, mixed_lesson
 from etre_core.models import RelationModel
 from etre_core.samplers import SAMPLERS, Sampler, Weighting, weighting
 from etre_core.settings import Settings
 from etre_core.support.checkpoints import load_learnt
 from etre_core.support.progress import say
-from etre_core.training import Curve, Task, Trained, shuffled, snapshot, train
+from etre_core.training import Curve, Task, Trained, snapshot, train
 from etre_core.uncertainty import estimate
 
-__all__ = ["control", "mc_dropout", "self_training", "train_in_rounds", "uast"]
-
-
-@dataclass(frozen=True)
-class PseudoLabelled:
-    """The S_u of Eq. 9."""
-
-    pairs: list[Pair]
-    targets: Tensor  # (S,)
-    weights: Tensor  # (S,)
+__all__ = ["control", "gold_pool", "mc_dropout", "self_training", "train_in_rounds", "uast"]
 
 
 def mc_dropout(model: RelationModel, pairs: Sequence[Pair], passes: int, *, seed: int) -> Tensor:
@@ -81,7 +69,7 @@ def uast(
         weights = _checked_weights(weigh(scored[chosen]), len(chosen))  # Eq. 9
         return PseudoLabelled([pool[place] for place in chosen.tolist()], scored.label[chosen], weights)
 
-    return train_in_rounds(teacher, task, settings, size, pseudo_label)
+    return train_in_rounds(teacher, task, settings, size, pseudo_label, pool)
 
 
 def self_training(teacher: RelationModel, task: Task, pool: Sequence[Pair], settings: Settings) -> Trained:
@@ -90,12 +78,18 @@ def self_training(teacher: RelationModel, task: Task, pool: Sequence[Pair], sett
     def pseudo_label(_number: int) -> PseudoLabelled:
         return PseudoLabelled(list(pool), predict(teacher, pool).argmax(dim=1), torch.ones(len(pool)))
 
-    return train_in_rounds(teacher, task, settings, pool_size(pool), pseudo_label)
+    return train_in_rounds(teacher, task, settings, pool_size(pool), pseudo_label, pool)
 
 
 def control(teacher: RelationModel, task: Task, pool: Sequence[Pair], settings: Settings) -> Trained:
     """Not in the paper: the teacher trained on for as many steps as UAST's student, on the labelled pairs alone."""
     return train_in_rounds(teacher, task, settings, selection_size(pool, settings), None)
+
+
+def gold_pool(teacher: RelationModel, task: Task, pool: Sequence[Pair], settings: Settings) -> Trained:
+    """Not in the paper: Self-Training with the pool's true labels. It shows how much any pseudo-labels could give."""
+    right = PseudoLabelled(list(pool), teacher.targets(pool), torch.ones(len(pool)))
+    return train_in_rounds(teacher, task, settings, pool_size(pool), lambda _: right, pool)
 
 
 def pool_size(pool: Sequence[Pair]) -> int:
@@ -114,39 +108,42 @@ def train_in_rounds(
     settings: Settings,
     size: int,
     pseudo_label: Callable[[int], PseudoLabelled] | None,
+    pool: Sequence[Pair] = (),
 ) -> Trained:
     """Each student becomes the next teacher, until dev stops improving. The best student is returned.
 
-    It is returned even if the first teacher was better, so that a failed round shows in the tables.
-    The control never stops early, so that it has no fewer steps than any student.
+    It is returned even if the first teacher was better, so that a failed round shows in the tables. The control never
+    stops early, so that it has no fewer steps than any student. Without `choose_on_dev`, nothing stops early, and the
+    last student is returned.
     """
-    steps = math.ceil((len(task.train) + size) / settings.batch_size)  # an epoch, the same for UAST and its control
     curve: Curve = []
-    to_beat = task.dev_f1(model) if settings.rounds > 1 else 0.0  # it only decides whether a second round follows
+    choose = settings.choose_on_dev
+    to_beat = task.dev_f1(model) if choose and settings.rounds > 1 else 0.0  # decides whether a second round follows
     best_f1, best_weights = -1.0, {}
     for number in range(settings.rounds):
-        pairs, targets, weights = list(task.train), model.targets(task.train), None
-        if pseudo_label:
-            added = pseudo_label(number)
-            pairs, targets = pairs + added.pairs, torch.cat([targets, added.targets])
-            weights = self_training_weights(len(task.train), added.weights)
+        added = pseudo_label(number) if pseudo_label else None
+        if settings.like_batches:
+            batches, objective = like_lesson(model, task, added, pool, settings.batch_size)
+        else:
+            batches, objective = mixed_lesson(model, task, added, size, settings.batch_size)
         points = train(
             model,
-            shuffled(model, model.rows(pairs), settings.batch_size, steps),  # both kinds of pair share their rows
-            cross_entropy(model, targets, settings.batch_size, weights),
-            settings,
+            batches,
+            objective,
+            settings.as_student(),
             epochs=settings.student_epochs,
             dev_f1=lambda: task.dev_f1(model),
             stage=f"round {number + 1}",
         )
         curve += [point | {"round": number + 1} for point in points]
-        reached = max(point["dev_f1"] for point in points)
-        if reached > best_f1:
+        reached = max(point.get("dev_f1", 0) for point in points)
+        if choose and reached > best_f1:
             best_f1, best_weights = reached, snapshot(model)
-        if pseudo_label and reached <= to_beat:
+        if choose and pseudo_label and reached <= to_beat:
             break
         to_beat = reached
-    load_learnt(model, best_weights)
+    if choose:
+        load_learnt(model, best_weights)
     return Trained(model, curve)
 
 

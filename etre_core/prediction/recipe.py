@@ -124,8 +124,10 @@ def _check_method(asked: Settings, has_texts: bool) -> None:
         raise InputError(f"method: {name} reads the label in its input, so it cannot predict; use tempacl")
     if named_by_user(name):
         raise InputError(f"method: {name} stands for Python code, which only `experiment.run` takes")
+    if method.pool_labels:
+        raise InputError(f"method: {name} is a control for experiments; to learn from more labels, raise labelled")
     if has_texts and not method.pool:
-        others = ", ".join(other for other in METHODS if METHODS[other].pool)
+        others = ", ".join(other for other, about in METHODS.items() if about.pool and not about.pool_labels)
         raise InputError(f"--unlabelled: the method {name} has no use for it; choose from {others}")
     if method.pool and not has_texts and asked.labelled == 1:
         raise InputError(f"method: {name} needs text from --unlabelled, or a share such as --set labelled=0.3")
@@ -185,7 +187,7 @@ def _parent(task: Task, settings: Settings) -> RelationModel | Tensor:
     trained = method.train(None, task, [], settings)
     if method.keys:
         return method.keys(trained.model, task, settings)
-    say(f"  the teacher's dev F1 was {max(point['dev_f1'] for point in trained.curve):.2f}")
+    say(f"  the teacher's dev F1 was {max(point.get('dev_f1', 0) for point in trained.curve):.2f}")
     return trained.model
 
 

@@ -12,6 +12,7 @@ import torch
 from submitit.core.utils import FailedJobError
 
 from etre_core.errors import InputError, RunError
+from etre_core.experiments.blocks import Block, finish
 from etre_core.experiments.execution import ensure
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.runs import Run, with_parents
@@ -22,11 +23,16 @@ from etre_core.support.progress import label_lines, say
 
 __all__: list[str] = []
 
+Work = Run | Block  # a block is one job, which keeps its runs on one machine
 
-def attempt(run: Run, store: Store) -> str | None:
-    """Train one run. Returns the cause if it fails, so that the others can go on."""
+
+def attempt(run: Work, store: Store) -> str | None:
+    """Train one run or block. Returns the cause if it fails, so that the others can go on."""
     try:
-        ensure(run, store)
+        if isinstance(run, Block):
+            finish(run, store)
+        else:
+            ensure(run, store)
     except Exception as error:
         return f"{type(error).__name__}: {error}".splitlines()[0]
     return None
@@ -36,7 +42,7 @@ def attempt(run: Run, store: Store) -> str | None:
 class Job:
     """It trains in this process, when it is asked to finish. The kinds below train elsewhere."""
 
-    run: Run
+    run: Work
     store: Store
     slot: int
 
@@ -54,7 +60,7 @@ class Job:
 class ProcessJob(Job):
     """A process with a GPU of its own where there are several, and with its share of the cores."""
 
-    def __init__(self, run: Run, store: Store, slot: int, *, slots: int) -> None:
+    def __init__(self, run: Work, store: Store, slot: int, *, slots: int) -> None:
         self._child = Child(_attempt_in_slot, run, store, slot, threads_for(slots), fetched)
 
     def done(self) -> bool:
@@ -74,7 +80,7 @@ def threads_for(slots: int) -> int:
     return max(1, torch.get_num_threads() // slots)
 
 
-def _attempt_in_slot(run: Run, store: Store, slot: int, threads: int, encoders: set[Any]) -> str | None:
+def _attempt_in_slot(run: Work, store: Store, slot: int, threads: int, encoders: set[Any]) -> str | None:
     torch.set_num_threads(threads)
     fetched.update(encoders)
     if torch.cuda.is_available():
@@ -86,12 +92,12 @@ def _attempt_in_slot(run: Run, store: Store, slot: int, threads: int, encoders: 
 class _Requeued(submitit.helpers.Checkpointable):
     """At its time limit the job is queued again with the same arguments, and the run finds its own checkpoint."""
 
-    def __call__(self, run: Run, store: Store) -> str | None:
+    def __call__(self, run: Work, store: Store) -> str | None:
         return attempt(run, store)
 
 
 class SlurmJob(Job):
-    def __init__(self, run: Run, store: Store, _slot: int, *, executor: submitit.Executor) -> None:
+    def __init__(self, run: Work, store: Store, _slot: int, *, executor: submitit.Executor) -> None:
         try:
             with contextlib.redirect_stderr(io.StringIO()):  # submitit would print what the error holds too
                 self._job = executor.submit(_Requeued(), run, store)
@@ -115,7 +121,7 @@ class SlurmJob(Job):
 @dataclass
 class Scheduler:
     store: Store
-    start: Callable[[Run, Store, int], Job] = Job
+    start: Callable[[Work, Store, int], Job] = Job
     slots: int = 1
     failures: dict[str, str] = field(default_factory=dict)  # the cause, by run; these are not tried again
 
@@ -130,9 +136,9 @@ class Scheduler:
             self.store.explain(missing, training=True)
             self.train(missing)
 
-    def train(self, runs: Sequence[Run]) -> None:
+    def train(self, runs: Sequence[Work]) -> None:
         """`runs` lists each parent before its children. A failure stops only the runs that depend on it."""
-        waiting, running = [run for run in runs if run.name not in self.failures], dict[int, tuple[Run, Job]]()
+        waiting, running = [run for run in runs if run.name not in self.failures], dict[int, tuple[Work, Job]]()
         total = len(waiting)
         try:
             while waiting or running:
@@ -140,7 +146,7 @@ class Scheduler:
                 ready = next((run for run in waiting if not run.parent or run.parent.name not in unfinished), None)
                 if ready and len(running) < self.slots:
                     waiting.remove(ready)
-                    say(f"run {total - len(waiting)} of {total}: {ready.name}")
+                    say(f"{type(ready).__name__.lower()} {total - len(waiting)} of {total}: {ready.name}")
                     if ready.parent and ready.parent.name in self.failures:
                         self._fail(ready, f"it needs {ready.parent.name}")
                     else:
@@ -162,6 +168,6 @@ class Scheduler:
             others = f" So did {len(self.failures) - 1} more." if len(self.failures) > 1 else ""
             raise RunError(f"{name} failed: {cause.rstrip('.')}.{others} The finished runs are kept.")
 
-    def _fail(self, run: Run, cause: str) -> None:
+    def _fail(self, run: Work, cause: str) -> None:
         self.failures[run.name] = cause
         say(f"  {run.name} failed: {cause}")

@@ -13,13 +13,13 @@ from statistics import fmean
 
 from etre_core.data.corpora import CORPORA, load_corpus
 from etre_core.errors import InputError
-from etre_core.experiments.batch.jobs import ProcessJob, Scheduler, SlurmJob
+from etre_core.experiments.batch.jobs import ProcessJob, Scheduler, SlurmJob, Work
 from etre_core.experiments.batch.rendering import render_all
 from etre_core.experiments.execution import check_runs
 from etre_core.experiments.experiment import Experiment
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.parameters import Parameters, from_assignments, read_parameters
-from etre_core.experiments.runs import Run
+from etre_core.experiments.runs import Run, with_parents
 from etre_core.support.files import find_root
 from etre_core.support.processes import start_fork_server
 from etre_core.support.progress import say
@@ -61,24 +61,30 @@ def run_notebooks(
         needs = {path: [*map(glob.escape, own.TABLES), *own.NEEDS] for path, own in declared.items()}
         patterns = [pattern for own in needs.values() for pattern in own]
         missing = store.missing(grids.planned(patterns))  # refuses a damaged record that is needed
+        blocks = {path: experiment.designs.missing(list(own.DESIGNS)) for path, own in declared.items()}
+        unfinished = [block for own in blocks.values() for block in own]
         store.name_strays()
         store.explain(missing, training=grids.trains)
         if dry_run:
             _list_runs(grids, patterns)
+            for block in unfinished:
+                say(f"to do  the block {block.name}, of {len(block.runs)} runs")
             return
         scheduler = _scheduler(grids, jobs, slurm)
         if kernels > 1:
             start_fork_server()  # which imports while the runs are checked
-        check_runs(missing if grids.trains else [])
+        check_runs(with_parents([*missing, *(r for block in unfinished for r in block.runs)]) if grids.trains else [])
         notebooks = [
             p for p, own in declared.items() if not own.NEEDS_CORPORA or _has_corpora(p, grids, len(needs) == 1)
         ]
         store.write_index()
         if grids.trains:
             scheduler.fill(grids, patterns)
+            scheduler.train(unfinished)
         ready = {}
         for notebook in notebooks:
-            if any(run.name in scheduler.failures for run in grids.planned(needs[notebook])):
+            needed: list[Work] = [*grids.planned(needs[notebook]), *blocks[notebook]]
+            if any(work.name in scheduler.failures for work in needed):
                 say(f"{notebook.stem} is left as it is, because a run that it needs has failed")
             else:
                 ready[notebook] = declared[notebook].TRAINS_HERE if grids.trains else []
