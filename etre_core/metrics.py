@@ -25,12 +25,25 @@ def score(confusion: Tensor, labels: Sequence[str], rule: str) -> dict[str, floa
     vague-negative: precision over predictions that are not VAGUE, recall over gold pairs that are not VAGUE (MATRES).
     drop-vague:     gold VAGUE pairs are removed first, then as vague-negative.
     """
+    return _percentages(*_totals(confusion, labels, rule))
+
+
+def f1_of(confusions: Tensor, labels: Sequence[str], rule: str) -> Tensor:
+    """The F1 of `score` for many matrices at once, whose counts may be means: (..., C, C) gives (...)."""
+    correct, predicted, gold = _totals(confusions.double(), labels, rule)
+    return 200 * correct / (predicted + gold).clamp_min(1e-9)
+
+
+def _totals(confusion: Tensor, labels: Sequence[str], rule: str) -> tuple[Tensor, Tensor, Tensor]:
+    """The correct, the predicted and the gold pairs that count."""
     if rule not in RULES:
         raise InputError(f"unknown scoring rule {rule!r}; choose from {', '.join(RULES)}")
     counts = torch.tensor([rule == "all" or label != VAGUE for label in labels])  # (C,)
     if rule == "drop-vague":
         confusion = confusion * counts[:, None]
-    return _percentages(confusion.diagonal()[counts].sum(), confusion[:, counts].sum(), confusion[counts].sum())
+    by_label = confusion.diagonal(dim1=-2, dim2=-1), confusion.sum(dim=-2), confusion.sum(dim=-1)
+    correct, predicted, gold = (totals[..., counts].sum(dim=-1) for totals in by_label)
+    return correct, predicted, gold
 
 
 def label_scores(confusion: Tensor, labels: Sequence[str]) -> dict[str, dict[str, float]]:

@@ -2,10 +2,11 @@ import math
 
 import numpy as np
 import pytest
+import scipy
 import torch
 
 from etre_core.errors import InputError
-from etre_core.intervals import Gap, gap
+from etre_core.intervals import Gap, Spread, gap, paired_gap, spread
 
 LABELS = ("BEFORE", "AFTER")
 SIZES = np.array([380, 280, 225, 150, 120, 100, 80, 52, 40])  # invented, and as uneven as TB-Dense's test documents
@@ -80,3 +81,61 @@ def test_about_five_percent_of_null_gaps_are_called_real(seeds):
 def test_documents_alone_raise_too_many_alarms_and_a_large_gap_is_still_found():
     assert alarms(1, effect=0, trials=200, borrow=False) > 0.12
     assert alarms(3, effect=0.07, trials=50) > 0.9
+
+
+def test_the_luck_of_one_document_under_one_seed_counts_once():
+    # Two-way analysis of variance, by hand: rows have mean square 1200, columns 1600 and the residuals 300.
+    # The mean's variance is (1200 + 1600 - 300) / 9, where counting the residuals twice gives 2800 / 9.
+    rows, columns = np.array([-20, 0, 20])[:, None], np.array([-40, 20, 20]) * 2 / 3
+    right = 50 + rows + columns + 10 * np.array([[1, -1, 0], [1, -1, 0], [-2, 2, 0]])
+    first, none = system((30 * right).round().astype(int), 3000), system([[1500] * 3] * 3, 3000)
+    freedom = 2500**2 / (1200**2 / 2 + 1600**2 / 2 + 300**2 / 4)
+    half = scipy.stats.t.ppf(0.975, freedom) * math.sqrt(2500 / 9)
+    assert gap(first, none, LABELS, "all").high == pytest.approx(half, rel=1e-6)
+    assert paired_gap(first, none, LABELS, "all").high == pytest.approx(half, rel=1e-6)
+
+
+def test_pairing_removes_the_luck_that_both_systems_share():
+    second = system([[40, 40], [50, 50], [60, 60]], 100)
+    first = system([[42, 42], [53, 53], [64, 64]], 100)  # gaps of 2, 3 and 4
+    assert paired_gap(first, second, LABELS, "all").high == pytest.approx(3 + 4.3027 / 3**0.5, abs=0.01)
+    assert gap(first, second, LABELS, "all").high > 20
+    assert math.isnan(paired_gap(first[0], second[0], LABELS, "all").low)
+    with pytest.raises(InputError, match="same repeats"):
+        paired_gap(first, second[:2], LABELS, "all")
+    with pytest.raises(InputError, match="a fold for each of the 2"):
+        paired_gap(first, second, LABELS, "all", folds=[0])
+
+
+def test_each_fold_adds_its_own_degrees_of_freedom():
+    # Each fold moves the whole gap by -1, 0 and 1: twice a variance of 1 over 3 repeats, with 4 degrees of freedom.
+    first, second = system([[52] * 4, [54] * 4, [56] * 4], 100), system([[50] * 4] * 3, 100)
+    found = paired_gap(first, second, LABELS, "all", folds=[0, 0, 1, 1])
+    assert found.high == pytest.approx(4 + 2.7764 * math.sqrt(2 / 3), abs=0.01)
+
+
+def test_each_system_with_one_seed_borrows_the_spread_of_its_own_kind():
+    students = [system([[58] * 2, [60] * 2, [62] * 2], 100), system([[50] * 2, [54] * 2, [58] * 2], 100)]
+    assert spread([*students, system([[9, 9]], 100)], LABELS, "all") == Spread(pytest.approx(10), 4, 0, 4)
+    assert spread([system([[9, 9]], 100)], LABELS, "all") is None
+    found = gap(system([[60, 60]], 100), system([[50, 50]], 100), LABELS, "all", spreads=(Spread(8, 2), Spread(1, 2)))
+    assert found.high == pytest.approx(10 + scipy.stats.t.ppf(0.975, 81 / (64 / 2 + 1 / 2)) * 3)
+
+
+def test_a_replications_verdict_speaks_to_the_papers_number():
+    ends = {(3, 6): "replicated", (6, 8): "replicated", (1, 4): "real but smaller", (-1, 4): "no gain of that size"}
+    ends |= {(-3, -1): "harmful", (-1, 6): "too small to test here", (math.nan, math.nan): "too small to test here"}
+    assert {interval: Gap(sum(interval) / 2, *interval).replication(5) for interval in ends} == ends
+    with pytest.raises(InputError, match="above 0"):
+        Gap(1, 0, 2).replication(-0.5)
+
+
+@pytest.mark.parametrize("noise", [(0.03, 0.005, 0.02), (0.005, 0.02, 0.02), (0.005, 0.005, 0.05)])
+def test_a_paired_interval_over_folds_raises_about_five_percent_of_false_alarms(noise):
+    rng, sizes, folds = np.random.default_rng(0), np.tile(SIZES, 4), np.repeat(range(4), 9)
+    called, second = 0, system((0.6 * np.tile(sizes, (3, 1))).round().astype(int), sizes)
+    for _ in range(400):
+        by_document, by_block, by_both = (rng.normal(0, sd, (3, 36)) for sd in noise)
+        first = system(((0.6 + by_document[0] + by_block[:, folds] + by_both) * sizes).round().astype(int), sizes)
+        called += paired_gap(first, second, LABELS, "all", folds=list(folds)).verdict(1) != "undecided"
+    assert 0.02 <= called / 400 <= 0.08

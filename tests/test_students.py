@@ -2,6 +2,7 @@
 
 import copy
 import math
+import random
 from dataclasses import replace
 
 import pytest
@@ -11,10 +12,13 @@ from test_training import same_weights
 from etre_core.consistency import triangles, violations
 from etre_core.data import load_corpus, pairs_of
 from etre_core.errors import InputError
+from etre_core.experiments import Experiment
 from etre_core.inference import predict
+from etre_core.methods import uast as students
 from etre_core.methods.han import han
+from etre_core.methods.lessons import PseudoLabelled, like_lesson
 from etre_core.methods.mean_teacher import mean_teacher, ramp
-from etre_core.methods.uast import control, mc_dropout, self_training, uast
+from etre_core.methods.uast import control, gold_pool, mc_dropout, self_training, uast
 from etre_core.models import RelationModel
 from etre_core.training import Task, move_average, snapshot
 
@@ -126,3 +130,73 @@ def test_han_trains_the_head_alone_and_decodes_consistently(teacher, task, setti
     found = triangles([(pair.source.id, pair.target.id) for pair in pairs])
     assert violations(noise.argmax(dim=1).tolist(), found, task.labels)
     assert not violations(trained.decode(pairs, noise).tolist(), found, task.labels)
+
+
+def spied(monkeypatch):
+    """The arguments of each call of the training loop, which does not run."""
+    calls = []
+    monkeypatch.setattr(students, "train", lambda *arguments, **_: calls.append(arguments) or [{"dev_f1": 0}])
+    return calls
+
+
+def test_with_like_batches_every_method_is_dealt_the_same_rows(teacher, task, pool, settings, monkeypatch):
+    calls = spied(monkeypatch)
+    for method in (control, uast, self_training, gold_pool):
+        method(teacher, task, pool, settings.replace(like_batches=True))
+    alone, *others = ([batch.index.tolist() for batch in call[1](random.Random(0))] for call in calls)
+    assert others[0] == others[1] == others[2]
+    assert [[index for index in step if index < len(task.train)] for step in others[0]] == alone
+    assert all(len(step) > len(own) for step, own in zip(others[0], alone, strict=True))
+    assert {index for step in others[0] for index in step} == set(range(len(task.train) + len(pool)))
+
+
+def test_an_epoch_of_like_batches_sums_to_equation_9(teacher, task, pool):
+    added = PseudoLabelled([pool[5], pool[0], pool[5]], torch.tensor([1, 2, 1]), torch.tensor([2.0, 7.0, 3.0]))
+    batches, objective = like_lesson(teacher.eval(), task, added, pool, 32)
+    total = sum(objective(batch, 0)["loss"].item() for batch in batches(random.Random(0)))
+    labelled = -predict(teacher, task.train)[range(len(task.train)), teacher.targets(task.train)].log().mean()
+    pseudo = -(predict(teacher, added.pairs)[range(3), added.targets].log() * added.weights).mean()
+    assert total * 32 / len(task.train) == pytest.approx(float(labelled + pseudo), rel=1e-4)
+
+
+def test_a_large_pool_is_sampled_so_that_steps_stay_small(teacher, task):
+    pool, few = pairs_of(load_corpus("demo").train[12:]), replace(task, train=task.train[:60])
+    added = PseudoLabelled(pool, torch.zeros(len(pool), dtype=torch.long), torch.ones(len(pool)))
+    batches, _ = like_lesson(teacher, few, added, pool, 32)
+    assert len(pool) > 600 and 300 <= sum(len(batch.index) for batch in batches(random.Random(0))) < 340
+
+
+@pytest.mark.parametrize("method", [uast, control, mean_teacher, han])
+def test_a_students_rate_is_a_multiple_of_both_of_its_teachers(teacher, task, pool, settings, method):
+    halved = settings.replace(lr=settings.lr / 2, head_lr=settings.head_lr / 2)
+    first, second, third = (
+        snapshot(method(copy.deepcopy(teacher), task, *[pool] * (method is not han), own).model)
+        for own in (settings.replace(student_rate=0.5), halved, settings)
+    )
+    assert same_weights(first, second) and not same_weights(first, third)
+
+
+def test_without_choosing_on_dev_every_round_runs_and_dev_changes_no_weight(teacher, task, pool, settings, monkeypatch):
+    found = []
+    for scores in (range(9), range(9, 0, -1)):
+        monkeypatch.setattr(Task, "dev_f1", lambda *_, scores=iter(scores): next(scores))  # noqa: B008
+        own = settings.replace(rounds=3, student_epochs=2, choose_on_dev=False)
+        found.append(uast(copy.deepcopy(teacher), task, pool, own))
+    assert [point["round"] for point in found[1].curve] == [1, 1, 2, 2, 3, 3]
+    assert same_weights(*(snapshot(trained.model) for trained in found))
+
+
+def test_the_gold_pool_is_self_training_with_the_true_labels(teacher, task, pool, settings):
+    said = [task.labels[label] for label in predict(teacher, pool).argmax(dim=1)]
+    agreeing = [replace(pair, label=label) for pair, label in zip(pool, said, strict=True)]
+    plain, same, true = (
+        snapshot(method(copy.deepcopy(teacher), task, own, settings).model)
+        for method, own in ((self_training, pool), (gold_pool, agreeing), (gold_pool, pool))
+    )
+    assert same_weights(plain, same) and not same_weights(plain, true)
+
+
+def test_the_gold_pool_is_for_experiments_on_one_corpus(project, refused):
+    assert "a control for experiments" in refused("train", "demo", "--method", "gold-pool", "--out", "model")
+    with pytest.raises(InputError, match="another's labels mean something else"):
+        Experiment(profile="tiny").run(method="gold-pool", pool="other")

@@ -18,7 +18,15 @@ from etre_core.losses import patient_loss
 from etre_core.methods import tempacl as joint
 from etre_core.methods.baseline import baseline
 from etre_core.methods.cert import cert, moco, sentences_of
-from etre_core.methods.encoder_k import TEMPLATES, _balanced, augmented_rows, compute_keys, encoder_k, fill_template
+from etre_core.methods.encoder_k import (
+    TEMPLATES,
+    _balanced,
+    augmented_rows,
+    compute_keys,
+    encoder_k,
+    fill_template,
+    keys_settled,
+)
 from etre_core.methods.tempacl import contrasted_layers, tempacl
 from etre_core.models import RelationModel
 from etre_core.training import snapshot
@@ -154,3 +162,20 @@ def test_cert_can_take_its_views_from_translation_models(task, settings, tmp_pat
         cert(task, settings.replace(back_translation=routes)) for routes in ([[str(tmp_path)] * 2], [])
     )
     assert 0 < translated.details["pretraining"][0]["loss"] != swapped.details["pretraining"][0]["loss"]
+
+
+@pytest.mark.parametrize(
+    ("silhouettes", "settled"),
+    [([0.7], False), ([0.0, 0.0], False), ([0.3, 0.6], False), ([0.6, 0.61], True), ([0.7, 0.55, 0.65], True)],
+)
+def test_keys_have_settled_once_they_are_clustered_and_improve_no_more(silhouettes, settled):
+    assert keys_settled([{"silhouette": value} for value in silhouettes], tolerance=0.02) == settled
+
+
+def test_k_stops_when_its_keys_have_settled_and_measuring_them_changes_nothing(task, settings, monkeypatch):
+    own = settings.replace(key_epochs=3)
+    watched = encoder_k(task, own.replace(key_tolerance=1e-9))
+    assert same_weights(snapshot(watched.model), snapshot(encoder_k(task, own).model))
+    monkeypatch.setattr("etre_core.methods.encoder_k.CLUSTERED", -1)
+    stopped = encoder_k(task, own.replace(key_tolerance=2))
+    assert [point["silhouette"] for point in stopped.curve] == [point["silhouette"] for point in watched.curve[:2]]

@@ -1,5 +1,6 @@
 """A block: the runs that are compared with each other. They share a machine, a precision and their teacher or K."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -51,6 +52,10 @@ class Block:
         return len(records) == len(self.runs) and len(set(map(_machine, records))) == 1 and _one_parent(records)
 
 
+def runs_of(blocks: Iterable[Block]) -> list[Run]:
+    return with_parents([run for block in blocks for run in block.runs])
+
+
 def finish(block: Block, store: Store) -> None:
     """Train what the block lacks. If its stored runs have lost their machine or their parent, all is done anew."""
     with store.lock(f"block-{digest(block.parts)}"):
@@ -61,7 +66,8 @@ def finish(block: Block, store: Store) -> None:
             for run in block.runs:
                 store.path(run.name).unlink(missing_ok=True)
                 cache.remove(run.name)
-        for run in sorted(with_parents(block.runs), key=lambda run: bool(run.parent) + bool(run.method.keys) / 2):
+        # A K comes as late as it can, since another job may be making it.
+        for run in sorted(runs_of([block]), key=lambda run: (bool(run.parent), bool(run.method.keys))):
             if not store.read(run.name):
                 say(f"  {next((arm for arm, own in block.arms.items() if own == run), 'their parent')}: {run.name}")
                 execution.ensure(run, store, cut=partial(_brief, diagnostics=block.diagnostics))

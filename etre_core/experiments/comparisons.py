@@ -13,7 +13,7 @@ from etre_core.data.documents import Document
 from etre_core.data.scoring import answers_to, rule_of
 from etre_core.errors import InputError
 from etre_core.experiments.results import Result, checked_split, corpus_of, system_of
-from etre_core.intervals import gap
+from etre_core.intervals import Spread, gap, spread
 from etre_core.metrics import score
 from etre_core.support.files import with_home
 from etre_core.support.progress import say
@@ -22,6 +22,7 @@ __all__ = ["compare"]
 
 Source = Result | str | Path
 Counts = Counter[tuple[str, str, str]]  # by document, gold label and predicted label
+NO_LUCK = Spread(0, 1)
 
 
 def compare(
@@ -68,10 +69,11 @@ def compare(
         shown = f"{f1.mean():.1f}" + f" ± {f1.std():.1f}" * (len(f1) > 1)
         line: dict[str, Any] = {"system": name, "seeds": len(f1), "F1": shown, "mean": f1.mean(), "sd": f1.std()}
         if name != first:
-            most = max(scores[first], f1, key=len)  # a system with one seed is taken to vary as the other does
-            found = gap(matrices[name], matrices[first], labels, rule, borrowed=list(most) if len(most) > 1 else [0, 0])
+            both = matrices[name], matrices[first]
+            lent = spread(both, labels, rule)  # a system with one seed is taken to vary as the other does
+            found = gap(*both, labels, rule, spreads=(lent or NO_LUCK, lent or NO_LUCK))
             line |= {"gap": found.points, "low": found.low, "high": found.high, "p": found.p}
-            line["covers"] = "documents and seeds" if len(most) > 1 else "documents alone"
+            line["covers"] = "documents and seeds" if lent else "documents alone"
         lines.append(line)
     frame = pd.DataFrame(lines, columns=["system", "seeds", "F1", "mean", "sd", "gap", "low", "high", "p", "covers"])
     encoders = ", ".join(dict.fromkeys(result.record["settings"]["encoder"] for result in results))

@@ -13,13 +13,14 @@ from etre_core.data.corpora import CORPORA
 from etre_core.data.documents import sound
 from etre_core.data.spreadsheet import rows_of
 from etre_core.errors import InputError, did_you_mean, explain
-from etre_core.settings import Group, Whole
+from etre_core.settings import Count, Group, Whole
 from etre_core.support.files import digest
 from etre_core.support.literals import tagged_values
 
 __all__: list[str] = []
 
 PACKAGED = Path(project.__file__).parent
+TUNING_SEEDS = 100  # those of tuning start above it, so that no run of a contrast has helped to choose a setting
 Changes = dict[str, Any]
 Axis = Annotated[dict[str, Changes], Field(min_length=1)] | Literal["labelled", "pool_sizes", "beta"]
 
@@ -55,14 +56,15 @@ class Table(Group):
 class Layout(Group):
     """A design on one corpus."""
 
-    seeds: Annotated[list[Whole], Field(min_length=1)]
-    folds: Annotated[Whole, Field(ge=2)] | None = None
+    repeats: Annotated[Count, Field(le=TUNING_SEEDS)]
+    folds: Annotated[Count, Field(ge=2)] | None = None
+    scored: Annotated[list[Literal["dev", "test"]], Field(min_length=1)] | None = None
     all: Changes = {}
 
     @model_validator(mode="after")
-    def _seeds_differ(self) -> Self:
-        if len(set(self.seeds)) < len(self.seeds):
-            raise ValueError(f"seeds: one is listed twice in {self.seeds}")
+    def _each_document_counts_once(self) -> Self:
+        if self.folds and "dev" in (self.scored or ()):
+            raise ValueError("scored: the folds score the dev documents already")
         return self
 
 
@@ -75,8 +77,26 @@ class Design(Group):
     corpora: Annotated[dict[str, Layout], Field(min_length=1)]
     all: Changes = {}
     profile: str | None = None
-    scored: Annotated[list[Literal["dev", "test"]], Field(min_length=1)] = ["test"]
+    main: list[tuple[str, str]] = []
+    others: list[tuple[str, str]] = []
+    quotes: dict[str, str] = {}
+    tuning: bool = False
     diagnostics: bool = True
+
+    @model_validator(mode="after")
+    def _arms_exist(self) -> Self:
+        for arm in (*self.quotes, *(arm for pair in (*self.main, *self.others) for arm in pair)):
+            if arm not in self.arms:
+                raise ValueError(f"there is no arm {arm!r}{did_you_mean(arm, self.arms)}")
+            if arm not in self.quotes:
+                raise ValueError(f"quotes: the arm {arm!r} is in a contrast, so it needs the paper's cell")
+        if self.tuning and any(layout.scored or layout.folds for layout in self.corpora.values()):
+            raise ValueError("tuning: such a design scores dev alone, so it takes neither scored nor folds")
+        return self
+
+    def seeds(self, layout: Layout) -> range:
+        first = 1 + TUNING_SEEDS * self.tuning
+        return range(first, first + layout.repeats)
 
 
 class Declaration(Group):

@@ -1,20 +1,22 @@
 """From the declared designs and a profile to their blocks."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
 from etre_core.data.corpora import CORPORA
 from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments.blocks import Block
-from etre_core.experiments.declarations import Design, Layout
+from etre_core.experiments.declarations import Layout
 from etre_core.experiments.grids import Grids, matches
 from etre_core.experiments.parameters import read_profile
 from etre_core.experiments.profiles import Layer, Profile
 from etre_core.experiments.runs import Run
 
 __all__: list[str] = []
+
+Parts = tuple[str, str, str, str]  # of a block: its design, corpus, fold and seed
 
 USUAL = "usual"  # the corpus's own split
 
@@ -26,40 +28,48 @@ class Designs:
     overrides: Sequence[Layer]  # a user's, which also go over a design's own profile
 
     def blocks(self, names: Sequence[str]) -> list[Block]:
-        """Those that the profile has."""
         known = self.grids.declared.designs
         for name in (name for name in names if name not in known):
             raise InputError(f"unknown design {name!r}{did_you_mean(name, known)}")
-        return [block for name in names for block in self._blocks(name, known[name])]
+        return [block for name in names for block in self._blocks(name, lambda _: True)]
 
-    def missing(self, names: Sequence[str]) -> list[Block]:
-        """Those that the profile trains, and that are not whole."""
-        wanted = (block for block in self.blocks(names) if self.grids.wants(*block.parts))
-        return [block for block in wanted if not block.whole(self.grids.store)]
+    def missing(self, patterns: Sequence[str]) -> list[Block]:
+        """Those that match, that the profile trains, and that are not whole."""
 
-    def _blocks(self, name: str, design: Design) -> Iterator[Block]:
-        profile = self.grids.profile
-        if design.profile and not profile.synthetic:
-            base = read_profile(self.root, design.profile).layers(f"params/{design.profile}.yml")
-            profile = Profile([*base, *self.overrides])
+        def wanted(parts: Parts) -> bool:
+            return matches(parts, patterns) and self._chosen(parts) and self.grids.wants(*parts)
+
+        blocks = [block for name in self.grids.declared.designs for block in self._blocks(name, wanted)]
+        return [block for block in blocks if not block.whole(self.grids.store)]
+
+    def _chosen(self, parts: Parts) -> bool:
+        """The project's designs take many hours, so a profile must ask for them. A user's own need no asking."""
+        return matches(parts, self.grids.profile.plan.blocks) or parts[0] not in dict(self.grids.declared.pins)
+
+    def _blocks(self, name: str, wanted: Callable[[Parts], bool]) -> Iterator[Block]:
+        design, profile = self.grids.declared.designs[name], self.grids.profile
         for given, layout in design.corpora.items():
-            corpus = self.grids.stand_in(given)
-            folds = [*map(str, range(layout.folds or 0)), USUAL]
-            for fold, seed in product(folds, layout.seeds):
-                if matches((name, corpus, fold, str(seed)), self.grids.profile.plan.blocks):
-                    arms = {arm: self._run(profile, name, arm, layout, corpus, fold, seed) for arm in design.arms}
-                    scored = tuple(design.scored) if fold == USUAL else ("dev",)
-                    yield Block(name, corpus, fold, seed, arms, scored, design.diagnostics)
+            corpus, folds = self.grids.stand_in(given), [*map(str, range(layout.folds or 0)), USUAL]
+            every = [(name, corpus, fold, str(seed)) for fold, seed in product(folds, design.seeds(layout))]
+            if (places := list(filter(wanted, [*filter(self._chosen, every)] or every))) and design.profile:
+                base = read_profile(self.root, design.profile).layers(f"params/{design.profile}.yml")
+                profile = profile if profile.synthetic else Profile([*base, *self.overrides])
+            for _, _, fold, seed in places:
+                arms = {arm: self._run(profile, layout, arm, (name, corpus, fold, seed)) for arm in design.arms}
+                scored = ("dev",) if design.tuning or fold != USUAL else tuple(layout.scored or ["test"])
+                if "dev" in scored and any(run.settings.choose_on_dev for run in arms.values()):
+                    cause = "set choose_on_dev to false, since an epoch chosen on scored documents flatters them"
+                    raise InputError(f"{self.grids.declared.places[name]}: {cause}")
+                yield Block(name, corpus, fold, int(seed), arms, scored, design.diagnostics)
 
-    def _run(self, profile: Profile, name: str, arm: str, layout: Layout, corpus: str, fold: str, seed: int) -> Run:
+    def _run(self, profile: Profile, layout: Layout, arm: str, parts: Parts) -> Run:
+        name, corpus, fold, seed = parts
         design, place = self.grids.declared.designs[name], f"{self.grids.declared.places[name]}, arm {arm!r}"
         changes = design.all | layout.all | design.arms[arm] | self.grids.profile.plan.block_settings
-        for key in changes.keys() & {"seed", "split_seed", "corpus"}:
-            raise InputError(f"{place}: {key} cannot be set here; the design's corpora and seeds decide it")
+        for key in changes.keys() & {"seed", "split_seed", "corpus", "paper"}:
+            raise InputError(f"{place}: {key} cannot be set here; the design's paper, corpora and repeats decide it")
         changes |= {} if fold == USUAL else {"folds": layout.folds, "fold": int(fold)}
-        run = profile.run(place, design.paper, corpus=corpus, seed=seed, **changes)
-        if run.settings.choose_on_dev and (fold != USUAL or "dev" in design.scored):
-            raise InputError(f"{place}: set choose_on_dev to false, since an epoch chosen on scored documents flatters")
-        if run.settings.labelled < 1 and corpus in CORPORA:  # each repeat draws its own labelled set
-            return profile.run(place, design.paper, corpus=corpus, seed=seed, split_seed=seed, **changes)
-        return run
+        if changes.get("labelled", 1) != 1 and corpus in CORPORA:  # for any other, this seed would also draw the splits
+            changes["split_seed"] = int(seed)  # each repeat draws its own labelled set
+        run = profile.run(place, design.paper, corpus=corpus, seed=int(seed), **changes)
+        return run if design.tuning else replace(run, design=name)  # tuning's seeds keep its runs apart

@@ -154,6 +154,7 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
         "settings": settings.model_dump(include={"method", "corpus", "matres_split"}) | settings.relevant(),
         "custom": run.custom and run.custom.identity(),
         **({"code": run.custom.code} if run.custom else {}),
+        **({"design": run.design} if run.design else {}),
         # A parent that was rebuilt on another processor is not quite the recorded one, so name the one that was used.
         "parent": parent.facts | {"checksum": parent.checksum} if parent else None,
         "data": {"fingerprints": run.data, "label_counts": [counts[label] for label in corpus.labels]},

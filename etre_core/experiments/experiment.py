@@ -16,6 +16,8 @@ from etre_core.data.corpora import CORPORA
 from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments import execution
 from etre_core.experiments.batch.jobs import Scheduler
+from etre_core.experiments.blocks import runs_of
+from etre_core.experiments.contrasts import contrast_table
 from etre_core.experiments.declarations import Declared
 from etre_core.experiments.designs import Designs
 from etre_core.experiments.display import use_house_style
@@ -23,11 +25,11 @@ from etre_core.experiments.grids import Grids
 from etre_core.experiments.parameters import Parameters, from_namespace, parse_parameters, read_profile
 from etre_core.experiments.profiles import Profile
 from etre_core.experiments.results import Result, ensemble, system_of
-from etre_core.experiments.runs import Run, described, name_of, with_parents
+from etre_core.experiments.runs import Run, described, name_of
 from etre_core.experiments.store import Store, differing
 from etre_core.experiments.studies.benchmark import benchmarks
 from etre_core.experiments.studies.showcase import OWN_TEXTS, Showcase
-from etre_core.experiments.tables import ScoreTable, score_table
+from etre_core.experiments.tables import ScoreTable, read_published, score_table
 from etre_core.methods.registry import named_by_user
 from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Settings
@@ -154,12 +156,17 @@ class Experiment:
         return ensemble(members, self.store, may_score=self.trains)
 
     def train(self, *patterns: str) -> None:
-        """Train what the store lacks of the cells that match table/corpus/row/column, unless `train` is false."""
+        """Train what the store lacks, unless `train` is false.
+
+        A pattern is table/corpus/row/column for cells, or design/corpus/fold/seed for blocks.
+        """
         grids, scheduler = self.grids, Scheduler(self.store)
         grids.check(patterns, "train")
         if self.trains:
-            execution.check_runs(self.store.missing(grids.planned(patterns)))
+            blocks = self.designs.missing(patterns)
+            execution.check_runs([*self.store.missing(grids.planned(patterns)), *runs_of(blocks)])
             scheduler.fill(grids, patterns)
+            scheduler.train(blocks)
             scheduler.raise_failures()
 
     def grid(self, *patterns: str) -> pd.DataFrame:
@@ -185,19 +192,17 @@ class Experiment:
                 yield corpus, done
 
     def blocks(self, *designs: str) -> pd.DataFrame:
-        """A line for each run of these designs, which are trained first unless `train` is false.
-
-        `result` is None unless the run's whole block is stored. `scored` names the splits that count.
-        """
-        if self.trains and (missing := self.designs.missing(designs)):
-            execution.check_runs(with_parents([run for block in missing for run in block.runs]))
-            (scheduler := Scheduler(self.store)).train(missing)
-            scheduler.raise_failures()
+        """A line for each run of these designs. `result` is None unless the run's whole block is stored."""
         lines = []
         for block in self.designs.blocks(designs):
             whole, place = block.whole(self.store), (*block.parts[:3], block.seed, block.scored)
             lines += [(*place, arm, run.name, self._stored(run) if whole else None) for arm, run in block.arms.items()]
         return pd.DataFrame(lines, columns=["design", "corpus", "fold", "seed", "scored", "arm", "run", "result"])
+
+    def contrasts(self) -> pd.DataFrame:
+        """A line for each contrast of the declared designs, with its gap, interval and verdict."""
+        designs = self.grids.declared.designs
+        return contrast_table(designs, self.blocks(*designs), read_published(self.root))
 
     def table(self, name: str) -> ScoreTable:
         """Build a declared table from the store, and save it."""

@@ -63,7 +63,7 @@ class Studies(Group):
     beyond_folds: Annotated[Count, Field(ge=2)] = 3  # of notebook 09's cross-validation
     beyond_settings: dict[str, Any] = {}  # what its recipes change in `fast_settings`, before any idea
     large_settings: dict[str, Any] = {}  # one of its costly steps, a stronger encoder
-    blocks: Several[str] = ["*"]  # of notebook 13's designs, only these exist: patterns for design/corpus/fold/seed
+    blocks: Annotated[list[str], BeforeValidator(_as_list)] = []  # notebook 13 trains these: design/corpus/fold/seed
     block_settings: dict[str, Any] = {}  # what all their runs change, over the designs' own settings
 
 

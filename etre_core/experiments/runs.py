@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -49,6 +49,7 @@ class Run:
     settings: Settings
     custom: Custom | None = None
     paper: str = ""  # whose settings the profile gave it
+    design: str = ""  # which owns it: a block may train its runs anew, and so must share none with a table
 
     @property
     def method(self) -> Method:
@@ -57,7 +58,10 @@ class Run:
     @cached_property
     def parent(self) -> "Run | None":
         """The teacher of a student, or the Encoder K of a TempACL run."""
-        return Run(self.method.parent(self.settings), paper=self.paper) if self.method.parent else None
+        if not self.method.parent:
+            return None
+        parent = Run(self.method.parent(self.settings), paper=self.paper)
+        return parent if parent.method.keys else replace(parent, design=self.design)  # any design may use a K
 
     @cached_property
     def data(self) -> list[str]:
@@ -77,6 +81,7 @@ class Run:
             "parent": self.parent and self.parent.name,
             "versions": [settings.method, self.method.version, training.VERSION],
             "custom": self.custom and self.custom.identity(),
+            **({"design": self.design} if self.design else {}),
         }
         return f"{settings.corpus if settings.corpus in CORPORA else 'own'}-{settings.method}-{digest(identity)}"
 

@@ -65,10 +65,14 @@ class ScoreTable:
         return "\n".join(lines) or f"- {row} against {', '.join(others)}: not run."
 
 
+def read_published(root: Path) -> pd.DataFrame:
+    return pd.read_csv(root / "params/published.csv", keep_default_na=False)
+
+
 def score_table(name: str, grids: Grids, root: Path, stem: Path) -> ScoreTable:
     table, cells, store = grids.declared.tables[name], grids.cells([glob.escape(name)]), grids.store
     store.explain([run for cell in cells for run in cell.runs], training=False)
-    published = pd.read_csv(root / "params/published.csv", keep_default_na=False)
+    published = read_published(root)
     only_cited = published["kind"] == "cited"  # the others are a paper's own results
     cited = published[(published["table"] == name) & only_cited]
     own = published[published["table"].isin(table.quotes or [name]) & ~only_cited]

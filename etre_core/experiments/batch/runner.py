@@ -15,11 +15,12 @@ from etre_core.data.corpora import CORPORA, load_corpus
 from etre_core.errors import InputError
 from etre_core.experiments.batch.jobs import ProcessJob, Scheduler, SlurmJob, Work
 from etre_core.experiments.batch.rendering import render_all
+from etre_core.experiments.blocks import Block, runs_of
 from etre_core.experiments.execution import check_runs
 from etre_core.experiments.experiment import Experiment
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.parameters import Parameters, from_assignments, read_parameters
-from etre_core.experiments.runs import Run, with_parents
+from etre_core.experiments.runs import Run
 from etre_core.support.files import find_root
 from etre_core.support.processes import start_fork_server
 from etre_core.support.progress import say
@@ -61,19 +62,17 @@ def run_notebooks(
         needs = {path: [*map(glob.escape, own.TABLES), *own.NEEDS] for path, own in declared.items()}
         patterns = [pattern for own in needs.values() for pattern in own]
         missing = store.missing(grids.planned(patterns))  # refuses a damaged record that is needed
-        blocks = {path: experiment.designs.missing(list(own.DESIGNS)) for path, own in declared.items()}
+        blocks = {path: experiment.designs.missing([*map(glob.escape, own.DESIGNS)]) for path, own in declared.items()}
         unfinished = [block for own in blocks.values() for block in own]
         store.name_strays()
         store.explain(missing, training=grids.trains)
         if dry_run:
-            _list_runs(grids, patterns)
-            for block in unfinished:
-                say(f"to do  the block {block.name}, of {len(block.runs)} runs")
+            _list_runs(grids, patterns, unfinished)
             return
         scheduler = _scheduler(grids, jobs, slurm)
         if kernels > 1:
             start_fork_server()  # which imports while the runs are checked
-        check_runs(with_parents([*missing, *(r for block in unfinished for r in block.runs)]) if grids.trains else [])
+        check_runs([*missing, *runs_of(unfinished)] if grids.trains else [])
         notebooks = [
             p for p, own in declared.items() if not own.NEEDS_CORPORA or _has_corpora(p, grids, len(needs) == 1)
         ]
@@ -127,7 +126,7 @@ def _has_corpora(notebook: Path, grids: Grids, required: bool) -> bool:
     return True
 
 
-def _list_runs(grids: Grids, patterns: Sequence[str]) -> None:
+def _list_runs(grids: Grids, patterns: Sequence[str], blocks: Sequence[Block]) -> None:
     runs = grids.planned(patterns)
     missing = {run.name for run in grids.store.missing(runs)}
     addresses = {
@@ -138,7 +137,10 @@ def _list_runs(grids: Grids, patterns: Sequence[str]) -> None:
     for run in runs:
         status = "to do" if run.name in missing else "done"
         say(f"{status:<6} {run.name:<35} seed {run.settings.seed}  {addresses.get(run.name, '')}".rstrip())
-    say(f"{len(runs) - len(missing)} done, {len(missing)} to do{_time_left(grids, runs)}")
+    for block in blocks:
+        say(f"to do  a block of {len(block.runs)} runs: {block.name}")
+    also = f"; blocks to do: {len(blocks)}" if blocks else ""
+    say(f"{len(runs) - len(missing)} done, {len(missing)} to do{_time_left(grids, runs)}{also}")
 
 
 def _time_left(grids: Grids, runs: Sequence[Run]) -> str:
