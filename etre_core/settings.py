@@ -54,6 +54,7 @@ class Shared(Group):
     seed: Whole = 1
     labelled: Share = 1.0  # of the training pairs
     split_by: Literal["pair", "document"] = "pair"
+    count_pairs: bool = False  # a share that is drawn by document still counts pairs, as nearly as it can
     split_seed: Whole = 0  # apart from `seed`, so that all methods and seeds see the same data
     folds: Annotated[Count, Field(ge=2)] | None = None  # cross-validate over the training and dev documents
     fold: Whole = 0  # the one that serves as dev

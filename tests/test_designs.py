@@ -2,14 +2,15 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 from test_declarations import add_notebook
 
 from etre_core.cli import main
-from etre_core.data import load_corpus
-from etre_core.data.shares import corpus_for
+from etre_core.data import load_corpus, pairs_of
+from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment, contrast, scored_counts
 from etre_core.support import cache
@@ -80,12 +81,24 @@ def test_folds_score_every_document_once_and_tuning_documents_can_be_left_out(pr
     [line] = experiment.contrasts().query("design == 'folded'").to_dict("records")
     rest = contrast(runs, "UAST", "Teacher", without=[document.id for document in corpus.dev])
     assert line["gap_untuned"] == rest.points != line["gap"]
+    assert len({result.record["settings"]["split_seed"] for result in runs["result"]}) == 6
     assert set(experiment.blocks("tune")["seed"]) == {101}
 
 
 def test_folds_without_dev_hold_training_documents_alone(settings):
     held_out, whole = corpus_for(settings.replace(folds=5, fold_dev=False)), load_corpus("demo")
     assert sorted(d.id for d in (*held_out.train, *held_out.dev)) == sorted(d.id for d in whole.train)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_share_of_uneven_documents_can_count_pairs(settings, seed):
+    whole = load_corpus("demo")
+    cut = [d if n < 6 else d.model_copy(update={"relations": d.relations[:1]}) for n, d in enumerate(whole.train[:30])]
+    corpus, largest = replace(whole, train=cut), max(len(document.relations) for document in cut)
+    own = settings.replace(labelled=0.3, split_by="document", count_pairs=True, split_seed=seed)
+    labelled, pool, total = labelled_pairs(corpus, own), pool_candidates(corpus, own).pool, len(pairs_of(cut))
+    assert abs(len(labelled) - 0.3 * total) <= largest / 2 and abs(len(pool) - 0.5 * total) <= largest / 2
+    assert not {pair.document.id for pair in labelled} & {pair.document.id for pair in pool}
 
 
 def test_a_block_that_was_cut_short_goes_on_where_nothing_is_lost(project):
@@ -155,7 +168,7 @@ def test_one_k_serves_all_repeats_and_a_blocks_record_is_brief(project):
 def test_the_projects_designs_train_only_what_the_profile_asks_for(project):
     assert Experiment(profile="quick").designs.missing(["*"]) == []
     names = [block.name for block in Experiment(profile="tiny").designs.missing(["uast_*"])]
-    assert names == ["uast_documents/demo/usual/1", "uast_documents/demo/usual/2"]
+    assert names == ["uast_documents/demo/0/1", "uast_documents/demo/0/2"]
     assert len(Experiment(profile="cpu", settings={"cells": "uast_pairs/tbdense/0"}).designs.missing(["*"])) >= 3
 
 

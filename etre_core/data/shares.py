@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from etre_core.data.corpora import CORPORA, Corpus, load_corpus
 from etre_core.data.documents import Document, Pair, pairs_of
@@ -50,8 +51,7 @@ def corpus_for(settings: Settings) -> Corpus:
 
 def labelled_pairs(corpus: Corpus, settings: Settings) -> list[Pair]:
     """The start of one seeded permutation, so that smaller shares nest in larger ones."""
-    units = _permuted(corpus.train, settings)
-    pairs = _flat(units[: round(settings.labelled * len(units))])
+    pairs = _flat(_divided(_permuted(corpus.train, settings), settings)[0])
     if not pairs:
         raise InputError(f"labelled: a share of {settings.labelled} of {corpus.name}'s training set holds no pair")
     return pairs
@@ -66,16 +66,32 @@ def pool_candidates(corpus: Corpus, settings: Settings) -> Candidates:
     """The end of the same permutation, or the other corpus's training set without our dev and test documents."""
     if settings.pool == "same":
         units = _permuted(corpus.train, settings)
-        free = units[round(settings.labelled * len(units)) :][::-1]
+        free = _divided(units, settings)[1][::-1]
     else:
         held_out = set() if settings.keep_leak else {document.id for document in (*corpus.dev, *corpus.test)}
         other = load_corpus(CORPORA[corpus.name].other, settings.matres_split)
         units = free = _permuted([document for document in other.train if document.id not in held_out], settings)
     size = len(_flat(free[: round(settings.unlabelled * len(units))]))
+    if settings.count_pairs:
+        wanted = settings.unlabelled * len(_flat(units))
+        size = min(accumulate(map(len, free)), key=lambda size: abs(size - wanted), default=0)
     if size == 0:
         raise InputError(f"unlabelled: a share of {settings.unlabelled} leaves the pool of {corpus.name} empty")
     pairs = _flat(free)
     return Candidates([replace(pair, label=None) for pair in pairs], [pair.label for pair in pairs], size)
+
+
+def _divided(units: Sequence[list[Pair]], settings: Settings) -> tuple[Sequence[list[Pair]], Sequence[list[Pair]]]:
+    """The labelled units and the others. TB-Dense's documents have 20 to 900 pairs, so their number says little."""
+    if not settings.count_pairs:
+        count = round(settings.labelled * len(units))
+        return units[:count], units[count:]
+    lacking, labelled, others = settings.labelled * len(_flat(units)), list[list[Pair]](), list[list[Pair]]()
+    for unit in units:
+        taken = len(unit) / 2 <= lacking  # it brings the share nearer
+        (labelled if taken else others).append(unit)
+        lacking -= taken * len(unit)
+    return labelled, others
 
 
 def _permuted(documents: Sequence[Document], settings: Settings) -> list[list[Pair]]:

@@ -63,13 +63,14 @@ class Designs:
                 yield Block(name, corpus, fold, int(seed), arms, scored, design.diagnostics)
 
     def _run(self, profile: Profile, layout: Layout, arm: str, parts: Parts) -> Run:
-        name, corpus, fold, seed = parts
+        name, corpus, fold, repeat = parts
+        seed = int(repeat) + (0 if fold == USUAL else 1000 * (1 + int(fold)))  # the interval needs folds independent
         design, place = self.grids.declared.designs[name], f"{self.grids.declared.places[name]}, arm {arm!r}"
         changes = design.all | layout.all | design.arms[arm] | self.grids.profile.plan.block_settings
         for key in changes.keys() & {"seed", "split_seed", "corpus", "paper"}:
             raise InputError(f"{place}: {key} cannot be set here; the design's paper, corpora and repeats decide it")
         changes |= {} if fold == USUAL else {"folds": layout.folds, "fold": int(fold)}
         if changes.get("labelled", 1) != 1 and corpus in CORPORA:  # for any other, this seed would also draw the splits
-            changes["split_seed"] = int(seed)  # each repeat draws its own labelled set
-        run = profile.run(place, design.paper, corpus=corpus, seed=int(seed), **changes)
+            changes["split_seed"] = seed  # each repeat draws its own labelled set
+        run = profile.run(place, design.paper, corpus=corpus, seed=seed, **changes)
         return run if design.tuning else replace(run, design=name)  # tuning's seeds keep its runs apart

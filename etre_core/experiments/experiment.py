@@ -242,7 +242,7 @@ class Experiment:
         note = note or frame.attrs.get("note", "")
         note = f"{note} This profile runs on SYNTHETIC data.".strip() if self.synthetic else note
         shown = frame if shown is None else shown
-        shown = shown.replace({"corpus": {corpus: CORPORA[corpus].title for corpus in self.corpora}})
+        shown = shown.replace({"corpus": {corpus: CORPORA[corpus].title for corpus in self.grids.corpora()}})
         stem, exact = self.folder / "tables" / file_name(name), frame.attrs.get("settings", ())
         if "run" in frame and "result" in frame:  # as `grid` and `sweep` give them
             frame, shown = (part.drop(columns="result", errors="ignore") for part in (frame, shown))
