@@ -1,6 +1,7 @@
 """MATRES (Ning et al., 2018): four labels on the start points of verbs, in 275 documents."""
 
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
 from etre_core.data.documents import Document, Relation
@@ -20,7 +21,7 @@ def read_matres(split: str) -> dict[str, list[Document]]:
     `timebank-small` keeps only those AQUAINT documents that are among the 51.
     """
     timebank, aquaint = _read_part("timebank", TIMEBANK), _read_part("aquaint", AQUAINT)
-    held_out = set(Path(__file__).with_name("matres-dev.txt").read_text().split())
+    held_out = dev_names()
     if split == "tempacl":
         train = [document for document in timebank + aquaint if document.id not in held_out]
         dev = [document for document in timebank + aquaint if document.id in held_out]
@@ -28,6 +29,11 @@ def read_matres(split: str) -> dict[str, list[Document]]:
         train = timebank
         dev = [document for document in aquaint if split == "timebank" or document.id in held_out]
     return {"train": train, "dev": dev, "test": _read_part("platinum", PLATINUM)}
+
+
+@cache
+def dev_names() -> frozenset[str]:
+    return frozenset(Path(__file__).with_name("matres-dev.txt").read_text().split())
 
 
 def _read_part(part: str, folder: str) -> list[Document]:
