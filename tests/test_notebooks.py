@@ -134,8 +134,8 @@ def test_a_second_call_trains_nothing(finished, capsys):
     assert main(["run", str(finished / "params/tiny.yml"), "--dry-run"]) == 0
     log = capsys.readouterr().out
     records = [json.loads(path.read_text()) for path in finished.glob("results/tiny/runs/*.json")]
-    # Notebooks 08, 09 and 12 make runs of their own as they go.
-    planned = sum(not record["custom"] and not record["settings"]["folds"] for record in records)
+    # Notebooks 08, 09 and 12 make runs of their own as they go, and those of 13 keep no predictions.
+    planned = sum(not r["custom"] and not r["settings"]["folds"] and bool(r["test_predictions"]) for r in records)
     assert "epoch" not in log and log.endswith(f"{planned} done, 0 to do\n")
     assert before == (contents(finished, "results/tiny/runs/*"), contents(finished, "results/tiny/tables/*"))
 

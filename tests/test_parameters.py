@@ -104,7 +104,9 @@ def test_a_dry_run_needs_no_corpus_and_writes_nothing(project, monkeypatch, caps
     monkeypatch.setenv("ETRE_MIRROR", str(project / "nowhere"))
     assert main(["run", f"params/{profile}.yml", "--dry-run"]) == 0
     *lines, total = capsys.readouterr().out.splitlines()
-    assert total == f"0 done, {len(lines)} to do" and len(lines) >= 7
+    blocks = sum("a block of" in line for line in lines)
+    assert total == f"0 done, {len(lines) - blocks} to do" + f"; blocks to do: {blocks}" * bool(blocks)
+    assert len(lines) - blocks >= 7
     assert not (project / "results").exists() and not (project / "cache").exists()
 
 

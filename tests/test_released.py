@@ -5,7 +5,9 @@ import json
 import re
 import shutil
 import zipfile
+from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 from conftest import ROOT, tiny_profile
@@ -37,6 +39,8 @@ def test_a_profile_trains_the_released_runs_and_each_cell_holds_its_own(request,
     request.getfixturevalue(made_by)
     with zipfile.ZipFile(ROOT / "tests/format_1/project.zip") as released:
         released.extract("params/demo.yml")  # today's has other settings
+    cpu = Path("params/cpu.yml")
+    cpu.write_text(cpu.read_text().replace("  blocks:", "  more_rounds: 3\n  blocks:"))  # a row that today's leaves out
     experiment = Experiment(profile=profile)
     lines = experiment.grid(*RELEASED["cells"][profile]).astype({"seed": str})
     found = {
@@ -58,9 +62,12 @@ def test_a_released_projects_notebooks_all_render_the_stored_runs(released_proje
     shutil.copytree(ROOT / "results/cpu/runs", released_project / "results/cpu/runs")
     shutil.copytree(ROOT / "tests/format_1/studies", released_project / "results/cpu/studies")
     assert main(["run", "params/cpu.yml", "--no-train", "--only", *map(str, range(2, 12))]) == 0
-    expected = [ROOT / f"results/cpu/tables/{name}.csv" for name in ("uast_1", "tempacl_3", "beyond", "claims")]
+    expected = [ROOT / f"results/cpu/tables/{name}.csv" for name in ("uast_4", "tempacl_3", "beyond")]
     for table in (*expected, *ROOT.glob("tests/format_1/*.csv")):
         assert (released_project / "results/cpu/tables" / table.name).read_text() == table.read_text()
+    then, now = (pd.read_csv(root / "results/cpu/tables/claims.csv") for root in (released_project, ROOT))
+    both = then.merge(now, on=["table", "claim", "corpus"])  # the list of claims has changed
+    assert len(both) > 50 and list(both["ours_x"]) == list(both["ours_y"])
 
 
 def test_todays_notebook_shows_released_timings(project):

@@ -69,7 +69,7 @@ def scored_counts(runs: pd.DataFrame, arm: str, *, without: Collection[str] = ()
 
 def contrast_table(designs: Mapping[str, Design], runs: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
     """`runs` are the lines of `experiment.blocks` for these designs, and `published` those of params/published.csv."""
-    scores = published[(published["metric"] == "f1") & (published["kind"] == "own")].to_dict("records")
+    scores = published[(published["metric"] == "f1") & (published["kind"] != "cited")].to_dict("records")
     quoted = {(f"{s['table']}/{s['row']}/{s['column']}".rstrip("/"), s["corpus"]): s["paper"] for s in scores}
     tuned_on: dict[str, set[str]] = {corpus: set() for corpus in runs["corpus"]}
     for run in runs.dropna(subset="result").to_dict("records"):
