@@ -14,6 +14,7 @@ from etre_core.errors import InputError, RunError
 __all__ = ["main"]
 
 SOURCES = "tbdense, matres, tddman, demo, demo4, or a file or folder of JSON Lines, CSV, TimeML, brat or MAVEN-ERE"
+MODELS = "news, which ships with etre, or the folder of a saved model"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -72,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     score.set_defaults(command=_score)
 
     evaluate = commands.add_parser("evaluate", help="score a saved model on a corpus's test set")
-    evaluate.add_argument("model", type=Path)
+    evaluate.add_argument("model", type=Path, help=MODELS)
     evaluate.add_argument("corpus", help=SOURCES)
     evaluate.set_defaults(command=_evaluate)
     for command in (score, evaluate):
@@ -83,16 +84,19 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--matres-split", default="tempacl", help="tempacl (default), timebank or timebank-small")
 
     train = commands.add_parser("train", help="train one model and save it as a folder")
-    train.add_argument("source", help=SOURCES)
+    train.add_argument("source", help=f"{SOURCES}; or news, to train the model that ships again")
     train.add_argument("--out", type=Path, required=True, metavar="MODEL")
     methods = "baseline (the default), or another of docs/settings.md, such as uast or tempacl"
-    train.add_argument("--method", default="baseline", help=methods)
+    train.add_argument("--method", help=methods)
     train.add_argument("--unlabelled", metavar="PATH", help="text for self-training: a file or a folder")
+    others = "learn from other corpora too, by name or path; with none named, from all the public ones"
+    train.add_argument("--with", dest="extra", nargs="*", metavar="CORPUS", help=others)
+    train.add_argument("--from", dest="start", metavar="MODEL", help="start from a saved model, such as news")
     train.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change a setting")
     train.set_defaults(command=_train)
 
     predict = commands.add_parser("predict", help="find events and their relations with a saved model")
-    predict.add_argument("model", type=Path)
+    predict.add_argument("model", type=Path, help=MODELS)
     predict.add_argument(
         "input", nargs="?", default="-", help="a text or corpus file, a folder, or - for standard input"
     )
@@ -142,10 +146,17 @@ def _data(options: argparse.Namespace) -> None:
 
 def _train(options: argparse.Namespace) -> None:
     from etre_core.experiments.parameters import settings_from_assignments
-    from etre_core.prediction import train_model
+    from etre_core.prediction import train_model, train_news
+    from etre_core.settings import Settings
 
-    changes = {"method": options.method} | settings_from_assignments(options.set)
-    predictor = train_model(options.source, texts=options.unlabelled, out=options.out, **changes)
+    flags = {"method": options.method, "start": options.start, "texts": options.unlabelled}
+    if options.extra is not None:
+        flags |= {"method": options.method or "joint", "extra": options.extra or Settings().extra}
+    changes = {key: value for key, value in flags.items() if value is not None} | settings_from_assignments(options.set)
+    if options.source == "news" and not Path("news").exists():
+        predictor = train_news(options.out, **changes)
+    else:
+        predictor = train_model(options.source, out=options.out, **changes)
     test, events = predictor.card["scores"]["test"]["f1"], predictor.card["event_scores"]["test"]["f1"]
     print(f"{predictor}, test F1 {test:.1f}; events' span F1 on test {events:.1f}. Saved in {options.out}")
 

@@ -1,7 +1,7 @@
-"""The base models of both papers. Each reads a pair from the hidden states of unmarked text."""
+"""The base models of both papers, and a head of our own. Each reads a pair from the hidden states of unmarked text."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,7 @@ from etre_core.data.documents import Pair
 from etre_core.errors import InputError
 from etre_core.settings import Settings
 from etre_core.support.adapters import add_adapters
+from etre_core.support.cards import starting_weights
 from etre_core.support.encoders import freeze, load_encoder, refusing, token_limit
 from etre_core.support.files import encoder_identity
 from etre_core.support.frozen import FrozenStates
@@ -21,7 +22,7 @@ from etre_core.support.lean import make_lean
 from etre_core.support.packing import can_pack, through
 from etre_core.support.states import StoredStates
 
-__all__ = ["BiLSTMHead", "MeanHead", "RelationModel", "pair_states"]
+__all__ = ["BiLSTMHead", "MeanHead", "PairHead", "RelationModel", "pair_states"]
 
 
 def pair_states(states: Tensor, batch: Batch) -> Tensor:
@@ -32,7 +33,19 @@ def pair_states(states: Tensor, batch: Batch) -> Tensor:
     return (inside @ tokens / inside.sum(dim=2, keepdim=True)).flatten(1)
 
 
-class MeanHead(nn.Module):
+class Head(nn.Module):
+    """`read` gives a line for each pair, from which `classifier` gives its logits."""
+
+    classifier: nn.Sequential
+
+    def read(self, states: Tensor, batch: Batch) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, states: Tensor, batch: Batch) -> Tensor:
+        return self.classifier(self.read(states, batch))  # (P, C)
+
+
+class MeanHead(Head):
     """TempACL's baseline (its Section 3): the pair's states, then two linear layers with tanh between them."""
 
     def __init__(self, width: int, hidden: int, classes: int, dropout: float) -> None:
@@ -41,11 +54,24 @@ class MeanHead(nn.Module):
             nn.Dropout(dropout), nn.Linear(2 * width, hidden), nn.Tanh(), nn.Linear(hidden, classes)
         )
 
-    def forward(self, states: Tensor, batch: Batch) -> Tensor:
-        return self.classifier(pair_states(states, batch))  # (P, C)
+    def read(self, states: Tensor, batch: Batch) -> Tensor:
+        return pair_states(states, batch)
 
 
-class BiLSTMHead(nn.Module):
+class PairHead(Head):
+    """Ours. Each event is projected to `hidden` numbers, u and v, and two layers read u ⊕ v ⊕ u ⊙ v ⊕ |u - v|."""
+
+    def __init__(self, width: int, hidden: int, classes: int, dropout: float) -> None:
+        super().__init__()
+        self.project = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, hidden))
+        self.classifier = nn.Sequential(nn.Linear(4 * hidden, hidden), nn.GELU(), nn.Linear(hidden, classes))
+
+    def read(self, states: Tensor, batch: Batch) -> Tensor:
+        u, v = self.project(pair_states(states, batch).unflatten(1, (2, -1))).unbind(dim=1)
+        return torch.cat([u, v, u * v, (u - v).abs()], dim=1)
+
+
+class BiLSTMHead(Head):
     """UAST's PLM+BiLSTM (its Section 2.1): a BiLSTM over the tokens, then a linear layer on the pair's states."""
 
     def __init__(self, width: int, hidden: int, classes: int, dropout: float) -> None:
@@ -53,11 +79,14 @@ class BiLSTMHead(nn.Module):
         self.lstm = nn.LSTM(width, hidden, batch_first=True, bidirectional=True)
         self.classifier = nn.Sequential(nn.Dropout(dropout), nn.Linear(4 * hidden, classes))
 
-    def forward(self, states: Tensor, batch: Batch) -> Tensor:
+    def read(self, states: Tensor, batch: Batch) -> Tensor:
         # Packed, so that the backward direction starts at each row's last token and not in its padding.
         packed = pack_padded_sequence(states, batch.lengths, batch_first=True, enforce_sorted=False)
         states, _ = pad_packed_sequence(self.lstm(packed)[0], batch_first=True)  # (R, L, 2 * hidden)
-        return self.classifier(pair_states(states, batch))  # (P, C)
+        return pair_states(states, batch)
+
+
+HEADS = {"mean": MeanHead, "pair": PairHead, "bilstm": BiLSTMHead}
 
 
 class RelationModel(nn.Module):
@@ -95,8 +124,13 @@ class RelationModel(nn.Module):
         self.depth: int = self.encoder.config.num_hidden_layers
         self.max_tokens = min(settings.max_tokens, token_limit(self.encoder, self.tokenizer))
         torch.manual_seed(settings.seed)  # again, so that the head does not depend on what loading has drawn
-        head = BiLSTMHead if settings.head == "bilstm" else MeanHead
-        self.head = head(self.encoder.config.hidden_size, settings.hidden, len(labels), settings.dropout)
+        self.head = HEADS[settings.head](
+            self.encoder.config.hidden_size, settings.hidden, len(labels), settings.dropout
+        )
+        self.questions: dict[str, tuple[str, ...]] = {}  # beside its own: their labels
+        self.last_layers = nn.ModuleList()  # one for each of those
+        if settings.start:
+            self.load_state_dict(starting_weights(settings, self.labels, self.state_dict()))
         self.to(self.device)
         self.frozen: FrozenStates | None = None
         self.stored: StoredStates | None = None
@@ -180,11 +214,25 @@ class RelationModel(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits: (P, C)."""
-        events_only = type(self.head) is MeanHead
+        events_only = type(self.head) in (MeanHead, PairHead)
         if self.stored and events_only and type(self) is RelationModel:
             states, events = self.stored.of_events(batch, self._alone)
             return self.head(states.to(self.device), events)
         return self.head(self.last_states(batch, events_only=events_only), batch)
+
+    def add_questions(self, questions: Mapping[str, Sequence[str]]) -> None:
+        """By name, with their labels. Each shares all of the head but its last layer."""
+        for name, labels in questions.items():
+            self.questions[name] = tuple(labels)
+            self.last_layers.append(nn.Linear(cast(Any, self.head).classifier[-1].in_features, len(labels)))
+        self.last_layers.to(self.device)
+
+    def answer(self, batch: Batch) -> list[Tensor]:
+        """The logits of the model's own question, and then of each of the others: (P, its labels)."""
+        head = cast(Head, self.head)
+        states = self.last_states(batch, events_only=type(head) in (MeanHead, PairHead))
+        shared = head.classifier[:-1](head.read(states, batch))
+        return [layer(shared) for layer in (head.classifier[-1], *self.last_layers)]
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

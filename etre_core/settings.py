@@ -59,10 +59,12 @@ class Shared(Group):
     folds: Annotated[Count, Field(ge=2)] | None = None  # cross-validate over the training and dev documents
     fold: Whole = 0  # the one that serves as dev
     fold_dev: bool = True  # false: the folds hold training documents alone, and the dev documents stay unseen
+    hold_out_public: bool = False  # no training document is a copy of a dev or test document of a public corpus
 
     # A Hugging Face name, or a folder.
     encoder: Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)] = "FacebookAI/roberta-base"
     revision: Annotated[str, Field(min_length=1)] | None = None  # of an encoder on the hub; None: its latest
+    start: Annotated[str, Field(min_length=1)] | None = None  # a saved model, whose weights training starts from
     max_layers: Count | None = None  # keep at most this many of the encoder's first layers
     frozen_layers: Whole = 0  # freezes the embeddings too, if above 0
     frozen_words: bool = False  # freezes the word embeddings alone
@@ -70,7 +72,7 @@ class Shared(Group):
     frozen_encoder: bool = False  # no layer trains or has dropout, and the last one's states are kept on disk
     adapters: Count | None = None  # the rank of low-rank updates, which train in place of the free layers' weights
     lean: bool = False  # faster arithmetic, with other rounding and other dropout masks
-    head: Literal["mean", "bilstm"] = "mean"
+    head: Literal["mean", "bilstm", "pair"] = "mean"
     hidden: Count = 36
     contexts: Literal["pair", "exact", "wide"] = "exact"
     sentences: Annotated[Count, Field(ge=2)] = 2  # in a `wide` row
@@ -163,6 +165,12 @@ class Cert(Group):
     back_translation: Annotated[tuple[tuple[str, str], ...], Field(max_length=2)] = ()  # (out, back) models, a view
 
 
+class Joint(Group):
+    extra: tuple[str, ...] = ("matres", "tbdense", "tddman", "timebank", "tdg", "omnitemp", "plain")  # or paths
+    last_epochs: Whole = 0  # on the scored corpus alone
+    last_rate: Positive = 0.3  # their learning rates, as a multiple of the others
+
+
 # A method that is not listed, such as a user's own, may read any setting, so all of them enter its runs' names.
 GROUPS: dict[str, tuple[type[Group], ...]] = {
     "baseline": (Shared, Supervised),
@@ -175,6 +183,7 @@ GROUPS: dict[str, tuple[type[Group], ...]] = {
     "encoder-k": (Shared, EncoderK),
     "tempacl": (Shared, Supervised, EncoderK, TempAcl),
     "cert": (Shared, Supervised, Cert),
+    "joint": (Shared, Supervised, Joint),
 }
 
 
@@ -182,7 +191,7 @@ class Students(Han, MeanTeacher, Uast, Sample, Batching, Rounds, Pool, Student):
     """Of the methods that continue a teacher."""
 
 
-class Settings(Cert, TempAcl, EncoderK, Students, Supervised, Shared, Data, Hardware):
+class Settings(Joint, Cert, TempAcl, EncoderK, Students, Supervised, Shared, Data, Hardware):
     """The settings of one run. `docs/settings.md` describes each."""
 
     method: str = "baseline"  # one of `methods/registry.py`

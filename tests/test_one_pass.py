@@ -191,7 +191,7 @@ def test_a_base_encoder_from_the_hub_is_fetched_at_its_revision(train, tiny, tmp
     monkeypatch.setattr("etre_core.prediction.recipe.encoder_depth", lambda *_: 3)
     train(tmp_path / "model", adapters=2, encoder="someone/tiny")
     card = json.loads((tmp_path / "model/model.json").read_text())
-    assert (card["format"], card["base"]) == (3, {"encoder": "someone/tiny", "revision": "c0ffee"})
+    assert (card["format"], card["base"]) == (4, {"encoder": "someone/tiny", "revision": "c0ffee"})
     load_model(tmp_path / "model")
     assert asked[-1] == ("someone/tiny", "c0ffee")
 

@@ -195,7 +195,7 @@ def test_too_many_events_on_the_same_words_are_refused(model):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("model.json", lambda old: old.replace(b'"format": 3', b'"format": 4'), "of format 4"),
+        ("model.json", lambda old: old.replace(b'"format": 4', b'"format": 5'), "of format 5"),
         ("model.json", lambda old: old[:99], "model.json: damaged"),
         ("model.json", lambda old: old.replace(b"BEFORE", b"SOONER"), "model.json: damaged"),
         ("heads.safetensors", lambda old: old[:-1] + bytes([old[-1] ^ 1]), "heads.safetensors: missing or damaged"),

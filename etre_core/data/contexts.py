@@ -46,6 +46,12 @@ def context(pair: Pair, contexts: str = "exact", sentences: int = 2) -> tuple[st
     return _text(document, numbers), source, target
 
 
+def lie_apart(pair: Pair, contexts: str, sentences: int) -> bool:
+    """Whether no window holds both events, so that the pair's text would be two sentences with a gap between them."""
+    numbers = _sentences(pair, contexts, sentences)
+    return numbers[-1] - numbers[0] >= len(numbers)
+
+
 def _sentences(pair: Pair, contexts: str, sentences: int) -> tuple[int, ...]:
     document, bounds = pair.document, pair.document.boundaries
     numbers = sorted({document.sentence_of(pair.source), document.sentence_of(pair.target)})

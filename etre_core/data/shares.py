@@ -7,6 +7,7 @@ from itertools import accumulate
 
 from etre_core.data.corpora import CORPORA, Corpus, load_corpus
 from etre_core.data.documents import Document, Pair, pairs_of
+from etre_core.data.leaks import public_held_out, without_copies
 from etre_core.data.splits import wholes
 from etre_core.errors import InputError
 from etre_core.settings import Settings
@@ -34,6 +35,8 @@ class Candidates:
 def corpus_for(settings: Settings) -> Corpus:
     """With `folds`, the training and dev documents are dealt into folds of about equally many pairs, and one is dev."""
     corpus = load_corpus(settings.corpus, settings.matres_split, settings.split_seed)
+    if settings.hold_out_public:
+        corpus = replace(corpus, train=without_copies(corpus.train, public_held_out()))
     if settings.folds is None:
         return corpus
     dealt = [*corpus.train, *(corpus.dev if settings.fold_dev else ())]

@@ -34,7 +34,7 @@ __all__: list[str] = []
 
 # Runs that agree on these can be checked on one model.
 SHAPE = (
-    "corpus encoder revision max_layers frozen_layers reuse_frozen frozen_encoder adapters lean "
+    "corpus encoder revision start max_layers frozen_layers reuse_frozen frozen_encoder adapters lean "
     "contexts sentences max_tokens dropout device precision"
 )
 
@@ -120,6 +120,7 @@ def model_of(run: Run, held: Held | None = None, *, scores: Record | None = None
 def _restore(run: Run, weights: cache.Entry) -> RelationModel:
     classes = {key: part for key, part in run.custom.parts.items() if key in ("model", "head")} if run.custom else {}
     model = build(run.settings, CORPORA[run.settings.corpus].labels, **classes)
+    model.add_questions(dict(weights.facts.get("questions", [])))
     checkpoints.load_learnt(model, weights.tensors)
     return model.eval()
 
@@ -168,7 +169,8 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
         **provenance(method=method.version, training=training.VERSION, encoder_revision=model.revision),
     }
     say(f"  dev F1 {record['scores']['dev']['f1']:.2f}{' without its templates' * bool(method.keys)}, {seconds:.0f} s")
-    product = cache.entry(tensors, run=run.name, scores=record["scores"])
+    questions = {"questions": [[name, list(own)] for name, own in model.questions.items()]} if model.questions else {}
+    product = cache.entry(tensors, run=run.name, scores=record["scores"], **questions)
     if model.frozen:
         model.frozen.clear()
     record["checksum"] = product.checksum

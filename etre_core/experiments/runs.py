@@ -9,7 +9,7 @@ from typing import Any
 from etre_core import training
 from etre_core.data.corpora import CORPORA, fingerprint
 from etre_core.errors import InputError
-from etre_core.methods.registry import Method, method_named
+from etre_core.methods.registry import Method, method_named, other_inputs
 from etre_core.settings import Settings
 from etre_core.support.code import source_of
 from etre_core.support.files import digest, encoder_identity
@@ -83,6 +83,7 @@ class Run:
             "custom": self.custom and self.custom.identity(),
             **({"design": self.design} if self.design else {}),
         }
+        identity |= other_inputs(settings)
         return f"{settings.corpus if settings.corpus in CORPORA else 'own'}-{settings.method}-{digest(identity)}"
 
     @property

@@ -8,18 +8,21 @@ from torch import Tensor
 
 from etre_core.data.corpora import Corpus
 from etre_core.data.documents import Pair
+from etre_core.data.questions import extra_documents, identity
 from etre_core.errors import InputError
 from etre_core.methods import checks, diagnostics
 from etre_core.methods.baseline import baseline
 from etre_core.methods.cert import cert
 from etre_core.methods.encoder_k import compute_keys, encoder_k
 from etre_core.methods.han import han
+from etre_core.methods.joint import joint
 from etre_core.methods.mean_teacher import mean_teacher
 from etre_core.methods.own import own
 from etre_core.methods.tempacl import tempacl
 from etre_core.methods.uast import control, gold_pool, self_training, uast
 from etre_core.models import RelationModel
 from etre_core.settings import Settings
+from etre_core.support.cards import model_folder, read_card
 from etre_core.training import Task, Trained
 
 __all__: list[str] = []
@@ -34,6 +37,7 @@ class Method:
     pool: bool = False  # it takes unlabelled pairs
     pool_unread: bool = False  # only their number matters
     pool_labels: bool = False  # it is told their hidden labels
+    extra: bool = False  # it learns from other corpora too
     passes: bool = False  # it takes its teacher's MC passes over the pool, which students share
     takes: tuple[str, ...] = ()  # the arguments of `experiment.run` that put a user's code into it
     keys: Callable[[RelationModel, Task, Settings], Tensor] | None = None  # what it hands on in place of its model
@@ -79,6 +83,7 @@ METHODS = {
         tempacl, parent=encoder_k_of, contrastive=True, check=checks.can_contrast, report=diagnostics.query_geometry
     ),
     "cert": Method(cert, contrastive=True, check=checks.can_pretrain, note=_cert_note),
+    "joint": Method(joint, extra=True, check=lambda _, __, settings: extra_documents(settings)),
     "own": Method(own, paper=None, takes=("fit", "model", "head", "loss")),
 }
 OWN = "own"  # the method of a run that is all its user's code
@@ -88,6 +93,12 @@ def method_named(name: str, place: str = "") -> Method:
     if not isinstance(name, str) or name not in METHODS:
         raise InputError(f"{place and place + ': '}method: unknown method {name!r}; choose from {', '.join(METHODS)}")
     return METHODS[name]
+
+
+def other_inputs(settings: Settings) -> dict[str, Any]:
+    """For a name: what stands for the other corpora that a run reads, and for the model that it starts from."""
+    extra = {"extra": [identity(n, settings) for n in settings.extra]} if method_named(settings.method).extra else {}
+    return extra | ({"start": read_card(model_folder(settings.start))["files"]} if settings.start else {})
 
 
 def named_by_user(name: str) -> bool:

@@ -1,10 +1,24 @@
 """From one's own text to a timeline: saved models, finding events, and ordering them."""
 
 from etre_core.prediction.evaluation import evaluate
+from etre_core.prediction.news import plain_scores, train_news
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.recipe import train_model
 from etre_core.prediction.saved import load_model, save_model
 from etre_core.prediction.texts import nearby_pairs, read_texts
 from etre_core.prediction.timeline import Timeline
+from etre_core.support.cards import starting_from
 
-__all__ = ["Predictor", "Timeline", "evaluate", "load_model", "nearby_pairs", "read_texts", "save_model", "train_model"]
+__all__ = [
+    "Predictor",
+    "Timeline",
+    "evaluate",
+    "load_model",
+    "nearby_pairs",
+    "plain_scores",
+    "read_texts",
+    "save_model",
+    "starting_from",
+    "train_model",
+    "train_news",
+]

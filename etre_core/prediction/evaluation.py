@@ -15,15 +15,15 @@ from etre_core.data.shares import corpus_for
 from etre_core.errors import InputError
 from etre_core.metrics import confusion_matrix, score
 from etre_core.prediction.predictor import Predictor
-from etre_core.relations import INVERSE, standard
+from etre_core.relations import INVERSE, START_POINTS, standard
 from etre_core.settings import ANY_SHARES, validated
 
 __all__ = ["evaluate"]
 
-START_POINTS = {"INCLUDES": "BEFORE", "IS_INCLUDED": "AFTER"}  # an event that includes another starts before it
 USES = {
     "train": "was trained on {} documents that it is scored on, so this score is too high",
     "dev": "had its epoch chosen on {} documents that it is scored on, so this score may be too high",
+    "other": "learnt from {} documents that it is scored on, as part of another corpus, so this score is too high",
     "unlabelled": "was trained on the text of {} documents that it is scored on, without their labels",
 }
 

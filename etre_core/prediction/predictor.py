@@ -9,7 +9,7 @@ from torch import Tensor
 
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import Row
-from etre_core.data.documents import Document, Pair, Relation, pairs_of
+from etre_core.data.documents import Document, Pair, Relation, in_text_order, pairs_of
 from etre_core.errors import InputError
 from etre_core.inference import over_rows, predict
 from etre_core.methods.han import decode_consistently
@@ -18,7 +18,7 @@ from etre_core.models import RelationModel
 from etre_core.prediction.tagger import Tagger, find_events
 from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs
 from etre_core.prediction.timeline import Timeline
-from etre_core.relations import INVERSE, inverse_ids
+from etre_core.relations import inverse_ids
 from etre_core.settings import Han
 from etre_core.support.states import KeptStates
 
@@ -131,15 +131,3 @@ def _from_states(model: RelationModel, pairs: Sequence[Pair], kept: KeptStates) 
         return model.head(states, batch)
 
     return over_rows(model.eval(), model.rows(pairs), read).softmax(dim=1)
-
-
-def in_text_order(pairs: Sequence[Pair], labels: Sequence[str]) -> list[Pair]:
-    """With each source first in the text. A user's own labels have no known inverse, so their pairs stay put."""
-    if not set(labels) <= INVERSE.keys():
-        return list(pairs)
-    return [
-        Pair(pair.document, pair.target, pair.source, pair.label and INVERSE.get(pair.label))
-        if (pair.source.start, pair.source.end) > (pair.target.start, pair.target.end)
-        else pair
-        for pair in pairs
-    ]

@@ -11,23 +11,25 @@ from torch import Tensor
 
 from etre_core import training
 from etre_core.data.corpora import CORPORA, Corpus
-from etre_core.data.documents import Document, Pair, as_lines, pairs_of
+from etre_core.data.documents import Document, Pair, as_lines, in_text_order, pairs_of
+from etre_core.data.questions import PLAIN, extra_documents
 from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
 from etre_core.inference import predict
 from etre_core.methods.checks import check_layers
 from etre_core.methods.han import decode_consistently
-from etre_core.methods.registry import METHODS, method_named, named_by_user
+from etre_core.methods.registry import METHODS, method_named, named_by_user, other_inputs
 from etre_core.metrics import confusion_matrix, score
 from etre_core.models import RelationModel
 from etre_core.prediction.evaluation import hashes_of
-from etre_core.prediction.predictor import Predictor, in_text_order
+from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.saved import check_destination, check_room, save_model
 from etre_core.prediction.tagger import WORD, span_scores, train_tagger
 from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs, read_texts
 from etre_core.settings import ANY_SHARES, Settings, validated
 from etre_core.support import checkpoints
 from etre_core.support.adapters import merge_adapters
+from etre_core.support.cards import model_folder, read_card, starting_from
 from etre_core.support.encoders import encoder_depth
 from etre_core.support.files import digest, encoder_identity, with_home
 from etre_core.support.hardware import describe, return_freed_memory
@@ -45,6 +47,8 @@ FAST = {"sentences": 4, "reuse_frozen": True, "lr": 1e-4}
 CONTRASTIVE = {"lr": 5e-5, "key_epochs": 4, "key_steps": 40, "key_batch_size": 12, "key_lr": 5e-5}
 TEN_LAYERS = {"max_layers": 10, "frozen_layers": 7}  # of twelve, which notebook 08 finds to score no better
 ADAPTERS = {"lr": 1e-3}
+JOINT = {"head": "pair", "hidden": 192, "epochs": 2, "batch_size": 48, "last_epochs": 2}
+CONTINUED = {"lr": 3e-4, "head_lr": 3e-4}  # for a saved model's adapters
 FROZEN = {"hidden": 128, "dropout": 0.1, "head_lr": 1e-3, "epochs": 4}
 LARGE = 8_000  # training pairs, from which two epochs do
 
@@ -61,7 +65,9 @@ def train_model(
 
     With `out`, the model is saved in that folder, which is checked first. A call that was cut short carries on.
     """
-    given = {"share_long": True} | changes | {"corpus": str(source), "method": method}
+    start = starting_from(changes["start"]) if isinstance(changes.get("start"), str | Path) else {}
+    changes |= {"start": start["start"]} if start else {}
+    given = {"share_long": True} | start | changes | {"corpus": str(source), "method": method}
     asked = validated(given | ANY_SHARES, "settings")  # the shares are checked once the pool is known
     _check_method(asked, texts is not None)
     if out is not None:
@@ -109,13 +115,25 @@ def as_predictor(
         "settings": {"method": settings.method} | settings.relevant(),
         "scores": {split: _scores(model, settings, corpus, split) for split in ("dev", "test")},
         "event_scores": {"test": span_scores(tagger, model, corpus.test)},
-        "documents": hashes_of(corpus, {pair.document.id: pair.document for pair in pool}.values()),
+        "documents": hashes_of(corpus, {pair.document.id: pair.document for pair in pool}.values())
+        | _other_documents(settings),
         "curve": trained.curve,
         "seconds": round(seconds + time.perf_counter() - started, 1),
         "hardware": describe(model.device) | {"precision": model.precision},
     }
     model.frozen = model.stored = None  # the states of a user's texts are not worth keeping, least of all on disk
     return Predictor(model, tagger, card | provenance(**versions))
+
+
+def _other_documents(settings: Settings) -> dict[str, list[str]]:
+    """The hashes of what a model has learnt from beside its corpus, but for generated sentences."""
+    hashes = set[str]()
+    if method_named(settings.method).extra:
+        hashes |= {d.text_hash for name, own in extra_documents(settings).items() if name != PLAIN for d in own}
+    if settings.start:
+        seen = read_card(model_folder(settings.start)).get("documents", {})
+        hashes |= {*seen.get("train", ()), *seen.get("other", ())}
+    return {"other": sorted(hashes)} if hashes else {}
 
 
 def _check_method(asked: Settings, has_texts: bool) -> None:
@@ -126,6 +144,8 @@ def _check_method(asked: Settings, has_texts: bool) -> None:
         raise InputError(f"method: {name} stands for Python code, which only `experiment.run` takes")
     if method.pool_labels:
         raise InputError(f"method: {name} is a control for experiments; to learn from more labels, raise labelled")
+    if "extra" in asked.model_fields_set and not method.extra:
+        raise InputError(f"--with, or extra: the method {name} learns from one corpus alone; use the method joint")
     if has_texts and not method.pool:
         others = ", ".join(other for other, about in METHODS.items() if about.pool and not about.pool_labels)
         raise InputError(f"--unlabelled: the method {name} has no use for it; choose from {others}")
@@ -135,7 +155,7 @@ def _check_method(asked: Settings, has_texts: bool) -> None:
 
 def _recipe(asked: Settings, pairs: int) -> dict[str, Any]:
     epochs = {"epochs": 2, "student_epochs": 1} if pairs >= LARGE else {"epochs": 4}
-    adapters = ADAPTERS if asked.adapters else {}
+    adapters = (CONTINUED if asked.start else ADAPTERS) if asked.adapters else {}
     if method_named(asked.method).contrastive:
         return COMMON | epochs | CONTRASTIVE | adapters
     depth = encoder_depth(asked.encoder, asked.max_layers, asked.revision)
@@ -143,7 +163,8 @@ def _recipe(asked: Settings, pairs: int) -> dict[str, Any]:
     if depth == 12 and asked.model_fields_set.isdisjoint(["max_layers", "frozen_layers"]):
         layers = TEN_LAYERS
     size = {"batch_size": min(48, max(8, pairs // 50))}  # a small corpus needs smaller batches, to get enough steps
-    return COMMON | epochs | FAST | layers | size | adapters | (FROZEN if asked.frozen_encoder else {})
+    joint = JOINT if method_named(asked.method).extra else {}
+    return COMMON | epochs | FAST | layers | size | adapters | (FROZEN if asked.frozen_encoder else {}) | joint
 
 
 def _usable(texts: Sequence[str | Document], corpus: Corpus) -> list[Document]:
@@ -178,7 +199,8 @@ def _rehearse(task: Task, settings: Settings, later: Sequence[Pair], out: str | 
 def _name(settings: Settings, corpus: Corpus) -> str:
     """Of the checkpoints: all that affects the weights."""
     encoder, method = encoder_identity(settings.encoder), settings.method
-    return f"model-{digest([VERSION, training.VERSION, method, settings.relevant(), encoder, corpus.fingerprint()])}"
+    chosen = settings.relevant() | other_inputs(settings)
+    return f"model-{digest([VERSION, training.VERSION, method, chosen, encoder, corpus.fingerprint()])}"
 
 
 def _parent(task: Task, settings: Settings) -> RelationModel | Tensor:

@@ -22,29 +22,23 @@ from etre_core.errors import InputError
 from etre_core.inference import predict
 from etre_core.methods.own import build
 from etre_core.methods.registry import named_by_user
-from etre_core.models import BiLSTMHead, MeanHead, RelationModel
+from etre_core.models import HEADS as HEAD_CLASSES
+from etre_core.models import RelationModel
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.tagger import Tagger
 from etre_core.settings import validated
 from etre_core.support.adapters import merge_adapters
+from etre_core.support.cards import ADAPTERS, CARD, CODE, ENCODER, FORMAT, HEADS, encoder_of, model_folder, read_card
 from etre_core.support.checkpoints import learnt, load_learnt
 from etre_core.support.code import source_of
 from etre_core.support.encoders import quietly, refusing
-from etre_core.support.files import digest, encoder_identity, project_above, read_text, with_home
+from etre_core.support.files import digest, encoder_identity, with_home
 from etre_core.support.lean import ONEDNN, use_int8
 
 __all__ = ["load_model", "save_model"]
 
-FORMAT = 3
-CARD, HEADS, ENCODER, ADAPTERS, CODE = "model.json", "heads.safetensors", "encoder", "adapters.safetensors", "code.py"
 PRECISIONS = ("auto", "fp32", "bf16", "int8")
 PROBE = "The ferry sailed after the storm passed. Mina slept."
-
-
-def model_folder(name: str | Path) -> Path:
-    """With `~` expanded. A path that is not there may start at the project's root, as a notebook's paths do."""
-    folder, root = with_home(name), project_above(Path.cwd())
-    return root / folder if root and not folder.exists() and (root / folder / CARD).exists() else folder
 
 
 def check_destination(folder: Path) -> None:
@@ -120,6 +114,8 @@ def _write(predictor: Predictor, folder: Path) -> None:
     card = {"format": FORMAT, **predictor.card, "tagger_layer": predictor.tagger.layer, "files": files}
     if _needs_base(model):
         card["base"] = _base(model)
+    if model.questions:
+        card["questions"] = {name: list(labels) for name, labels in model.questions.items()}
     if classes:
         card["classes"] = {part: kind.__name__ for part, kind in classes.items()}
     (folder / CARD).write_text(json.dumps(card | {"checksum": digest(card)}, indent=1) + "\n")
@@ -140,7 +136,7 @@ def _base(model: RelationModel) -> dict[str, Any]:
 
 def _own_classes(model: RelationModel) -> dict[str, type]:
     classes = {"model": type(model), "head": type(model.head)}
-    return {part: kind for part, kind in classes.items() if kind not in (RelationModel, MeanHead, BiLSTMHead)}
+    return {part: kind for part, kind in classes.items() if kind not in (RelationModel, *HEAD_CLASSES.values())}
 
 
 def _check_copy(model: RelationModel, folder: Path, complaint: str) -> None:
@@ -171,10 +167,11 @@ def load_model(
     """
     if precision not in (None, *PRECISIONS):
         raise InputError(f"precision: should be {', '.join(PRECISIONS[:-1])} or {PRECISIONS[-1]}, got {precision!r}")
-    card = _read_card(folder := model_folder(folder))
+    card = read_card(folder := model_folder(folder))
     # bf16 is too slow where it is emulated.
     precision = precision or ("fp32" if card["hardware"]["precision"] == "fp32" else "auto")
-    here = {"device": device, "precision": precision, "reuse_frozen": False} | _encoder_of(card, folder, encoder)
+    here = {"device": device, "precision": precision, "reuse_frozen": False, "start": None}
+    here |= encoder_of(card, folder, encoder)
     if precision == "int8":
         if not ONEDNN or device not in ("auto", "cpu"):
             raise InputError("precision: int8 runs on an Intel or AMD processor with AVX2, and on no other device")
@@ -183,6 +180,7 @@ def load_model(
     classes = _read_classes(folder / CODE, card["classes"], trust_code) if "classes" in card else {}
     model = build(settings, card["labels"], **classes).eval()
     model.stored = None  # the states of a user's texts stay off the disk
+    model.add_questions(card.get("questions", {}))
     if "base" in card:
         load_learnt(model, learnt(model) | load_file(folder / ADAPTERS))
         merge_adapters(model.encoder)
@@ -190,41 +188,8 @@ def load_model(
         use_int8(model.encoder)
     tagger = Tagger(model.encoder.config.hidden_size, card.get("tagger_layer")).eval()
     _heads(model, tagger).load_state_dict(load_file(folder / HEADS))
-    of_folder = ("format", "files", "classes", "base", "tagger_layer")
+    of_folder = ("format", "files", "classes", "base", "tagger_layer", "questions")
     return Predictor(model, tagger, {key: value for key, value in card.items() if key not in of_folder})
-
-
-def _read_card(folder: Path) -> dict[str, Any]:
-    try:
-        card = json.loads(read_text(folder / CARD))
-        if (found := card["format"]) not in range(1, FORMAT + 1):
-            raise InputError(f"{folder}: a model of format {found}, and this release reads 1 to {FORMAT}; upgrade etre")
-        sound = card.pop("checksum") == digest(card)
-    except (json.JSONDecodeError, KeyError, TypeError):
-        sound = False
-    if not sound:
-        raise InputError(f"{folder / CARD}: damaged or edited; copy the model again")
-    for name, checksum in card["files"].items():
-        if not (folder / name).is_file() or pooch.file_hash(str(folder / name)) != checksum:
-            raise InputError(f"{folder / name}: missing or damaged; copy the model again")
-    return card
-
-
-def _encoder_of(card: dict[str, Any], folder: Path, moved: str | Path | None) -> dict[str, Any]:
-    """As settings. Adapters on another encoder would give wrong answers and no error, so a folder is checked."""
-    base = card.get("base", {"encoder": str(folder / ENCODER), "revision": None})
-    if "files" not in base:
-        if moved is not None:
-            raise InputError(f"encoder: {folder} was not trained on an encoder's folder that it needs, so leave it out")
-        return base
-    path = with_home(base["encoder"] if moved is None else moved)
-    found = encoder_identity(str(path))
-    if not isinstance(found, dict) or not base["files"].items() <= found.items():
-        raise InputError(
-            f"{folder}: its base encoder {path} is missing or has changed; give the folder that it was trained on "
-            "with --encoder, or encoder="
-        )
-    return {"encoder": str(path), "revision": None}
 
 
 def _read_classes(path: Path, names: dict[str, str], trusted: bool) -> dict[str, Any]:
@@ -237,7 +202,7 @@ def _read_classes(path: Path, names: dict[str, str], trusted: bool) -> dict[str,
 
 def _heads(model: RelationModel, tagger: Tagger) -> nn.Module:
     heads = nn.ModuleDict({"relations": model.head, "events": tagger})
-    # What a subclass has added.
+    # The last layers of other questions, and what a subclass has added.
     heads.update({f"own_{name}": part for name, part in model.named_children() if name not in ("encoder", "head")})
     for name, weight in model.named_parameters(recurse=False):
         heads.register_parameter(f"own_{name}", weight)

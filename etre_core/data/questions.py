@@ -1,0 +1,120 @@
+"""What the other corpora can teach a model. Each kind of label is a *question*, asked of two stretches of one text."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from etre_core.data.corpora import fingerprint, load_corpus
+from etre_core.data.documents import Document, Event, Pair, in_text_order, pairs_of
+from etre_core.data.leaks import public_held_out, without_copies
+from etre_core.data.omnitemp import read_omnitemp
+from etre_core.data.plain.sentences import FINGERPRINT, plain_sentences
+from etre_core.data.shares import corpus_for
+from etre_core.data.tdg import read_tdg
+from etre_core.data.timebank import read_timebank
+from etre_core.errors import InputError
+from etre_core.settings import Settings
+
+__all__: list[str] = []
+
+PLAIN = "plain"
+READERS: dict[str, Callable[[], Sequence[Document]]] = {  # any other name is that of a corpus, or a path
+    "timebank": lambda: read_timebank()["train"],
+    "tdg": lambda: read_tdg()["train"],
+    "omnitemp": lambda: read_omnitemp()["train"],
+    PLAIN: plain_sentences,
+}
+OF_TIMEBANK = ("matres", "tbdense", "tddman", "timebank")  # one's training documents may be another's test documents
+WORD = re.compile(r"\w[\w\u0300-\u036f]*")
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    pairs: Sequence[Pair]  # a question about one event or word pairs it with itself
+    weight: float  # of each pair, where a pair of the scored corpus has 1. The values were set by judgement.
+    relation: bool = False  # it asks how two events stand in time
+
+
+def extra_documents(settings: Settings) -> dict[str, list[Document]]:
+    """The training documents of each corpus in `extra`, without copies of any that is scored."""
+    scored, found = corpus_for(settings), {}
+    for name in dict.fromkeys(settings.extra):
+        if name != settings.corpus:
+            held_out = [*scored.dev, *scored.test, *(public_held_out() if name in OF_TIMEBANK else ())]
+            documents = _read(name) if name in READERS else load_corpus(name, split_seed=settings.split_seed).train
+            found[name] = without_copies(documents, held_out)
+    if not any(found.values()):
+        raise InputError("extra: it names no document but the scored corpus's own; name another corpus")
+    return found
+
+
+def identity(name: str, settings: Settings) -> str:
+    """For a run's name. The public files are pinned by their checksums."""
+    if name == PLAIN:
+        return FINGERPRINT
+    return name if name in READERS else fingerprint(name, "tempacl", settings.split_seed)
+
+
+@cache
+def _read(name: str) -> Sequence[Document]:
+    return READERS[name]()
+
+
+def questions_of(name: str, documents: Sequence[Document]) -> Iterator[Question]:
+    """Questions of one name are one question, whichever corpus they come from."""
+    pairs = pairs_of(documents)
+    ordered = in_text_order(pairs, {str(pair.label) for pair in pairs} - {"OVERLAP"})
+    yield Question(name, ordered, 1.0 if name == "omnitemp" else 0.5, relation=True)
+    if name in ("tdg", PLAIN):  # these give every event its time, so any other time is known not to be its own
+        yield Question("own time", [pair for document in documents for pair in _own_times(document)], 0.2)
+    if name in ("tdg", "timebank"):
+        links = [pair for document in documents for pair in _time_links(document)]
+        yield Question(f"{name} date", [pair for pair in links if pair.source is pair.target], 0.2)
+    if name == "timebank":
+        yield Question("timebank time", [pair for pair in links if pair.source is not pair.target], 0.2)
+        yield Question("word", [pair for document in documents for pair in _tagged_words(document)], 0.05)
+        for key in ("class", "tense", "aspect", "polarity", "modality"):
+            yield Question(key, [pair for document in documents for pair in _attributes(document, key)], 0.05)
+
+
+def _times(document: Document) -> dict[str, Event]:
+    return {time["id"]: Event(**time) for time in (document.model_extra or {})["times"]}
+
+
+def _time_links(document: Document) -> Iterator[Pair]:
+    """The document's date is not in its text, so an event's link to that pairs the event with itself."""
+    events, times = {event.id: event for event in document.events}, _times(document)
+    for link in (document.model_extra or {})["time_links"]:
+        event = events[link["source"]]
+        yield Pair(document, event, times.get(link["target"], event), link["label"])
+
+
+def _own_times(document: Document) -> Iterator[Pair]:
+    """Each event with each time of its sentence and of the one before."""
+    own = {(link.source.id, link.target.id) for link in _time_links(document) if link.label == "IS_INCLUDED"}
+    for time in _times(document).values():
+        for event in document.events:
+            if 0 <= document.sentence_of(event) - document.sentence_of(time) <= 1:
+                yield Pair(document, event, time, "YES" if (event.id, time.id) in own else "NO")
+
+
+def _tagged_words(document: Document) -> Iterator[Pair]:
+    ends = {event.end for event in document.events}
+    starts = {offset: time.start for time in _times(document).values() for offset in range(time.start, time.end)}
+    previous = None
+    for match in WORD.finditer(document.text):
+        word, time = Event(id=match[0], start=match.start(), end=match.end()), starts.get(match.start())
+        of_time = "TIME_GOES_ON" if time == previous else "TIME"
+        yield Pair(document, word, word, of_time if time is not None else "EVENT" if word.end in ends else "OTHER")
+        previous = time
+
+
+def _attributes(document: Document, key: str) -> Iterator[Pair]:
+    values = [str((event.model_extra or {}).get(key, "")).upper() for event in document.events]
+    if key == "polarity" and values.count("NEG") > values.count("POS"):  # some of AQUAINT's files are so marked
+        return
+    for event, value in zip(document.events, values, strict=True):
+        if label := ("NO" if value in ("", "NONE") else "YES") if key == "modality" else value:
+            yield Pair(document, event, event, label)
