@@ -56,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--slurm", action="store_true", help="send each run to a SLURM cluster")
     run.set_defaults(command=_run)
 
-    pages = commands.add_parser("html", help="write rendered notebooks as web pages, with an index")
+    pages = commands.add_parser("html", help="build one site of the rendered notebooks and the manual")
     pages.add_argument("results", type=Path, help="a results folder, such as results/cpu")
     pages.set_defaults(command=_html)
 
@@ -96,14 +96,21 @@ def _parser() -> argparse.ArgumentParser:
     train.set_defaults(command=_train)
 
     predict = commands.add_parser("predict", help="find events and their relations with a saved model")
-    predict.add_argument("model", type=Path, help=MODELS)
-    predict.add_argument(
-        "input", nargs="?", default="-", help="a text or corpus file, a folder, or - for standard input"
+    timeline = commands.add_parser("timeline", help="put a text's events in order, with their dates")
+    for command in (predict, timeline):
+        command.add_argument("model", type=Path, help=MODELS)
+        inputs = "a text or corpus file, a folder, or - for standard input"
+        command.add_argument("input", nargs="?", default="-", help=inputs)
+    written = 'the day of writing, from which "Tuesday" and "last year" are counted'
+    timeline.add_argument("--date", metavar="YYYY-MM-DD", help=written)
+    timeline.add_argument(
+        "--out", type=Path, metavar="FILE", help="a .csv, .html or .jsonl file; otherwise it is printed"
     )
+    timeline.set_defaults(command=_timeline)
     predict.add_argument("--out", type=Path, metavar="FILE", help="instead of standard output")
     predict.add_argument("--consistent", action=argparse.BooleanOptionalAction, help="decode with the integer program")
     predict.set_defaults(command=_predict)
-    for command in (evaluate, predict):
+    for command in (evaluate, predict, timeline):
         command.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
         precisions = "auto, fp32, bf16 or int8; by default the one that the model was trained in, if that is fast here"
         command.add_argument("--precision", help=precisions)
@@ -133,9 +140,9 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _html(options: argparse.Namespace) -> None:
-    from etre_core.experiments.batch.pages import write_pages
+    from etre_core.experiments.site.build import build_site
 
-    print(write_pages(options.results))
+    print(build_site(options.results))
 
 
 def _data(options: argparse.Namespace) -> None:
@@ -147,11 +154,11 @@ def _data(options: argparse.Namespace) -> None:
 def _train(options: argparse.Namespace) -> None:
     from etre_core.experiments.parameters import settings_from_assignments
     from etre_core.prediction import train_model, train_news
-    from etre_core.settings import Settings
+    from etre_core.settings import Joint
 
     flags = {"method": options.method, "start": options.start, "texts": options.unlabelled}
     if options.extra is not None:
-        flags |= {"method": options.method or "joint", "extra": options.extra or Settings().extra}
+        flags |= {"method": options.method or "joint", "extra": options.extra or Joint().extra}
     changes = {key: value for key, value in flags.items() if value is not None} | settings_from_assignments(options.set)
     if options.source == "news" and not Path("news").exists():
         predictor = train_news(options.out, **changes)
@@ -165,6 +172,12 @@ def _predict(options: argparse.Namespace) -> int:
     from etre_core.prediction.batch import predict_files
 
     return predict_files(options.model, options.input, options.out, options.consistent, **_loading(options))
+
+
+def _timeline(options: argparse.Namespace) -> int:
+    from etre_core.prediction.timelines.files import write_timelines
+
+    return write_timelines(options.model, options.input, options.out, options.date, **_loading(options))
 
 
 def _loading(options: argparse.Namespace) -> dict[str, Any]:

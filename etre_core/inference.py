@@ -11,6 +11,7 @@ from etre_core.data.contexts import Row
 from etre_core.data.documents import Pair
 from etre_core.models import RelationModel, pair_states
 from etre_core.support.progress import bar
+from etre_core.support.states import KeptStates
 
 __all__ = ["normalised_pairs", "predict", "representations"]
 
@@ -30,6 +31,18 @@ def representations(model: RelationModel, rows: Sequence[Row], layers: Sequence[
 def normalised_pairs(states: Sequence[Tensor], batch: Batch, layers: Sequence[int]) -> Tensor:
     """TempACL's queries and keys (its Section 5.2): (P, J, 2H)."""
     return F.normalize(torch.stack([pair_states(states[j], batch) for j in layers], dim=1), dim=2)
+
+
+def over_kept_rows(
+    model: RelationModel, pairs: Sequence[Pair], kept: KeptStates, then: Callable[[Tensor, Batch], Tensor]
+) -> Tensor:
+    """Gather `then(last states, batch)`. The encoder reads only the rows that are not kept yet."""
+
+    def read(batch: Batch) -> Tensor:
+        rows = batch.rows()
+        return then(kept.of(batch, lambda new: model.last_states(model.batch([Row(rows[n]) for n in new]))), batch)
+
+    return over_rows(model.eval(), model.rows(pairs), read)
 
 
 @torch.no_grad()

@@ -22,7 +22,7 @@ from etre_core.support.lean import make_lean
 from etre_core.support.packing import can_pack, through
 from etre_core.support.states import StoredStates
 
-__all__ = ["BiLSTMHead", "MeanHead", "PairHead", "RelationModel", "pair_states"]
+__all__ = ["BiLSTMHead", "Head", "MeanHead", "PairHead", "RelationModel", "pair_states"]
 
 
 def pair_states(states: Tensor, batch: Batch) -> Tensor:
@@ -39,7 +39,10 @@ class Head(nn.Module):
     classifier: nn.Sequential
 
     def read(self, states: Tensor, batch: Batch) -> Tensor:
-        raise NotImplementedError
+        return self.combine(pair_states(states, batch))
+
+    def combine(self, events: Tensor) -> Tensor:
+        return events
 
     def forward(self, states: Tensor, batch: Batch) -> Tensor:
         return self.classifier(self.read(states, batch))  # (P, C)
@@ -54,9 +57,6 @@ class MeanHead(Head):
             nn.Dropout(dropout), nn.Linear(2 * width, hidden), nn.Tanh(), nn.Linear(hidden, classes)
         )
 
-    def read(self, states: Tensor, batch: Batch) -> Tensor:
-        return pair_states(states, batch)
-
 
 class PairHead(Head):
     """Ours. Each event is projected to `hidden` numbers, u and v, and two layers read u ⊕ v ⊕ u ⊙ v ⊕ |u - v|."""
@@ -66,8 +66,8 @@ class PairHead(Head):
         self.project = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, hidden))
         self.classifier = nn.Sequential(nn.Linear(4 * hidden, hidden), nn.GELU(), nn.Linear(hidden, classes))
 
-    def read(self, states: Tensor, batch: Batch) -> Tensor:
-        u, v = self.project(pair_states(states, batch).unflatten(1, (2, -1))).unbind(dim=1)
+    def combine(self, events: Tensor) -> Tensor:
+        u, v = self.project(events.unflatten(1, (2, -1))).unbind(dim=1)
         return torch.cat([u, v, u * v, (u - v).abs()], dim=1)
 
 
@@ -233,6 +233,12 @@ class RelationModel(nn.Module):
         states = self.last_states(batch, events_only=type(head) in (MeanHead, PairHead))
         shared = head.classifier[:-1](head.read(states, batch))
         return [layer(shared) for layer in (head.classifier[-1], *self.last_layers)]
+
+    def logits(self, lines: Tensor, question: str | None = None) -> Tensor:
+        """Of one question, by default the model's own. `lines` are what the head has read."""
+        layers = cast(Head, self.head).classifier
+        last = self.last_layers[list(self.questions).index(question)] if question else layers[-1]
+        return last(layers[:-1](lines))
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -96,6 +96,26 @@ def trained_teacher(task, settings):
     return baseline(task, settings.replace(head="bilstm", epochs=2)).model
 
 
+@pytest.fixture(scope="module")
+def browser():
+    """Opens a file at a width. The page's `fetched` lists whatever it asked of the network, which is off."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        started = driver.chromium.launch(executable_path=chromium)
+
+        def visit(path, width=1280, **options):
+            page = started.new_page(viewport={"width": width, "height": 800}, offline=True, **options)
+            page.fetched = []
+            page.on("request", lambda request: request.url.startswith("http") and page.fetched.append(request.url))
+            page.goto(path.as_uri())
+            return page
+
+        yield visit
+
+
 def tiny_profile(tiny):
     values = tiny | {"corpus": "demo", "labelled": [0.3], "pool_sizes": [0.3, 0.5], "beta": [0.005, 0.01]}
     fast = {"sentences": 3, "frozen_layers": 1, "reuse_frozen": True}

@@ -1,4 +1,7 @@
+from itertools import combinations
+
 import networkx as nx
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,6 +9,8 @@ from hypothesis import strategies as st
 from etre_core.data import Document, Event, Relation
 from etre_core.errors import InputError
 from etre_core.prediction import Timeline
+from etre_core.prediction.timelines.ordering import Answers, place
+from etre_core.prediction.timelines.reading import _partners
 
 EVENTS = [Event(id=letter, start=2 * n, end=2 * n + 1) for n, letter in enumerate("abcde")]
 
@@ -39,11 +44,32 @@ def test_the_order_has_no_cycle_and_lacks_only_links_that_are_unlikely_or_would_
 def test_text_stays_text_in_the_page_and_in_the_figure():
     text = r"<b>$\broken{$</b> & more"
     shown = Timeline(Document(id="d", text=text, events=[Event(id="<i>", start=3, end=13)]))
-    page = shown._repr_html_()  # draws the figure too, which would fail on this if it were read as a formula
-    assert r"&lt;b&gt;<mark>$\broken{$<sub>&lt;i&gt;</sub></mark>&lt;/b&gt; &amp; more" in page
-    assert [label.get_text() for label in shown.figure().axes[0].texts] == [r"$\broken{$ (<i>)"]
+    page, figure = shown._repr_html_(), shown.figure()
+    assert page.count(r"$\broken{$") == 2 and "&lt;/b&gt; &amp; more" in page and "<i>" not in page
+    assert text in [label.get_text() for label in figure.axes[0].texts]
+    assert figure._repr_png_().startswith(b"\x89PNG")  # which would fail if the text were read as a formula
 
 
 def test_a_threshold_is_a_probability():
     with pytest.raises(InputError, match="threshold"):
         timeline(threshold=50)
+
+
+def test_one_order_follows_from_a_chain_and_an_event_without_links_is_a_guess():
+    events = timeline(("ca", "BEFORE", 0.9), ("ab", "BEFORE", 0.7), ("bd", "BEFORE", 0.9)).events.set_index("event")
+    assert [event for event in events.index if event != "e"] == list("cabd")
+    # c has one pair, which is in order with the chance 0.9 + 0.1 / 2. a has that, and one with 0.7 + 0.3 / 2.
+    assert list(events.loc[list("cae"), "confidence"]) == [0.95, 0.9, 0.5]
+
+
+@given(st.lists(st.integers(1990, 1995), min_size=2, max_size=7), st.randoms())
+def test_dates_win_over_any_answers_of_the_model(years, rng):
+    pairs = np.array(list(combinations(range(len(years) + 1), 2)))
+    before = np.array([rng.random() for _ in pairs])
+    scale = {event: (str(year), f"{year}~") for event, year in enumerate(years)}
+    positions, _ = place(len(years) + 1, Answers(pairs, before, 1 - before), [scale])
+    assert all(positions[a] < positions[b] for a in scale for b in scale if years[a] < years[b])
+
+
+def test_the_pairs_grow_in_proportion_to_the_events():
+    assert len(_partners(80)) == 80 * 79 / 2 and 90 * 5000 < len(_partners(5000)) <= 100 * 5000

@@ -1,10 +1,10 @@
-"""`etre predict`: each document is written as soon as it is done, and a bad one stops no other."""
+"""`etre predict` and `etre timeline`: each document is written as soon as it is done, and a bad one stops no other."""
 
 import contextlib
 import errno
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,9 +19,24 @@ from etre_core.support.files import files_in
 
 __all__: list[str] = []
 
+Convert = Callable[[Predictor, Sequence[Document]], list[str]]
+
 
 def predict_files(model: Path, source: str, out: Path | None, consistent: bool | None, **loading: Any) -> int:
     """Returns the exit status: 2 if some input was bad, and 1 if a document failed for another reason."""
+    if out is not None and out.suffix.lower() in (".csv", ".tsv", ".html", ".htm"):
+        print(f"etre: {out} will hold JSON Lines. For CSV or HTML, use: etre timeline", file=sys.stderr)
+
+    def convert(predictor: Predictor, documents: Sequence[Document]) -> list[str]:
+        return [as_lines([document]) for document in predictor.predict(documents, consistent=consistent)]
+
+    return process_files(model, source, out, convert, **loading)
+
+
+def process_files(
+    model: Path, source: str, out: Path | None, convert: Convert, start: str = "", end: str = "", **loading: Any
+) -> int:
+    """Write what `convert` makes of each document, with `start` before the first and `end` after the last."""
     loaded = cache(lambda: load_model(model, **loading))  # bad input need not wait for the model
     statuses, written = list[int](), 0
 
@@ -38,30 +53,31 @@ def predict_files(model: Path, source: str, out: Path | None, consistent: bool |
         if waiting:
             yield waiting
 
-    def predicted(predictor: Predictor, group: list[Found]) -> Iterator[Document]:
+    def predicted(predictor: Predictor, group: list[Found]) -> Iterator[str]:
         try:
-            yield from predictor.predict([found.document for found in group], consistent=consistent)
+            yield from convert(predictor, [found.document for found in group])
         except Exception as error:  # such as a lack of memory
             if len(group) > 1:  # find the one that fails
-                yield from (document for found in group for document in predicted(predictor, [found]))
+                yield from (text for found in group for text in predicted(predictor, [found]))
                 return
             cause = str(error) if isinstance(error, InputError) else f"document {group[0].document.id!r}: {error!r}"
             statuses.append(_complain(error, f"{group[0].place}, {cause}"))
 
     with _output(out, source) as file, contextlib.redirect_stdout(sys.stderr):  # progress must not mix with documents
         replaces = out is not None and out.is_file()
-        for document in (document for group in groups() for document in predicted(loaded(), group)):
-            line = as_lines([document]).encode()
+        for text in (text for group in groups() for text in predicted(loaded(), group)):
+            line = (text if written else start + text).encode()
             if replaces and not written:  # an earlier output stays until there is something in its place
                 file.truncate(0)
             file.write(line)
             file.flush()
             written += 1
+        file.write(end.encode() * bool(written))
     if not statuses and not written:
         if Path(source).is_dir():
             raise InputError(f"{source}: the folder holds no document")
         if out:  # an empty file has an empty result
-            out.write_bytes(b"")
+            out.write_bytes((start + end).encode())
     if statuses and len(statuses) + written > 1:
         print(f"etre: documents written: {written}; faults, named above: {len(statuses)}", file=sys.stderr)
     return min(statuses, default=0)

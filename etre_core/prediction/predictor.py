@@ -1,5 +1,6 @@
 """A trained model as its user meets it: text in, relations out."""
 
+import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,17 +8,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from etre_core.data.batches import Batch
-from etre_core.data.contexts import Row
 from etre_core.data.documents import Document, Pair, Relation, in_text_order, pairs_of
 from etre_core.errors import InputError
-from etre_core.inference import over_rows, predict
+from etre_core.inference import over_kept_rows, predict
 from etre_core.methods.han import decode_consistently
 from etre_core.methods.registry import method_named
 from etre_core.models import RelationModel
 from etre_core.prediction.tagger import Tagger, find_events
 from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs
-from etre_core.prediction.timeline import Timeline
+from etre_core.prediction.timeline import Timeline, day_of_writing
+from etre_core.prediction.timelines.reading import Reading
+from etre_core.prediction.timelines.table import tables
 from etre_core.relations import inverse_ids
 from etre_core.settings import Han
 from etre_core.support.states import KeptStates
@@ -34,8 +35,22 @@ class Predictor:
     tagger: Tagger
     card: dict[str, Any]  # as in a saved model's `model.json`: labels, settings, scores
 
-    def timeline(self, text: str | Document, *, consistent: bool | None = None, threshold: float = 0.5) -> Timeline:
-        return Timeline(self.predict([text], consistent=consistent)[0], threshold)
+    def timeline(
+        self,
+        text: str | Document,
+        *,
+        date: str | datetime.date | None = None,
+        consistent: bool | None = None,
+        threshold: float = 0.5,
+    ) -> Timeline:
+        """`date` is the day on which the text was written. The other options concern `links`, `order` and `steps`."""
+        [document] = as_documents([text])
+        check_limits(document)
+        today, kept = day_of_writing(document, date), KeptStates()
+        [document] = self._with_pairs([document], kept if self._one_pass else None)
+        found = tables(document, today, Reading(self.model, document, kept))
+        [document] = self._predict([document], self._is_consistent(consistent), kept)
+        return Timeline(document.model_copy(update={"timeline": found}), threshold)
 
     def predict(self, texts: Iterable[str | Document], *, consistent: bool | None = None) -> list[Document]:
         """Each document with a label and a probability on every relation. Labels that it came with are replaced.
@@ -46,9 +61,8 @@ class Predictor:
         documents = as_documents([texts] if isinstance(texts, str | Document) else texts)
         for document in documents:
             check_limits(document)
-        if consistent is None:
-            consistent = method_named(self.card["settings"]["method"]).consistent
-        return [done for group in self._groups(documents) for done in self._predict(group, consistent)]
+        consistent = self._is_consistent(consistent)
+        return [done for group in self._groups(documents) for done in self._predict(group, consistent, KeptStates())]
 
     def with_pairs(self, document: Document) -> Document:
         """The document with the tagger's events if it has none, and all nearby pairs if it has no relations."""
@@ -67,9 +81,15 @@ class Predictor:
                 groups.append([document])
         return groups
 
-    def _predict(self, documents: Sequence[Document], consistent: bool) -> list[Document]:
-        one_pass = self.tagger.layer is not None and type(self.model) is RelationModel  # a subclass may read otherwise
-        kept = KeptStates() if one_pass else None
+    @property
+    def _one_pass(self) -> bool:
+        return self.tagger.layer is not None and type(self.model) is RelationModel  # a subclass may read otherwise
+
+    def _is_consistent(self, asked: bool | None) -> bool:
+        return method_named(self.card["settings"]["method"]).consistent if asked is None else asked
+
+    def _predict(self, documents: Sequence[Document], consistent: bool, states: KeptStates) -> list[Document]:
+        kept = states if self._one_pass else None
         documents = self._with_pairs(documents, kept)
         for document in documents:
             if consistent and len(document.relations) > MAX_CONSISTENT_PAIRS:
@@ -111,7 +131,10 @@ class Predictor:
     def _probabilities(self, pairs: Sequence[Pair], kept: KeptStates | None) -> Tensor:
         """(N, C). The model has only seen pairs in the order of the text, so a reversed one is turned round."""
         labels, turned = self.model.labels, in_text_order(pairs, self.model.labels)
-        probabilities = _from_states(self.model, turned, kept) if kept and kept.known else predict(self.model, turned)
+        if kept and kept.known:
+            probabilities = over_kept_rows(self.model, turned, kept, self.model.head).softmax(dim=1)
+        else:
+            probabilities = predict(self.model, turned)
         was_turned = torch.tensor([new is not old for new, old in zip(turned, pairs, strict=True)])
         return torch.where(was_turned[:, None], probabilities[:, inverse_ids(labels)], probabilities)
 
@@ -120,14 +143,3 @@ class Predictor:
         return (
             f"{settings['method']} on {self.card['data']}, {settings['encoder']}: dev F1 {f1:.1f} ({self.card['rule']})"
         )
-
-
-def _from_states(model: RelationModel, pairs: Sequence[Pair], kept: KeptStates) -> Tensor:
-    """As `predict`, but the encoder reads only the rows that the tagger has not."""
-
-    def read(batch: Batch) -> Tensor:
-        rows = batch.rows()
-        states = kept.of(batch, lambda new: model.last_states(model.batch([Row(rows[place]) for place in new])))
-        return model.head(states, batch)
-
-    return over_rows(model.eval(), model.rows(pairs), read).softmax(dim=1)

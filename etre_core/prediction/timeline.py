@@ -1,10 +1,12 @@
 """The order of a document's events, which draws itself in Jupyter."""
 
-import base64
 import html
-import io
+import re
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
+from typing import Any
 
 import networkx as nx
 import pandas as pd
@@ -12,15 +14,18 @@ from matplotlib.figure import Figure
 
 from etre_core.data.documents import Document, Event
 from etre_core.errors import InputError
+from etre_core.prediction.timelines.table import EVENT_COLUMNS, TIME_COLUMNS, tables
+from etre_core.prediction.timelines.views import as_figure, as_html, as_text
 
 __all__ = ["Timeline"]
-
-MAX_DRAWN = 40  # events; more cannot be read
 
 
 @dataclass(frozen=True, repr=False)
 class Timeline:
-    """`document` has predicted relations. BEFORE and AFTER links of at least the probability `threshold` order it."""
+    """`events` is one order for the whole document. `links`, `order` and `steps` come from its relations alone.
+
+    The last two take the BEFORE and AFTER links that have at least the probability `threshold`.
+    """
 
     document: Document
     threshold: float = 0.5
@@ -28,6 +33,16 @@ class Timeline:
     def __post_init__(self) -> None:
         if not 0 <= self.threshold <= 1:
             raise InputError(f"threshold: should be from 0 to 1, got {self.threshold}")
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """A line for each event, earliest first: see docs/timelines.md."""
+        return pd.DataFrame(self._tables["events"], columns=EVENT_COLUMNS)
+
+    @property
+    def times(self) -> pd.DataFrame:
+        """A line for each time expression, with its value in TimeML's notation."""
+        return pd.DataFrame(self._tables["times"], columns=TIME_COLUMNS)
 
     @cached_property
     def order(self) -> nx.DiGraph:
@@ -71,50 +86,28 @@ class Timeline:
         return pd.DataFrame(lines, columns=["source", "target", "label", "probability", "changed_from", "in_order"])
 
     def figure(self) -> Figure:
-        """Time runs to the right. An arrow that the others imply is not drawn."""
-        order = nx.transitive_reduction(self.order.subgraph(event.id for event in self._events[:MAX_DRAWN]))
-        place = {event: n for n, event in enumerate(self._names)}
-        steps = [sorted(step, key=place.__getitem__) for step in nx.topological_generations(order)]
-        where = {event: (x, y + x % 2 / 2) for x, step in enumerate(steps) for y, event in enumerate(step)}
-        height = max(map(len, steps), default=1)
-        figure = Figure(figsize=(max(4, 1.5 * len(steps)), 1 + 0.55 * height), layout="constrained")
-        ax, frame = figure.subplots(), {"boxstyle": "round", "facecolor": "#FFF3CD", "edgecolor": "#888888"}
-        looks = {"ha": "center", "va": "center", "size": 9, "bbox": frame, "parse_math": False}
-        boxes = {event: ax.text(*xy, self._names[event][:30], **looks).get_bbox_patch() for event, xy in where.items()}  # type: ignore[arg-type]
-        for earlier, later in sorted(order.edges):
-            arrow = {"arrowstyle": "-|>", "color": "#0072B2", "patchA": boxes[earlier], "patchB": boxes[later]}
-            ax.annotate("", where[later], where[earlier], arrowprops=arrow, zorder=1)
-            spot = [0.55 * a + 0.45 * b for a, b in zip(where[earlier], where[later], strict=True)]
-            ax.text(spot[0], spot[1], f"{self.order.edges[earlier, later]['probability']:.2f}", size=7, va="bottom")
-        cut = f"; the first {MAX_DRAWN} of {len(place)} events" if len(place) > MAX_DRAWN else ""
-        ax.set(xlim=(-0.5, max(len(steps), 1) - 0.5), ylim=(height, -0.5))
-        ax.set_title(f"Earlier → later, with probability {self.threshold:g} or more{cut}", size=9)
-        ax.set_axis_off()
-        return figure
+        """The first 40 of `events` that the text says have happened or will, as a list."""
+        return as_figure(self._tables["events"])
 
     def _repr_html_(self) -> str:
-        text, end = self.document.text, 0
-        parts: list[str] = []
-        for event in self._events:
-            if event.start < end:  # of two that overlap, the first is marked
-                continue
-            marked = f"<mark>{html.escape(text[event.start : event.end])}<sub>{html.escape(event.id)}</sub></mark>"
-            parts += [html.escape(text[end : event.start]), marked]
-            end = event.end
-        body = "".join([*parts, html.escape(text[end:])])
-        # The two classes keep MathJax away from prices in dollars.
-        shown = f'<p class="tex2jax_ignore mathjax_ignore" style="white-space: pre-wrap">{body}</p>'
-        if not self._events:
-            return f"{shown}<p>No events.</p>"
-        self.figure().savefig(image := io.BytesIO(), format="png", dpi=90)
-        encoded = base64.b64encode(image.getvalue()).decode()
-        shown += f'<img alt="The order of the events" src="data:image/png;base64,{encoded}">'
-        changed = self.links.dropna(subset="changed_from")
-        lines = [f"{c.source} to {c.target}: {c.changed_from} became {c.label}" for c in changed.itertuples()]
-        return shown + (f"<p>Changed to be consistent: {html.escape('; '.join(lines))}.</p>" if lines else "")
+        changed = [link for link in self.document.relations if hasattr(link, "changed_from")]
+        names = self._names
+        lines = [f"{names[c.source]} to {names[c.target]}: {c.changed_from} became {c.label}" for c in changed]
+        note = f"<p>Changed to be consistent: {html.escape('; '.join(lines))}.</p>" if lines else ""
+        return as_html(self.document.text, self._tables["events"], self._tables["times"]) + note
 
     def __repr__(self) -> str:
-        return " → ".join(", ".join(self._names[event.id] for event in step) for step in self.steps) or "No events."
+        return as_text(self._tables["events"])
+
+    @cached_property
+    def _tables(self) -> dict[str, list[dict[str, Any]]]:
+        """Those that a model has left in the document, if they are of these events. Otherwise its relations decide."""
+        spans = {(event.id, event.start, event.end) for event in self.document.events}
+        with suppress(KeyError, TypeError):  # a user's own key of that name
+            stored = (self.document.model_extra or {})["timeline"]
+            if {(line["event"], line["start"], line["end"]) for line in stored["events"]} == spans:
+                return stored
+        return tables(self.document, day_of_writing(self.document, None))
 
     @cached_property
     def _events(self) -> list[Event]:
@@ -123,3 +116,21 @@ class Timeline:
     @cached_property
     def _names(self) -> dict[str, str]:
         return {event.id: f"{self.document.text[event.start : event.end]} ({event.id})" for event in self._events}
+
+
+def day_of_writing(document: Document, given: str | date | None) -> date | None:
+    """The given day, or else the document's own `date`, if that is one."""
+    if given is not None:
+        return as_day(given)
+    with suppress(InputError):
+        return as_day(str((document.model_extra or {}).get("date"))[:10])
+    return None
+
+
+def as_day(given: str | date) -> date:
+    with suppress(ValueError):
+        if re.fullmatch(
+            r"[12]\d{3}-\d\d-\d\d", day := given.isoformat()[:10] if isinstance(given, date) else str(given)
+        ):
+            return date.fromisoformat(day)
+    raise InputError(f"date: should be a day as YYYY-MM-DD, such as 2024-03-15, got {given!r}")
