@@ -26,7 +26,12 @@ def test_a_wheel_carries_the_notebooks_the_params_and_the_package_data(tmp_path)
     for pattern, prefix in (
         ("notebooks/*.ipynb", "etre_core/project/"),
         ("params/*", "etre_core/project/"),
+        ("docs/*", "etre_core/project/"),
+        ("README.md", "etre_core/project/"),
+        ("etre_core/news/*", ""),
         ("etre_core/data/*.txt", ""),
+        ("etre_core/data/plain/*.yml", ""),
+        ("etre_core/experiments/site/*.[cm]*", ""),
     ):
         paths = list(ROOT.glob(pattern))
         assert paths and all(carried.read(f"{prefix}{path.relative_to(ROOT)}") == path.read_bytes() for path in paths)

@@ -309,4 +309,4 @@ def test_new_tokens_need_an_encoder_that_trains(task, settings):
 
 def test_the_frozen_profiles_tables_say_that_the_model_is_another(project):
     note = Experiment(profile="frozen", train=False).table("uast_1").markdown
-    assert "No encoder layer trains" in note and "no BiLSTM" in note
+    assert "No encoder layer trains" in note and "has no BiLSTM" in note

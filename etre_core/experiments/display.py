@@ -1,14 +1,19 @@
 """What the notebooks share in how they look: colours, markers, diagrams and source listings."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
+from IPython import get_ipython
 from IPython.display import Markdown
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 __all__ = ["LABEL_COLOURS", "flow", "source", "style"]
+
+FIGURE_FILE = re.compile(r"(.*) \[(figures/[^/]+\.png)\]")
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 ORANGE, SKY, GREEN, BLUE, RED, PINK, GREY = "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7", "#888888"
@@ -50,6 +55,9 @@ def style(method: str) -> dict[str, Any]:
 
 
 def use_house_style() -> None:
+    if shell := get_ipython():  # a figure's plain text is its title and its file, which the site reads
+        plain = shell.display_formatter.formatters["text/plain"]
+        plain.for_type(Figure, lambda figure, printer, _: printer.text(figure.get_label() or repr(figure)))
     plt.rcParams.update(
         {
             "figure.constrained_layout.use": True,
@@ -79,4 +87,8 @@ def flow(ax: Axes, boxes: Mapping[str, tuple[float, float, str]], arrows: Sequen
 
 def source(*functions: Callable[..., Any]) -> Markdown:
     """The library's own code for these functions or classes, so that a notebook cannot drift from it."""
-    return Markdown("```python\n" + "\n\n".join(map(inspect.getsource, functions)) + "```")
+    files = dict.fromkeys(function.__module__.replace(".", "/") + ".py" for function in functions)
+    links = " and ".join(f"[{file}](../{file})" for file in files if file.startswith("etre_core/"))
+    return Markdown(
+        "```python\n" + "\n\n".join(map(inspect.getsource, functions)) + "```" + f"\nFrom {links}." * bool(links)
+    )

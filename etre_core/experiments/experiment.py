@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from IPython.display import Markdown
+from IPython.display import DisplayHandle, Markdown, display
 from matplotlib.figure import Figure
 
 from etre_core.data.corpora import CORPORA
@@ -29,12 +29,12 @@ from etre_core.experiments.runs import Run, described, name_of
 from etre_core.experiments.store import Store, differing
 from etre_core.experiments.studies.benchmark import benchmarks
 from etre_core.experiments.studies.showcase import OWN_TEXTS, Showcase
-from etre_core.experiments.tables import ScoreTable, read_published, score_table
+from etre_core.experiments.tables import ScoreTable, departures_table, read_published, score_table
 from etre_core.methods.registry import named_by_user
 from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Settings
 from etre_core.support.files import digest, file_name, find_root, with_home, write_text
-from etre_core.support.output import save_figure, save_table
+from etre_core.support.output import as_markdown, save_figure, save_table
 from etre_core.support.progress import say
 from etre_core.training import Trained
 
@@ -64,6 +64,8 @@ class Experiment:
         self.synthetic: bool = self.profile.synthetic
         self._departures, self._declared = self.profile.departures(Profile(layers)), Declared.read(self.root)
         self._namespace: Mapping[str, Any] = {}
+        self._departures_saved: set[Path] = set()
+        self._answer: DisplayHandle | None = None
         self.grids.check(self.profile.plan.cells, "cells", strict=True)
 
     @classmethod
@@ -210,7 +212,24 @@ class Experiment:
             raise InputError(
                 f"unknown table {name!r}{did_you_mean(name, known) or '; choose from ' + ', '.join(known)}"
             )
+        if self.folder not in self._departures_saved:  # its note points to them
+            self.departures()
         return score_table(name, self.grids, self.root, self.folder / "tables" / file_name(name))
+
+    def departures(self) -> Markdown:
+        """Save and show how the runs of the papers' tables differ from the papers' own."""
+        self._departures_saved.add(self.folder)
+        return Markdown(departures_table(self.grids, self.root, self.folder / "tables/departures"))
+
+    def answer(self, *paragraphs: str) -> None:
+        """Show a notebook's answer where this was first called. That call, near the top, gives no paragraph."""
+        warning = "**All of this is synthetic data.**" * self.synthetic
+        parts = [warning, *(paragraphs or ["*The answer appears here when the last cell has run.*"])]
+        shown = Markdown("\n\n".join(filter(None, [*parts, f"*{as_markdown(self._about())}.*"])))
+        if self._answer is None:
+            self._answer = display(shown, display_id=True, metadata={"answer": True})
+        else:
+            self._answer.update(shown, metadata={"answer": True})
 
     def benchmarks(self) -> dict[str, dict[str, Any]]:
         """The speed records by corpus, and `scaling`. What the store lacks is measured, unless `train` is false."""
@@ -256,13 +275,16 @@ class Experiment:
         if seeds := sorted(set(Counter(map(system_of, records)).values())):
             facts.append(" or ".join(map(str, seeds)) + " seed" + "s" * (seeds[-1] > 1))
         figure.suptitle(f"{title}\n{', '.join(dict.fromkeys(facts))}".strip(), parse_math=False)  # a $ stays a $
+        figure.set_label(figure.get_suptitle().replace("\n", ". ") + f" [figures/{file_name(name)}.png]")
         save_figure(figure, self.folder / "figures" / file_name(name))
 
     def __repr__(self) -> str:
+        return f"{self._about()}; {'trains what the store lacks' if self.trains else 'shows stored runs only'}"
+
+    def _about(self) -> str:
         data = ", ".join(CORPORA[corpus].title for corpus in self.corpora)
         trial = f" (a trial, rendered into trials/{self.folder.name})" if self.folder != self.store.folder else ""
-        training = "trains what the store lacks" if self.trains else "shows stored runs only"
-        return f"Profile {self.name}{trial}: {data}; seeds {self.profile.plan.seeds}; {training}"
+        return f"Profile {self.name}{trial}: {data}; seeds {self.profile.plan.seeds}"
 
     def _run(self, **changes: Any) -> Run:
         run = self.profile.run("settings", **changes)

@@ -1,7 +1,6 @@
 """Score tables: a CSV line for each cell, the same numbers in the paper's shape, and the note that goes under them."""
 
 import glob
-from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -11,19 +10,17 @@ from typing import Any
 import pandas as pd
 
 from etre_core.data.corpora import CORPORA
+from etre_core.experiments import departures
 from etre_core.experiments.declarations import Table
 from etre_core.experiments.grids import AXES, Cell, Grids
 from etre_core.experiments.parameters import read_profile
 from etre_core.experiments.profiles import Profile
 from etre_core.experiments.results import Result
-from etre_core.experiments.runs import described
 from etre_core.support.output import save_table
 
 __all__ = ["ScoreTable", "score_cells"]
 
 COLUMNS = ["row", "corpus", "column", "split", "metric", "mean", "sd", "best", "seeds", "paper", "source", "runs"]
-# What the papers' own tables vary, and so is no departure.
-VARIED = "method seed labelled unlabelled pool selection weighting layers label_aware beta encoder".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,6 +40,21 @@ class ScoreTable:
         """The F1 cells that have been run."""
         cells = self.cells
         return cells[(cells["source"] == "measured") & (cells["split"] == split) & (cells["metric"] == "f1")]
+
+    def gap_range(self, row: str, other: str) -> str:
+        """One sentence on the gaps in test F1 between two rows, over all the corpora and columns that have run."""
+        cells = self.measured().set_index(["corpus", "column"])
+        gaps = cells.loc[cells["row"] == row, ["mean", "paper"]] - cells.loc[cells["row"] == other, ["mean", "paper"]]
+        if (gaps := gaps.dropna(subset="mean")).empty:
+            return f"{row} against {other} has not been run."
+        ours, theirs = (
+            " to ".join(dict.fromkeys(f"{end:+z.1f}" for end in gaps[key].agg(["min", "max"]).dropna())) for key in gaps
+        )
+        return (
+            f"{row} scores **{ours}** F1 points against {other}"
+            + f", where the paper has {theirs}" * bool(theirs)
+            + "."
+        )
 
     def compare(self, row: str, *others: str) -> str:
         """A Markdown list of the gaps in test F1 between one row and others, wherever both have been run."""
@@ -85,9 +97,8 @@ def score_table(name: str, grids: Grids, root: Path, stem: Path) -> ScoreTable:
     data = pd.concat([ours, quoted] if len(quoted) else [ours], ignore_index=True).reindex(columns=COLUMNS)
 
     shown, blocks = _paper_shape(table, data, len(grids.profile.plan.seeds))
-    paper = Profile(read_profile(root, "paper").layers("params/paper.yml"))
-    note = _note(table, cells, grids, paper, quotes=bool(data["paper"].notna().any())) if cells else "Not run."
-    best = [column for column in shown if column.endswith(" F1")]
+    note = _note(table, cells, grids, quotes=bool(data["paper"].notna().any())) if cells else "Not run."
+    best = [column for column in shown if column.endswith(" ours")]
     return ScoreTable(data, save_table(data, shown, table.title, note, stem, best=best, blocks=blocks))
 
 
@@ -112,12 +123,12 @@ def _paper_shape(table: Table, cells: pd.DataFrame, seeds: int) -> tuple[pd.Data
     for (corpus, column), part in shown.groupby(["corpus", "column"], sort=False):
         blocks.append(name := f"{CORPORA[corpus].title} {heading.format(column)}".strip())
         f1 = part[part["metric"] == "f1"].set_index("row")
-        for metric, short in {"precision": "P", "recall": "R", "f1": "F1"}.items():
+        for metric, short in {"precision": "our P", "recall": "our R", "f1": "ours"}.items():
             if metric == "f1" or (metric in table.show and CORPORA[corpus].rule != "all"):  # where all three are equal
                 lines = part[part["metric"] == metric].to_dict("records")
                 columns[f"{name} {short}"] = {line["row"]: _entry(line, seeds) for line in lines}
         if "best" in table.show and (f1["seeds"] > 1).any():
-            columns[f"{name} best"] = f1["best"].dropna().map("{:.1f}".format).to_dict()
+            columns[f"{name} our best"] = f1["best"].dropna().map("{:.1f}".format).to_dict()
         if f1["paper"].notna().any():
             columns[f"{name} paper"] = f1["paper"].dropna().map(f"{{:.{table.digits}f}}".format).to_dict()
     corner = table.rows.partition("_")[0] if isinstance(table.rows, str) else ""
@@ -133,58 +144,50 @@ def _entry(line: dict[Any, Any], seeds: int) -> str:
     return f"{line['mean']:.1f}{spread}" + (f" ({line['seeds']} of {seeds} seeds)" if 1 < line["seeds"] < seeds else "")
 
 
-def _note(table: Table, cells: Sequence[Cell], grids: Grids, paper: Profile, *, quotes: bool) -> str:
-    runs, store, synthetic = [run for cell in cells for run in cell.runs], grids.store, grids.profile.synthetic
+def _note(table: Table, cells: Sequence[Cell], grids: Grids, *, quotes: bool) -> str:
+    runs, store = [run for cell in cells for run in cell.runs], grids.store
     corpora, seeds = (dict.fromkeys(getattr(run.settings, key) for run in runs) for key in ("corpus", "seed"))
     records = list(filter(None, map(store.read, {run.name for run in runs})))
-    precisions = Counter(record["hardware"]["precision"] for record in records)  # the hardware chooses it
-    shares = [f"{name} in {count} of {len(records)} runs" for name, count in sorted(precisions.items())]
+    precisions = sorted({record["hardware"]["precision"] for record in records})  # the hardware chooses it
     used = [(parent["scores"], store.read(parent["run"])) for record in records if (parent := record["parent"])]
     rebuilt = sum(scores != recorded["scores"] for scores, recorded in used if recorded)
-    chosen = {
-        (c.search[0].table, c.corpus, *item): None for c in cells if c.search for item in c.search[0].varied.items()
-    }
-    tuned = ", ".join(f"{key} {value} on {CORPORA[corpus].title}" for _, corpus, key, value in chosen)
-    borrows = any(run.method.pool and run.settings.pool == "other" and not run.settings.keep_leak for run in runs)
+    chosen = {(c.corpus, *item): None for c in cells if c.search for item in c.search[0].varied.items()}
+    tuned = " and ".join(f"{key} {value} on {CORPORA[corpus].title}" for corpus, key, value in chosen)
     sentences = [
-        "SYNTHETIC DATA: these scores say nothing about the papers" * any(CORPORA[name].synthetic for name in corpora),
-        "Dev F1 in percent" if table.split == "dev" else "Test scores in percent, at the best epoch on dev",
-        "Scoring rule: " + ", ".join(f"{CORPORA[corpus].rule} on {CORPORA[corpus].title}" for corpus in corpora),
-        "Encoder: " + ", ".join(dict.fromkeys(run.settings.encoder for run in runs)),
-        "No encoder layer trains, so the model is far smaller than the paper's"
-        * any(run.settings.frozen_encoder for run in runs),
-        "The row PLM+BiLSTM has the mean-pooled head here, and no BiLSTM"
-        * any(cell.row == "PLM+BiLSTM" and cell.runs[0].settings.head == "mean" for cell in cells),
-        "Seeds: " + ", ".join(map(str, seeds)) + " (mean ± sd); a cell without ± has one" * (len(seeds) > 1),
-        ("Precision: " + ", ".join(shares if len(shares) > 1 else precisions)) * bool(records),
-        f"For {rebuilt} of {len(records)} runs, a teacher or K was trained again on other hardware, "
-        "which changes it as another seed would" * bool(rebuilt),
-        "A column headed 'paper' is F1 quoted from the paper" * (quotes and not synthetic),
-        _departures(cells, paper),
-        *(f"The search on dev in the table {name} gives {tuned}" for name in {key[0] for key in chosen}),
-        *dict.fromkeys(run.method.note(run.settings) for run in runs),
-        "Unlike in the paper, the pool leaves out the dev and test documents" * borrows,
-        table.note.rstrip("."),
+        ["SYNTHETIC DATA: these scores say nothing about the papers" * any(CORPORA[c].synthetic for c in corpora)],
+        [
+            "No encoder layer trains, so the model is far smaller than the paper's"
+            * any(run.settings.frozen_encoder for run in runs),
+            "PLM+BiLSTM has no BiLSTM here"
+            * any(cell.row == "PLM+BiLSTM" and cell.runs[0].settings.head == "mean" for cell in cells),
+        ],
+        [
+            ("Dev F1 in percent" if table.split == "dev" else "Test F1 in percent at the best epoch on dev")
+            + (", as mean ± sd over seeds " if len(seeds) > 1 else ", with seed ")
+            + ", ".join(map(str, seeds))
+            + " (a score without ± has one seed)" * (len(seeds) > 1),
+            "the paper's scores are quoted" * (quotes and not grids.profile.synthetic),
+        ],
+        [
+            "The encoder is "
+            + ", ".join(dict.fromkeys(run.settings.encoder for run in runs))
+            + f" in {' or '.join(precisions)}" * bool(precisions),
+            "the scoring rule is " + " and ".join(f"'{CORPORA[c].rule}' on {CORPORA[c].title}" for c in corpora),
+            f"dev chose {tuned}" * bool(tuned),
+        ],
+        [
+            f"The table 'departures' says {departures.TITLE[0].lower()}{departures.TITLE[1:]}",
+            f"in {rebuilt} of the {len(records)} here, the teacher or K was trained again on other hardware"
+            * bool(rebuilt),
+        ],
+        [table.note.rstrip(".")],
     ]
-    return ". ".join(filter(None, sentences)) + "."
+    return " ".join(f"{sentence}." for parts in sentences if (sentence := "; ".join(filter(None, parts))))
 
 
-def _departures(cells: Sequence[Cell], paper: Profile) -> str:
-    found: dict[tuple[str, str, str], dict[str, None]] = defaultdict(dict)  # ordered sets of values
-    for run in (cell.runs[0] for cell in cells):
-        about = CORPORA[run.settings.corpus]
-        theirs = paper.run("params/paper.yml", run.paper, corpus=about.like).settings.model_dump(mode="json")
-        for key, value in described(run.settings).items():
-            if key not in VARIED and value != theirs[key]:
-                found[about.title, key, str(theirs[key])][str(value)] = None
-    changes: dict[str, list[str]] = defaultdict(list)
-    for (title, key, usual), ours in found.items():
-        changes[title].append("own templates" if key == "templates" else f"{key} {' or '.join(ours)} ({usual})")
-    shared = [change for change in next(iter(changes.values()), []) if all(change in own for own in changes.values())]
-    parts = [", ".join(shared)] if shared else []
-    for title, own in changes.items():
-        if rest := [change for change in own if change not in shared]:
-            parts.append(f"on {title}, {', '.join(rest)}")
-    if not parts:
-        return "The settings are the paper's, and ours where it states none"
-    return "Departures from the 'paper' profile, with its values in brackets: " + "; ".join(parts)
+def departures_table(grids: Grids, root: Path, stem: Path) -> str:
+    """Of the runs in all the declared tables that rebuild one of a paper's."""
+    names = set(read_published(root)["table"])
+    cells = grids.cells([glob.escape(name) for name in grids.declared.tables if name in names])
+    frame = departures.departures(cells, Profile(read_profile(root, "paper").layers("params/paper.yml")))
+    return save_table(frame, frame, departures.TITLE, departures.NOTE, stem)

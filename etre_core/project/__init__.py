@@ -1,4 +1,4 @@
-"""`etre init`. The two folders here link to the checkout's, so that an installed package carries copies of them."""
+"""`etre init`. The folders here link to the checkout's, so that an installed package carries copies of them."""
 
 import shutil
 from pathlib import Path
@@ -18,3 +18,5 @@ def copy_project(folder: Path) -> None:
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(here / name, folder / name)
+    if not (folder / "docs").exists():  # the manual, which the notebooks link to
+        shutil.copytree(here / "docs", folder / "docs")

@@ -42,8 +42,8 @@ def save_table(
     shown = shown.map(
         lambda value: "" if pd.isna(value) else f"{value:z.2f}" if isinstance(value, float) else str(value)
     )
-    grid = shown.map(_escape).rename(columns=_escape).to_markdown(index=False, disable_numparse=True)
-    markdown = f"**{_escape(title)}**\n\n{grid}\n\n{_escape(note)}\n"
+    grid = shown.map(as_markdown).rename(columns=as_markdown).to_markdown(index=False, disable_numparse=True)
+    markdown = f"**{as_markdown(title)}**\n\n{grid}\n\n{as_markdown(note)}\n"
     tex = latex.table(shown, title, note, stem.name, bold, blocks)
     for kind, text in (("csv", data.round(6).to_csv(index=False)), ("md", markdown), ("tex", tex)):
         write_text(stem.with_name(f"{stem.name}.{kind}"), text)
@@ -66,7 +66,7 @@ def _top(shown: pd.DataFrame, column: str) -> list[int]:
     return [place for place in numbers if len(numbers) > 1 and numbers[place] == max(numbers.values())]
 
 
-def _escape(text: object) -> str:
+def as_markdown(text: object) -> str:
     """Text that stays text in Markdown. An underscore inside a word needs no escape."""
     plain = str(text).replace("&", "&amp;").replace("<", "&lt;").replace("\n", " ")
     return re.sub(r"([\\|*`\[$]|\b_|_\b)", r"\\\1", plain)

@@ -1,7 +1,9 @@
 """Execute notebooks into the results folder, in their order or several at once."""
 
+import json
 import logging
 import multiprocessing
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -67,4 +69,25 @@ def render(source: Path, experiment: Experiment, trains: bool, manager: type | N
     printed = "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", ()))
     private = re.findall(rf"{OWN_TEXTS}(\w+)", printed)  # only the kernel knows which texts it was given
     folder = results / "trials" / private[-1] if private else experiment.folder
+    up = Path(os.path.relpath(root, folder / "notebooks")) if folder.is_relative_to(root) else None
+    _for_readers(notebook, experiment.name, up)
     write_text(folder / "notebooks" / source.name, nbformat.writes(notebook) + "\n")
+
+
+def _for_readers(notebook: nbformat.NotebookNode, profile: str, root: Path | None) -> None:
+    """Show the profile that ran, fold the set-up, and make the links to the project's files lead there from here."""
+
+    def moved(markdown: str) -> str:
+        return re.sub(r"\]\(\.\./(?=docs/|etre_core/|params/|README)", f"]({root}/", markdown) if root else markdown
+
+    for cell in notebook.cells:
+        tags = set(cell.metadata.get("tags", ()))
+        if "parameters" in tags:
+            cell.source = re.sub(r'(?m)^profile = "\w+"', lambda _: f"profile = {json.dumps(profile)}", cell.source)
+        if tags & {"parameters", "injected-parameters", "hide-input"}:
+            cell.metadata["jupyter"] = {"source_hidden": True}
+        if cell.cell_type == "markdown":
+            cell.source = moved(cell.source)
+        for data in (output.get("data", {}) for output in cell.get("outputs", ())):
+            if "text/markdown" in data:
+                data["text/markdown"] = moved(data["text/markdown"])
