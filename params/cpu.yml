@@ -6,7 +6,7 @@ settings:
   corpus: [tbdense, matres]
   seeds: [1, 2, 3]
   other_seeds: 1
-  blocks: ["tune_*", "frozen_*", "*/tbdense"]  # the rest, once its rate is tuned
+  blocks: ["*"]
   encoder: FacebookAI/roberta-base
   frozen_words: true
   contexts: wide

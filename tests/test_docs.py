@@ -100,5 +100,5 @@ def test_a_pages_examples_run(project, monkeypatch, page):
     namespace["experiment"] = Experiment.from_notebook(namespace)
     for example in re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL):
         exec(example.replace('profile="demo"', 'profile="tiny"'), namespace)
-    [table] = project.glob("results/tiny/tables/*.tex")
+    [table] = (path for path in project.glob("results/tiny/tables/*.tex") if path.stem != "departures")
     assert r"\textbf" in table.read_text()

@@ -232,11 +232,11 @@ def test_a_cell_that_was_not_run_says_so_beside_the_papers_figure(project):
 
 def test_a_tables_note_tells_when_its_runs_differ_in_precision(project):
     experiment = Experiment(profile="tiny", settings={"precision": "fp32"})
-    assert "Precision" not in experiment.table("baselines").markdown
+    assert "fp32" not in experiment.table("baselines").markdown
     experiment.run(head="mean")
-    assert "Precision: fp32." in experiment.table("baselines").markdown
+    assert " in fp32;" in experiment.table("baselines").markdown
     experiment.run(head="bilstm", precision="bf16")
-    assert "Precision: bf16 in 1 of 2 runs, fp32 in 1 of 2 runs." in experiment.table("baselines").markdown
+    assert " in bf16 or fp32;" in experiment.table("baselines").markdown
 
 
 def test_a_tables_note_counts_the_students_of_a_teacher_that_came_out_otherwise(project):
@@ -247,7 +247,7 @@ def test_a_tables_note_counts_the_students_of_a_teacher_that_came_out_otherwise(
     record = json.loads(path.read_text())
     record["parent"]["scores"]["dev"]["f1"] += 1
     path.write_text(json.dumps(record))
-    assert "For 1 of 2 runs, a teacher or K was trained again" in Experiment(profile="tiny").table("uast_1").markdown
+    assert "1 of the 2 here, the teacher or K was trained" in Experiment(profile="tiny").table("uast_1").markdown
 
 
 def test_notebooks_side_by_side_give_the_same_tables_and_a_timed_one_runs_alone(finished, project, capsys, refused):

@@ -246,13 +246,13 @@ def test_every_method_trains_a_model_that_loads(source, tiny, tmp_path, capsys, 
 
 
 def test_the_readmes_examples_run(folder, source, tiny, tmp_path, monkeypatch, quick_tagger):
-    """With a tiny encoder and the synthetic stories in place of roberta-base and MATRES."""
+    """With a tiny model in place of `news`."""
     monkeypatch.chdir(tmp_path)
     Path("story.txt").write_text(STORY)
+    shutil.copytree(folder, "news")
     readme = (ROOT / "README.md").read_text()
-    train, predict = (line.split() for line in re.findall(r"^etre ((?:train|predict) [^#\n]+)", readme, re.MULTILINE))
-    train = [str(source) if word == "matres" else word for word in train]
-    assert main([*train, "--set", f"encoder={tiny['encoder']}", "epochs=1"]) == 0 and main(predict) == 0
+    commands = re.findall(r"^etre ([^#\n]+)", readme.replace("mine.csv", f"{source} --set epochs=1"), re.MULTILINE)
+    assert [main(command.split()) for command in commands] == [0, 0, 0]
     [example], names = re.findall(r"```python\n(.+?)```", readme, re.DOTALL), {}
     exec(example, names)
     assert names["timeline"].document.text in example

@@ -13,7 +13,7 @@ from etre_core.models import RelationModel
 from etre_core.prediction import load_model, train_model
 
 OLD = ROOT / "tests/format_1/model"
-TEXT = "=1+1 <script>x()</script> crashed at 14:30 on Tuesday. The disk, “Zoë”, filled at 09:10 on Tuesday."
+TEXT = "=1+1 crashed at 14:30 on Tuesday. The <script>x()</script> “Zoë” filled at 09:10 on Tuesday."
 EVENTS = [Event(id=word, start=TEXT.index(word), end=TEXT.index(word) + len(word)) for word in ("crashed", "filled")]
 
 

@@ -56,6 +56,7 @@ def style(method: str) -> dict[str, Any]:
 
 def use_house_style() -> None:
     if shell := get_ipython():  # a figure's plain text is its title and its file, which the site reads
+        plt.close(plt.figure())  # the first figure resets the formatters
         plain = shell.display_formatter.formatters["text/plain"]
         plain.for_type(Figure, lambda figure, printer, _: printer.text(figure.get_label() or repr(figure)))
     plt.rcParams.update(

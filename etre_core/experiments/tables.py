@@ -188,6 +188,6 @@ def _note(table: Table, cells: Sequence[Cell], grids: Grids, *, quotes: bool) ->
 def departures_table(grids: Grids, root: Path, stem: Path) -> str:
     """Of the runs in all the declared tables that rebuild one of a paper's."""
     names = set(read_published(root)["table"])
-    cells = grids.cells([glob.escape(name) for name in grids.declared.tables if name in names])
+    cells = [cell for cell in grids.cells() if cell.table in names]
     frame = departures.departures(cells, Profile(read_profile(root, "paper").layers("params/paper.yml")))
     return save_table(frame, frame, departures.TITLE, departures.NOTE, stem)
