@@ -45,6 +45,15 @@ def test_a_run_is_named_by_the_weights_that_it_starts_from(project, tiny):
     assert len(names) == 2
 
 
+def test_a_start_that_has_learnt_the_scored_documents_is_named(project, tiny, capsys):
+    train_model("demo", out="first", **tiny | {"adapters": 2})
+    train_model("demo", start="first", epochs=1)
+    assert "has learnt from" not in capsys.readouterr().out
+    train_model("demo", start="first", epochs=1, folds=2)
+    Experiment(profile="tiny").run(**starting_from("first"), folds=2)
+    assert capsys.readouterr().out.count("of the dev documents, so the dev score will be too high") == 2
+
+
 def test_another_shape_or_a_missing_model_is_refused(tmp_path, refused):
     train = "train", "demo", "--out", tmp_path / "model", "--from"
     assert "hidden: it must be" in refused(*train, ROOT / "tests/format_1/model", "--set", "hidden=99")

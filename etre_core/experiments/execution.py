@@ -21,7 +21,7 @@ from etre_core.methods.own import build
 from etre_core.methods.passes import with_shared_passes
 from etre_core.methods.registry import named_by_user
 from etre_core.models import RelationModel
-from etre_core.prediction.evaluation import scored
+from etre_core.prediction.evaluation import scored, warn_of_start
 from etre_core.settings import Settings
 from etre_core.support import cache, checkpoints
 from etre_core.support.files import digest
@@ -129,6 +129,7 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
     settings, method = run.settings, run.method
     check_reading(run.name, settings.model_dump(), run.data)  # the files may have changed since it was named
     corpus, task = load_task(settings)
+    warn_of_start(settings.start, corpus)
     parent = product_of(run.parent) if run.parent else None
     latest.clear()
     started, start = time.perf_counter(), parent.checksum if parent else ""

@@ -17,6 +17,8 @@ from etre_core.metrics import confusion_matrix, score
 from etre_core.prediction.predictor import Predictor
 from etre_core.relations import INVERSE, START_POINTS, standard
 from etre_core.settings import ANY_SHARES, validated
+from etre_core.support.cards import model_folder, read_card
+from etre_core.support.progress import say
 
 __all__ = ["evaluate"]
 
@@ -82,6 +84,20 @@ def hashes_of(corpus: Corpus, unlabelled: Iterable[Document] = ()) -> dict[str, 
     """For a model's card. The tagger learns from all training documents, whatever share of their pairs is labelled."""
     uses = {"train": corpus.train, "dev": corpus.dev, "unlabelled": unlabelled}
     return {use: sorted({document.text_hash for document in documents}) for use, documents in uses.items()}
+
+
+def learnt_before(start: str | None) -> set[str]:
+    """The hashes of the documents whose labels the model that training starts from has learnt."""
+    seen = read_card(model_folder(start)).get("documents", {}) if start else {}
+    return {*seen.get("train", ()), *seen.get("other", ())}
+
+
+def warn_of_start(start: str | None, corpus: Corpus) -> None:
+    """What a saved model has learnt cannot be taken out of it."""
+    seen = learnt_before(start)
+    for split in ("dev", "test") if seen else ():
+        if count := sum(document.text_hash in seen for document in corpus.splits[split]):
+            say(f"{start} has learnt from {count} of the {split} documents, so the {split} score will be too high")
 
 
 def _renamed(labels: Sequence[str], names: dict[str, str]) -> list[str]:

@@ -21,7 +21,7 @@ from etre_core.methods.han import decode_consistently
 from etre_core.methods.registry import METHODS, method_named, named_by_user, other_inputs
 from etre_core.metrics import confusion_matrix, score
 from etre_core.models import RelationModel
-from etre_core.prediction.evaluation import hashes_of
+from etre_core.prediction.evaluation import hashes_of, learnt_before, warn_of_start
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.saved import check_destination, check_room, save_model
 from etre_core.prediction.tagger import WORD, span_scores, train_tagger
@@ -29,7 +29,7 @@ from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs,
 from etre_core.settings import ANY_SHARES, Settings, validated
 from etre_core.support import checkpoints
 from etre_core.support.adapters import merge_adapters
-from etre_core.support.cards import model_folder, read_card, starting_from
+from etre_core.support.cards import starting_from
 from etre_core.support.encoders import encoder_depth
 from etre_core.support.files import digest, encoder_identity, with_home
 from etre_core.support.hardware import describe, return_freed_memory
@@ -80,6 +80,7 @@ def train_model(
     documents = [] if unlabelled is None else _usable(unlabelled, corpus)
     pool = pool_candidates(corpus, settings).pool if method_named(method).pool and not documents else []
     _rehearse(task, settings, [*dev, *pairs_of(corpus.test), *pool, *_pairs_given(documents)], out)
+    warn_of_start(settings.start, corpus)
     counts = Counter(pair.label for pair in train)
     say(f"{len(train)} training pairs: " + ", ".join(f"{label} {counts[label]}" for label in corpus.labels))
 
@@ -127,12 +128,9 @@ def as_predictor(
 
 def _other_documents(settings: Settings) -> dict[str, list[str]]:
     """The hashes of what a model has learnt from beside its corpus, but for generated sentences."""
-    hashes = set[str]()
+    hashes = learnt_before(settings.start)
     if method_named(settings.method).extra:
         hashes |= {d.text_hash for name, own in extra_documents(settings).items() if name != PLAIN for d in own}
-    if settings.start:
-        seen = read_card(model_folder(settings.start)).get("documents", {})
-        hashes |= {*seen.get("train", ()), *seen.get("other", ())}
     return {"other": sorted(hashes)} if hashes else {}
 
 
