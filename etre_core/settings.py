@@ -166,7 +166,7 @@ class Cert(Group):
 
 
 class Joint(Group):
-    extra: tuple[str, ...] = ("matres", "tbdense", "tddman", "timebank", "tdg", "omnitemp", "plain")  # or paths
+    extra: tuple[str, ...] = ("matres", "tbdense", "tddman", "timebank", "tdg", "omnitemp", "plain", "stories")
     last_epochs: Whole = 0  # on the scored corpus alone
     last_rate: Positive = 0.3  # their learning rates, as a multiple of the others
 

@@ -6,24 +6,28 @@ from dataclasses import dataclass
 from functools import cache
 
 from etre_core.data.corpora import fingerprint, load_corpus
-from etre_core.data.documents import Document, Event, Pair, in_text_order, pairs_of
+from etre_core.data.documents import Document, Event, Pair, as_lines, in_text_order, pairs_of
 from etre_core.data.leaks import public_held_out, without_copies
 from etre_core.data.omnitemp import read_omnitemp
 from etre_core.data.plain.sentences import FINGERPRINT, plain_sentences
 from etre_core.data.shares import corpus_for
+from etre_core.data.stories import read_stories
 from etre_core.data.tdg import read_tdg
 from etre_core.data.timebank import read_timebank
 from etre_core.errors import InputError
 from etre_core.settings import Settings
+from etre_core.support.files import digest
 
 __all__: list[str] = []
 
-PLAIN = "plain"
+PLAIN, STORIES, ORDER = "plain", "stories", "order"
+WHOLLY_ORDERED = {"omnitemp": 1.0, STORIES: 0.2}  # they label every pair of a document, and share the question ORDER
 READERS: dict[str, Callable[[], Sequence[Document]]] = {  # any other name is that of a corpus, or a path
     "timebank": lambda: read_timebank()["train"],
     "tdg": lambda: read_tdg()["train"],
     "omnitemp": lambda: read_omnitemp()["train"],
     PLAIN: plain_sentences,
+    STORIES: lambda: read_stories()["train"],
 }
 OF_TIMEBANK = ("matres", "tbdense", "tddman", "timebank")  # one's training documents may be another's test documents
 WORD = re.compile(r"\w[\w\u0300-\u036f]*")
@@ -54,6 +58,8 @@ def identity(name: str, settings: Settings) -> str:
     """For a run's name. The public files are pinned by their checksums."""
     if name == PLAIN:
         return FINGERPRINT
+    if name == STORIES:
+        return digest(as_lines(_read(name)))
     return name if name in READERS else fingerprint(name, "tempacl", settings.split_seed)
 
 
@@ -66,8 +72,8 @@ def questions_of(name: str, documents: Sequence[Document]) -> Iterator[Question]
     """Questions of one name are one question, whichever corpus they come from."""
     pairs = pairs_of(documents)
     ordered = in_text_order(pairs, {str(pair.label) for pair in pairs} - {"OVERLAP"})
-    yield Question(name, ordered, 1.0 if name == "omnitemp" else 0.5, relation=True)
-    if name in ("tdg", PLAIN):  # these give every event its time, so any other time is known not to be its own
+    yield Question(ORDER if name in WHOLLY_ORDERED else name, ordered, WHOLLY_ORDERED.get(name, 0.5), relation=True)
+    if name in ("tdg", PLAIN, STORIES):  # these give every event its time, so any other is known not to be its own
         yield Question("own time", [pair for document in documents for pair in _own_times(document)], 0.2)
     if name in ("tdg", "timebank"):
         links = [pair for document in documents for pair in _time_links(document)]

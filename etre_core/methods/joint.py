@@ -27,7 +27,6 @@ from etre_core.training import Task, Trained, train
 __all__ = ["joint"]
 
 OWN, FAR = "", "far"  # the question of the scored corpus, and that of two events which no row holds together
-FAR_WEIGHT = 0.3
 
 
 def joint(task: Task, settings: Settings) -> Trained:
@@ -79,4 +78,4 @@ def _sorted_out(
                 name = OWN if question.name == PLAIN and pair.label in own_labels else question.name
                 yield name, pair, question.weight
             elif question.relation and (label := START_POINTS.get(str(pair.label), pair.label)) in POINT_LABELS:
-                yield FAR, replace(pair, label=label), FAR_WEIGHT
+                yield FAR, replace(pair, label=label), question.weight

@@ -19,7 +19,7 @@ __all__ = ["plain_scores", "train_news"]
 
 SETTINGS: dict[str, Any] = {
     "method": "joint",
-    "extra": ("timebank", "tddman", "tdg", "omnitemp", "plain"),
+    "extra": ("timebank", "tddman", "tdg", "omnitemp", "plain", "stories"),
     "hold_out_public": True,
     "max_layers": 10,
     "frozen_layers": 6,
@@ -38,14 +38,15 @@ SOURCES = {
     "TDG": "Wikinews articles, labelled by crowd workers for Yao et al. (2020)",
     "OmniTemp": "labels by Eirew et al. (2025)",
     "generated sentences": "synthetic, from templates and word lists that a language model wrote",
+    "invented stories": "synthetic: a language model wrote them, and labelled the order of their events",
 }
 TERMS = (
     "The news text belongs to its publishers, and the labels to their authors. The copies that it learnt from state no "
     "licence. The model holds no text of theirs. Check each corpus's terms before any use beyond research."
 )
 LIMITS = (
-    "It learnt from English news and from generated sentences. It compares the starts of two events, and seldom says "
-    "SIMULTANEOUS or VAGUE. Its scores on generated sentences do not carry over to free prose."
+    "It learnt from English news and from synthetic text. It compares the starts of two events. Its scores on "
+    "generated sentences do not carry over to free prose."
 )
 
 

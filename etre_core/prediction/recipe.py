@@ -108,7 +108,8 @@ def as_predictor(
     model, started = trained.model, time.perf_counter()
     merge_adapters(model.encoder)
     return_freed_memory()
-    tagger = train_tagger(model, corpus.train, settings.seed)
+    effort = 3 if method_named(settings.method).extra else 1  # which is little beside the training on many corpora
+    tagger = train_tagger(model, corpus.train, settings.seed, effort)
     card = {
         "data": CORPORA[settings.corpus].title,
         "labels": list(corpus.labels),

@@ -21,7 +21,7 @@ __all__: list[str] = []
 
 WORD = re.compile(r"(?<!\w)[^\W\d_][\w\u0300-\u036f]*")  # starts with a letter, and keeps its combining accents
 LONGEST_WORD = 40  # in characters; a longer one is a key, a hash or the like
-TRAINING_WORDS, STEPS, BATCH, HIDDEN = 40_000, 600, 256, 128
+WORDS, STEPS, BATCH, HIDDEN = 40_000, 600, 256, 128
 
 
 class Tagger(nn.Module):
@@ -53,13 +53,16 @@ def find_events(
     return [tuple(Event(id=f"e{n}", start=e.start, end=e.end) for n, e in enumerate(own, 1)) for own in found]
 
 
-def train_tagger(model: RelationModel, documents: Sequence[Document], seed: int) -> Tagger:
-    """From a seeded sample of the documents. Of an event of several words it learns the last."""
+def train_tagger(model: RelationModel, documents: Sequence[Document], seed: int, effort: int = 1) -> Tagger:
+    """From a seeded sample of the documents. Of an event of several words it learns the last.
+
+    `effort` multiplies the size of the sample and the number of steps.
+    """
     sample = random.Random(seed).sample(list(documents), len(documents))
     before = accumulate((len(document.text.split()) for document in sample), initial=0)
     words: list[Pair] = []
     targets: list[float] = []
-    for document in (document for document, seen in zip(sample, before, strict=False) if seen < TRAINING_WORDS):
+    for document in (document for document, seen in zip(sample, before, strict=False) if seen < effort * WORDS):
         ends, found = {event.end for event in document.events}, _words(document)
         words += found
         targets += [float(word.source.end in ends) for word in found]
@@ -68,8 +71,8 @@ def train_tagger(model: RelationModel, documents: Sequence[Document], seed: int)
     torch.manual_seed(seed)
     tagger = Tagger(features.shape[1] // 2, layer)
     optimizer = torch.optim.AdamW(tagger.parameters(), 2e-3, weight_decay=0.1)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, STEPS)
-    for batch in torch.randint(len(gold), (STEPS, BATCH)):
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, effort * STEPS)
+    for batch in torch.randint(len(gold), (effort * STEPS, BATCH)):
         F.binary_cross_entropy_with_logits(tagger(features[batch].float()), gold[batch]).backward()
         optimizer.step()
         optimizer.zero_grad()

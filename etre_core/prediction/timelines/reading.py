@@ -13,7 +13,7 @@ from torch import Tensor
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import lie_apart
 from etre_core.data.documents import Document, Event, Pair
-from etre_core.data.questions import WORD
+from etre_core.data.questions import ORDER, WORD
 from etre_core.inference import over_kept_rows, predict
 from etre_core.models import MeanHead, PairHead, RelationModel, pair_states
 from etre_core.prediction.timelines.dating import Time, by_clause
@@ -82,8 +82,8 @@ class Reading:
         near[near], pairs = together, [pair for pair, kept in zip(pairs, together, strict=True) if kept]
         sides = torch.zeros(len(numbers), 2)
         sides[near] = _sides(self._ask(pairs, None), model.labels)
-        if "omnitemp" in model.questions:  # which has learnt from pairs that are several sentences apart
-            sides[near] = (sides[near] + _sides(self._ask(pairs, "omnitemp"), model.questions["omnitemp"])) / 2
+        if ORDER in model.questions:  # which has learnt from pairs that are several sentences apart
+            sides[near] = (sides[near] + _sides(self._ask(pairs, ORDER), model.questions[ORDER])) / 2
         if type(model) is RelationModel and type(model.head) in (MeanHead, PairHead) and not near.all():
             sides[~near] = torch.cat(list(self._far(events, torch.from_numpy(numbers[~near]))))
             near[:] = True
