@@ -62,13 +62,13 @@ def test_no_later_cell_overwrites_a_parameter(path):
 def test_a_text_of_ones_own_is_not_scored_and_stays_out_of_git_and_of_the_tables(finished, project):
     results = shutil.copytree(finished / "results/tiny", project / "results/tiny")
     notebook = project / "notebooks/10_your_text.ipynb"
-    edit(notebook, '"Ada had rested before', '"Zoltan had rested before')
+    edit(notebook, '"Tomas found the key', '"Zoltan found the key')
     before = [contents(results, f"{folder}/*") for folder in ("tables", "studies", "notebooks")]
     assert main(["run", "params/tiny.yml", "--only", "10"]) == 0
     assert before == [contents(results, f"{folder}/*") for folder in ("tables", "studies", "notebooks")]
     [trial] = results.glob("trials/*")
-    meant = [set(pd.read_csv(folder / "tables/your_text.csv")["meant"]) for folder in (results, trial)]
-    assert "rested before cooked" in meant[0] - meant[1]
+    scored = [set(pd.read_csv(folder / "tables/your_text.csv")["text"]) for folder in (results, trial)]
+    assert scored[0] - scored[1] == {"a story"}
     subprocess.run(["git", "init", "--quiet"], check=True)
     seen = subprocess.run(["git", "grep", "--untracked", "-l", "Zoltan"], capture_output=True, text=True).stdout
     assert seen.split() == ["notebooks/10_your_text.ipynb"]

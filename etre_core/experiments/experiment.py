@@ -13,6 +13,7 @@ from IPython.display import DisplayHandle, Markdown, display
 from matplotlib.figure import Figure
 
 from etre_core.data.corpora import CORPORA
+from etre_core.data.documents import Document
 from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments import execution
 from etre_core.experiments.batch.jobs import Scheduler
@@ -29,6 +30,7 @@ from etre_core.experiments.runs import Run, described, name_of
 from etre_core.experiments.store import Store, differing
 from etre_core.experiments.studies.benchmark import benchmarks
 from etre_core.experiments.studies.showcase import OWN_TEXTS, Showcase
+from etre_core.experiments.studies.timelines import timeline_records
 from etre_core.experiments.tables import ScoreTable, departures_table, read_published, score_table
 from etre_core.methods.registry import named_by_user
 from etre_core.samplers import Sampler, Weighting
@@ -237,12 +239,16 @@ class Experiment:
 
     def predictions(self, texts: Sequence[str]) -> dict[str, Any] | None:
         """What the profile's saved model makes of these texts, with its `card`. One's own texts make a trial."""
-        self._departures.pop("texts", None)
-        if ("texts", digest(texts)) not in self._declared.pins:
-            self._departures["texts"] = digest(texts)
-            write_text(self.folder / ".gitignore", "*\n")
-            say(OWN_TEXTS + self.folder.name)
-        return Showcase(self.grids).predictions(texts, Store(self.folder) if "texts" in self._departures else None)
+        return Showcase(self.grids).predictions(texts, self._store_for(texts))
+
+    def timelines(self, texts: Sequence[str | Mapping[str, Any]]) -> dict[str, dict[str, Any] | None]:
+        """The records of `news`: the timelines of these `texts`, its `scores`, and its time at two `lengths`.
+
+        A text may come with more of a document's keys, such as `date`. One's own texts make a trial.
+        """
+        given = ({"text": text} if isinstance(text, str) else dict(text) for text in texts)
+        documents = [Document.model_validate({"id": str(number)} | own) for number, own in enumerate(given, 1)]
+        return timeline_records(self.grids, documents, self._store_for(texts))
 
     def save_table(
         self,
@@ -285,6 +291,16 @@ class Experiment:
         data = ", ".join(CORPORA[corpus].title for corpus in self.corpora)
         trial = f" (a trial, rendered into trials/{self.folder.name})" if self.folder != self.store.folder else ""
         return f"Profile {self.name}{trial}: {data}; seeds {self.profile.plan.seeds}"
+
+    def _store_for(self, texts: Sequence[object]) -> Store | None:
+        """Where the results of one's own texts go. None for the texts that the notebook came with."""
+        self._departures.pop("texts", None)
+        if ("texts", digest(texts)) in self._declared.pins:
+            return None
+        self._departures["texts"] = digest(texts)
+        write_text(self.folder / ".gitignore", "*\n")
+        say(OWN_TEXTS + self.folder.name)
+        return Store(self.folder)
 
     def _run(self, **changes: Any) -> Run:
         run = self.profile.run("settings", **changes)

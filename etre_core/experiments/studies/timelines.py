@@ -1,13 +1,20 @@
-"""How good and how fast a model's timelines are, for notebook 10. The records hold counts, and no corpus text."""
+"""How good and how fast the timelines of `news` are, for notebook 10. The scores are counts, with no corpus text."""
 
 import time
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from itertools import chain
 from typing import Any
 
-from etre_core.data import Document, pairs_of, read_omnitemp, read_tdg, read_timebank
-from etre_core.prediction import Predictor, Timeline, load_model
+from etre_core.data import Document, pairs_of, read_omnitemp, read_stories, read_tdg, read_timebank
+from etre_core.experiments.grids import Grids
+from etre_core.experiments.store import Record, Store
+from etre_core.experiments.studies.showcase import Showcase
+from etre_core.prediction import Predictor, load_model
+from etre_core.support.cards import NEWS, read_card
+from etre_core.support.files import digest
 from etre_core.support.hardware import describe, peak_mb
 from etre_core.support.processes import in_new_process
 from etre_core.support.progress import say
@@ -19,15 +26,36 @@ CONFIDENCES = (0.0, 0.6, 0.7, 0.8, 0.9)  # where the bins begin
 WORDS = (5_000, 50_000)
 
 
-def measure_scores(predictor: Predictor) -> dict[str, Any]:
-    omnitemp, tdg, timebank = read_omnitemp(), read_tdg(), read_timebank()
-    orders, times = [], []
-    for split in ("dev", "test"):
+def timeline_records(grids: Grids, documents: Sequence[Document], private: Store | None) -> dict[str, Record | None]:
+    """A synthetic profile has a small model of its own in the place of `news`, and reads no real corpus."""
+    showcase, real = Showcase(grids), not grids.profile.synthetic
+    name = digest([VERSION, read_card(NEWS)["files"] if real else showcase.name])
+    model = cache(lambda: load_model(NEWS, device=showcase.device) if real else showcase.model)
+
+    def record(kind: str, measure: Callable[[], Record], store: Store = grids.store) -> Record | None:
+        study = f"timelines-{name}-{kind}"
+        return grids.store.study(study, None) or store.study(study, measure if showcase.wanted else None)
+
+    def of_texts() -> Record:
+        return {"documents": [model().timeline(d).document.model_dump(exclude_unset=True) for d in documents]}
+
+    return {
+        "texts": record(digest([d.model_dump() for d in documents]), of_texts, private or grids.store),
+        "scores": record("scores", lambda: measure_scores(model(), real)),
+        "lengths": record("lengths", partial(measure_lengths, showcase.device)) if real else None,
+    }
+
+
+def measure_scores(predictor: Predictor, real: bool) -> Record:
+    corpora = {"OmniTemp": read_omnitemp(), "TDG": read_tdg()} if real else {}
+    corpora["stories"], orders, times = read_stories(), [], []
+    for split in ("dev", "test") if real else ("dev",):
         say(f"timelines of the {split} documents")
-        for corpus, documents in (("OmniTemp", omnitemp[split]), ("TDG", tdg[split])):
-            orders.append({"corpus": corpus, "split": split} | order_counts(predictor, documents))
-        times.append({"split": split} | time_counts(predictor, timebank[split]))
-    return {"orders": orders, "times": times}
+        for corpus, splits in corpora.items():
+            orders.append({"corpus": corpus, "split": split} | order_counts(predictor, splits[split]))
+        if real:
+            times.append({"split": split} | time_counts(predictor, read_timebank()[split]))
+    return {"orders": orders, "times": times, "settings": predictor.card["settings"]}
 
 
 def order_counts(predictor: Predictor, documents: Sequence[Document]) -> dict[str, Any]:
@@ -36,7 +64,7 @@ def order_counts(predictor: Predictor, documents: Sequence[Document]) -> dict[st
     for document in documents:
         timeline = predictor.timeline(document.model_copy(update={"relations": ()}))
         position, confidence = (dict(timeline.events[["event", key]].values) for key in ("position", "confidence"))
-        step = {event.id: number for number, events in enumerate(timeline.steps) for event in events}
+        step = {event.id: number for number, event in enumerate(chain(*timeline.steps))}  # within one, as in the text
         ways = {"text": {event.id: event.start for event in document.events}, "steps": step, "timeline": position}
         for pair in (pair for pair in pairs_of([document]) if pair.label in ("BEFORE", "AFTER")):
             earlier, later = (pair.source.id, pair.target.id)[:: 1 if pair.label == "BEFORE" else -1]
@@ -65,17 +93,17 @@ def time_counts(predictor: Predictor, documents: Sequence[Document]) -> dict[str
     return dict(counts)
 
 
-def measure_lengths(model: str, device: str) -> dict[str, Any]:
+def measure_lengths(device: str) -> Record:
     """Each length in a process of its own. The text is TDG's articles, laid end to end as one document."""
-    return {"lengths": [in_new_process(_timed, model, device, words) for words in WORDS]}
+    return {"lengths": [in_new_process(_timed, device, words) for words in WORDS]}
 
 
-def _timed(model: str, device: str, words: int) -> dict[str, Any]:
-    predictor, text = load_model(model, device=device), ""
+def _timed(device: str, words: int) -> dict[str, Any]:
+    predictor, text = load_model(NEWS, device=device), ""
     for document in read_tdg()["train"]:
         text += f"{document.text}\n\n" * (len(text.split()) < words)
     predictor.timeline("It rained yesterday before it snowed.", date="2020-01-01")  # warms up
     started = time.perf_counter()
-    timeline: Timeline = predictor.timeline(text, date="2020-01-01")
+    timeline = predictor.timeline(text, date="2020-01-01")
     facts = {"words": len(text.split()), "events": len(timeline.events), "seconds": time.perf_counter() - started}
     return facts | {"peak_mb": peak_mb(predictor.model.device), "hardware": describe(predictor.model.device)}
