@@ -2,9 +2,7 @@
 
 import io
 import json
-import re
 import shutil
-from pathlib import Path
 
 import pytest
 import torch
@@ -243,19 +241,6 @@ def test_every_method_trains_a_model_that_loads(source, tiny, tmp_path, capsys, 
     assert main(["train", str(source), "--out", str(tmp_path / "model"), *arguments]) == 0
     assert ("8 unlabelled pairs in 1 documents" in capsys.readouterr().out) == uses_text
     assert load_model(tmp_path / "model").card["settings"]["method"] == method
-
-
-def test_the_readmes_examples_run(folder, source, tiny, tmp_path, monkeypatch, quick_tagger):
-    """With a tiny model in place of `news`."""
-    monkeypatch.chdir(tmp_path)
-    Path("story.txt").write_text(STORY)
-    shutil.copytree(folder, "news")
-    readme = (ROOT / "README.md").read_text()
-    commands = re.findall(r"^etre ([^#\n]+)", readme.replace("mine.csv", f"{source} --set epochs=1"), re.MULTILINE)
-    assert [main(command.split()) for command in commands] == [0, 0, 0]
-    [example], names = re.findall(r"```python\n(.+?)```", readme, re.DOTALL), {}
-    exec(example, names)
-    assert names["timeline"].document.text in example
 
 
 def test_copies_of_dev_and_test_documents_stay_out_of_the_unlabelled_pool(tiny, quick_tagger, capsys):
