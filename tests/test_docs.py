@@ -1,6 +1,7 @@
 """The docs name what the code has, and the README's figures are the records'."""
 
 import importlib
+import json
 import pkgutil
 import re
 
@@ -16,6 +17,7 @@ from etre_core.prediction import tagger
 from etre_core.settings import Settings
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+README = PAGES[0].read_text()
 
 
 def test_every_setting_and_every_public_name_is_documented():
@@ -39,32 +41,35 @@ def test_every_relative_link_leads_to_a_file():
 
 
 def test_the_readmes_figures_are_those_of_the_tables_it_links():
-    lines = re.findall(r"^\| \[(.+?)\]\((.+?)\.md\) \|" + r" (.+?) \|" * 4 + "$", PAGES[0].read_text(), re.MULTILINE)
-    assert len(lines) > 5
-    for row, table, data, seeds, ours, paper in lines:
-        corpus, _, column = data.lower().replace("-", "").partition(", ")
-        cells = pd.read_csv(ROOT / f"{table}.csv", keep_default_na=False).set_index(
-            ["row", "corpus", "column", "split"]
-        )
-        cell = cells[cells["metric"] == "f1"].loc[row, corpus, column, "test"]
-        assert (ours, paper.strip("–")) == (f"{float(cell['mean']):.1f}", cell["paper"])
-        assert int(seeds) == cell["seeds"]
+    lines = re.findall(r"^\| \[(.+?)\]\((.+?)\.md\) \|" + r" (.+?) \|" * 6 + "$", README, re.MULTILINE)
+    assert len(lines) == 4
+    for method, table, data, seeds, *scores in lines:
+        corpus, _, column = data.lower().replace("-", "").removesuffix(" of the labels").partition(", ")
+        cells = pd.read_csv(ROOT / f"{table}.csv", keep_default_na=False).query("metric == 'f1' and split == 'test'")
+        cells = cells.set_index(["row", "corpus", "column"])
+        both = [cells.loc[row, corpus, column] for row in ("PLM+BiLSTM" if method == "UAST" else "Baseline", method)]
+        assert scores == [f"{float(cell['mean']):.1f}" for cell in both] + [cell["paper"] for cell in both]
+        assert seeds == " and ".join(str(cell["seeds"]) for cell in both)
 
 
-def test_the_readmes_finalists_are_those_of_beyond():
-    cells = pd.read_csv(ROOT / "results/cpu/tables/beyond.csv").query("split == 'test' and metric == 'f1'")
-    cells = cells[cells["column"].isin(["finalist", "chosen"])].set_index(["row", "corpus"])
-    lines = re.findall(r"^\| (Baseline|\w+ recipe) \| .+ \| (.+) \| (.+) \|$", PAGES[0].read_text(), re.MULTILINE)
-    assert len(lines) > 1
-    for row, *stated in lines:
-        own = (cells.loc[row, corpus] for corpus in ("tbdense", "matres"))
-        assert stated == [f"{c['mean']:.1f} ± {c['sd']:.1f}" if c["seeds"] == 3 else "not run" for c in own]
+def test_the_readmes_best_recipe_is_that_of_beyond():
+    cells = pd.read_csv(ROOT / "results/cpu/tables/beyond.csv")
+    chosen = cells.query("split == 'test' and metric == 'f1' and column == 'chosen'")
+    assert re.findall(r"[\d.]+ ± [\d.]+", README) == [
+        f"{cell.mean:.1f} ± {cell.sd:.1f}" for cell in chosen.itertuples()
+    ]
+
+
+def test_the_readmes_picture_is_of_the_text_above_it():
+    [text] = re.findall(r"^> (.+)", README, re.MULTILINE)
+    [record] = (json.loads(path.read_text()) for path in ROOT.glob("results/cpu/studies/timelines-*[0-9a-f].json"))
+    assert record["documents"][0]["text"] == text
 
 
 def test_the_readmes_verdicts_are_those_of_the_claims():
     claims = pd.read_csv(ROOT / "results/cpu/tables/claims.csv")
     verdicts = [(claims["verdict"] == verdict).sum() for verdict in ("supported", "contradicted", "undecided")]
-    stated = re.search(r"Of their \d+ claims.*?For \d+", PAGES[0].read_text(), re.DOTALL).group()
+    stated = re.search(r"Of their \d+ claims.*?For \d+", README, re.DOTALL).group()
     assert list(map(int, re.findall(r"\d+", stated))) == [
         len(claims),
         *verdicts,
@@ -73,9 +78,9 @@ def test_the_readmes_verdicts_are_those_of_the_claims():
 
 
 def test_the_readmes_speed_is_that_of_the_benchmark():
-    speed = pd.read_csv(ROOT / "results/cpu/tables/speed.csv").set_index(["corpus", "task", "loop"])
-    ratios = speed.loc[("tbdense", "train", "lean"), ["times_conventional", "times_tuned"]]
-    assert re.findall(r"(\d+) times as fast", PAGES[0].read_text()) == [f"{ratio:.0f}" for ratio in ratios]
+    speed = pd.read_csv(ROOT / "results/cpu/tables/speed.csv").query("task == 'train'").groupby("loop")["times_tuned"]
+    ranges = [f"{speed.min()[loop]:.0f} to {speed.max()[loop]:.0f}" for loop in ("exact", "lean")]
+    assert re.findall(r"(\d+ to \d+) times as fast", README) == ranges
 
 
 def test_the_example_of_a_design_runs(project):
