@@ -31,13 +31,14 @@ def read_stories() -> dict[str, list[Document]]:
 
 def unmarked(name: str, marked: str, **facts: Any) -> Document:
     """With a relation for every pair of events, and an event's own times among `time_links`, as in TDG."""
-    marked, events, times, places = marked.strip().replace("\n", "\n\n"), [], [], dict[str, Places]()
+    marked, places = marked.strip().replace("\n", "\n\n"), dict[str, Places]()
+    events, times = list[dict[str, Any]](), list[dict[str, Any]]()
     for number, mark in enumerate(MARK.finditer(marked)):
         start = len(MARK.sub(r"\1", marked[: mark.start()]))
         own = {"id": f"m{number}", "start": start, "end": start + len(mark["words"])}
         (events if mark[0][0] == "[" else times).append(own)
         places[f"m{number}"] = int(mark["first"] or -1), int(mark["last"] or mark["first"] or -1)
-    of_events, of_times = ([str(own["id"]) for own in part] for part in (events, times))
+    of_events, of_times = ([own["id"] for own in part] for part in (events, times))
     relations = [
         {"source": a, "target": b, "label": _label(places[a], places[b])} for a, b in combinations(of_events, 2)
     ]
