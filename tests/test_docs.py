@@ -69,7 +69,7 @@ def test_the_readmes_picture_is_of_the_text_above_it():
 def test_the_readmes_verdicts_are_those_of_the_claims():
     claims = pd.read_csv(ROOT / "results/cpu/tables/claims.csv")
     verdicts = [(claims["verdict"] == verdict).sum() for verdict in ("supported", "contradicted", "undecided")]
-    stated = re.search(r"Of their \d+ claims.*?For \d+", README, re.DOTALL).group()
+    stated = re.search(r"Of their \d+ claims.*?\. For \d+", README.replace("95%", ""), re.DOTALL).group()
     assert list(map(int, re.findall(r"\d+", stated))) == [
         len(claims),
         *verdicts,

@@ -122,6 +122,12 @@ def test_the_settings_are_accepted(page, project):
         assert Experiment(profile="tiny", **yaml.safe_load(example)).folder.parent.name == "trials"
 
 
+def test_the_csv_corpus_means_what_its_page_says(tmp_path):
+    (path := tmp_path / "mine.csv").write_text(examples(ROOT / "docs/your-corpus.md", "csv")[0])
+    [pair] = pairs_of(corpora.read_source(str(path), "tempacl")["documents"])
+    assert (*pair.mentions, pair.label) == ("left", "rained", "AFTER")
+
+
 def test_the_document_and_the_two_ways_to_answer_it_mean_what_the_pages_say(tmp_path, capsys):
     (gold := tmp_path / "gold.jsonl").write_text(examples(ROOT / "docs/data.md", "json")[0])
     assert [(*pair.mentions, pair.label) for pair in pairs_of(read_documents(gold))] == [("left", "rained", "AFTER")]

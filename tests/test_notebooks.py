@@ -247,7 +247,7 @@ def test_a_tables_note_counts_the_students_of_a_teacher_that_came_out_otherwise(
     record = json.loads(path.read_text())
     record["parent"]["scores"]["dev"]["f1"] += 1
     path.write_text(json.dumps(record))
-    assert "1 of the 2 here, the teacher or K was trained" in Experiment(profile="tiny").table("uast_1").markdown
+    assert "1 of these 2 runs, the teacher was trained" in Experiment(profile="tiny").table("uast_1").markdown
 
 
 def test_notebooks_side_by_side_give_the_same_tables_and_a_timed_one_runs_alone(finished, project, capsys, refused):

@@ -79,9 +79,9 @@ def compare(
     encoders = ", ".join(dict.fromkeys(result.record["settings"]["encoder"] for result in results))
     title = CORPORA[corpus].title if corpus in CORPORA else Path(corpus).name
     frame.attrs["note"] = (
-        f"{split.capitalize()} F1 in percent, mean ± sd over the seeds. Scoring rule: {rule} on {title}. "
-        + f"Encoder: {encoders}. " * bool(encoders)
-        + f"A gap is to {first}, and any interval is at 95%. The p is two-sided, and not corrected for other gaps."
+        f"{split.capitalize()} F1 in percent, mean ± sd over the seeds, with the rule {rule} on {title}"
+        + f" and the encoder {encoders}" * bool(encoders)
+        + f". A gap is to {first}, with a 95% interval; its p is two-sided, and not corrected for other gaps."
         + " Between single runs it leaves out the luck of the seed." * ("documents alone" in set(frame["covers"]))
     )
     return frame

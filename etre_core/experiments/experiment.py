@@ -227,7 +227,8 @@ class Experiment:
         """Show a notebook's answer where this was first called. That call, near the top, gives no paragraph."""
         warning = "**All of this is synthetic data.**" * self.synthetic
         parts = [warning, *(paragraphs or ["*The answer appears here when the last cell has run.*"])]
-        shown = Markdown("\n\n".join(filter(None, [*parts, f"*{as_markdown(self._about())}.*"])))
+        about = f"*{as_markdown(self._about())}. [The glossary](../docs/glossary.md) explains the terms.*"
+        shown = Markdown("\n\n".join(filter(None, [*parts, about])))
         if self._answer is None:
             self._answer = display(shown, display_id=True, metadata={"answer": True})
         else:
@@ -290,7 +291,7 @@ class Experiment:
     def _about(self) -> str:
         data = ", ".join(CORPORA[corpus].title for corpus in self.corpora)
         trial = f" (a trial, rendered into trials/{self.folder.name})" if self.folder != self.store.folder else ""
-        return f"Profile {self.name}{trial}: {data}; seeds {self.profile.plan.seeds}"
+        return f"Profile {self.name}{trial}: {data}; up to {len(self.profile.plan.seeds)} seed(s) in a table"
 
     def _store_for(self, texts: Sequence[object]) -> Store | None:
         """Where the results of one's own texts go. None for the texts that the notebook came with."""

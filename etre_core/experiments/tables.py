@@ -51,9 +51,7 @@ class ScoreTable:
             " to ".join(dict.fromkeys(f"{end:+z.1f}" for end in gaps[key].agg(["min", "max"]).dropna())) for key in gaps
         )
         return (
-            f"{row} scores **{ours}** F1 points against {other}"
-            + f", where the paper has {theirs}" * bool(theirs)
-            + "."
+            f"*{row}* minus *{other}* is **{ours}** F1 points" + f", where the paper has {theirs}" * bool(theirs) + "."
         )
 
     def compare(self, row: str, *others: str) -> str:
@@ -69,7 +67,7 @@ class ScoreTable:
                 if pd.notna(claimed := ours["paper"] - theirs["paper"]):
                     line += f" (the paper: {claimed:+.1f})"
                 if min(ours["seeds"], theirs["seeds"]) < 2:
-                    lines.append(f"{line}, from one seed.")
+                    lines.append(f"{line}, with {ours['seeds']} and {theirs['seeds']} seed(s).")
                 else:
                     lines.append(
                         f"{line}, {'more' if abs(gap) > spread else 'less'} than the seeds' sd of {spread:.1f}."
@@ -149,8 +147,9 @@ def _note(table: Table, cells: Sequence[Cell], grids: Grids, *, quotes: bool) ->
     corpora, seeds = (dict.fromkeys(getattr(run.settings, key) for run in runs) for key in ("corpus", "seed"))
     records = list(filter(None, map(store.read, {run.name for run in runs})))
     precisions = sorted({record["hardware"]["precision"] for record in records})  # the hardware chooses it
-    used = [(parent["scores"], store.read(parent["run"])) for record in records if (parent := record["parent"])]
+    used = [(own["scores"], store.read(own["run"])) for record in records if (own := record["parent"])]
     rebuilt = sum(scores != recorded["scores"] for scores, recorded in used if recorded)
+    parent = "Encoder K" if any(run.method.contrastive for run in runs) else "teacher"
     chosen = {(c.corpus, *item): None for c in cells if c.search for item in c.search[0].varied.items()}
     tuned = " and ".join(f"{key} {value} on {CORPORA[corpus].title}" for corpus, key, value in chosen)
     sentences = [
@@ -176,8 +175,8 @@ def _note(table: Table, cells: Sequence[Cell], grids: Grids, *, quotes: bool) ->
             f"dev chose {tuned}" * bool(tuned),
         ],
         [
-            f"The table 'departures' says {departures.TITLE[0].lower()}{departures.TITLE[1:]}",
-            f"in {rebuilt} of the {len(records)} here, the teacher or K was trained again on other hardware"
+            f'The table "{departures.TITLE}" lists the departures',
+            f"in {rebuilt} of these {len(records)} runs, the {parent} was trained again on other hardware"
             * bool(rebuilt),
         ],
         [table.note.rstrip(".")],
