@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 import yaml
 from conftest import ROOT, make_tokenizer, tiny_profile
 from test_docs import PAGES
@@ -44,6 +45,7 @@ def stand_ins(tmp_path_factory):
     """A folder in which the encoders' names lead to a tiny one."""
     folder, tokenizer = tmp_path_factory.mktemp("stand-ins"), make_tokenizer()
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1, "num_hidden_layers": 12}
+    torch.manual_seed(0)
     for name in ("FacebookAI/roberta-base", "sentence-transformers/all-MiniLM-L6-v2"):
         BertModel(BertConfig(vocab_size=len(tokenizer), **sizes)).save_pretrained(folder / name)
         tokenizer.save_pretrained(folder / name)
@@ -71,6 +73,7 @@ def user(project, stand_ins, monkeypatch):
         Path(path).write_text(STORY)
     for path in ("mine.jsonl", "gold.jsonl", "predicted.jsonl", "data/mine/all.jsonl"):
         write_documents(demo.train[20:30], path)
+    write_documents(demo.train[50:52], "texts/marked.jsonl")  # a tagger this small may find no event
     for path, documents in {"mine": demo.train[30:40], "old": demo.train[40:50], "answers": demo4.test[:2]}.items():
         lines = [
             {"document": p.document.id, "source": p.source.id, "target": p.target.id, "label": p.label}

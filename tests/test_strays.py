@@ -22,7 +22,7 @@ def without(record, key):
 
 
 def copy_of(pattern, folder):
-    source = min(COMMITTED.glob(pattern))
+    source = min([*COMMITTED.glob(pattern)] or (ROOT / "tests/format_1").glob(pattern))
     (folder / source.parent.name).mkdir(parents=True, exist_ok=True)
     return shutil.copyfile(source, folder / source.parent.name / source.name)
 
@@ -54,7 +54,16 @@ def test_a_record_that_lacks_a_key_is_left_out_of_the_index_and_refused_when_rea
         store.read(path.stem)
 
 
-@pytest.mark.parametrize(("pattern", "key"), [("text-*", "card"), ("speed-matres-*", "profile"), ("*", "study")])
+@pytest.mark.parametrize(
+    ("pattern", "key"),
+    [
+        ("text-*", "card"),
+        ("timelines-*-scores.json", "orders"),
+        ("timelines-*[0-9a-f].json", "documents"),
+        ("speed-matres-*", "profile"),
+        ("*", "study"),
+    ],
+)
 def test_a_study_that_lacks_a_key_is_refused_and_not_measured_over(tmp_path, pattern, key):
     path = copy_of(f"studies/{pattern}", tmp_path)
     path.write_text(text := json.dumps(without(json.loads(path.read_text()), key)))

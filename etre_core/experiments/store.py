@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,9 @@ STUDY_KEYS: dict[str, dict[str, Any]] = {  # by how the name starts; the first t
     "speed-scaling-": {"settings": dict, "measurements": list},
     "speed-": {"settings": dict, "measurements": list, "effort": dict, "profile": dict, "hardware": dict},
     "text-": {"plain": list, "consistent": list, "words_per_second": int | float, "hardware": dict, "card": dict},
+    "timelines-*-scores": {"orders": list, "times": list, "settings": dict},
+    "timelines-*-lengths": {"lengths": list},
+    "timelines-": {"documents": list},
 }
 
 
@@ -145,7 +149,7 @@ def _lacking_in_run(record: Record) -> Iterator[str]:
 
 
 def _lacking_in_study(record: Record) -> Iterator[str]:
-    keys = next((keys for start, keys in STUDY_KEYS.items() if str(record.get("study")).startswith(start)), {})
+    keys = next((keys for start, keys in STUDY_KEYS.items() if fnmatchcase(str(record.get("study")), f"{start}*")), {})
     return _lacking(record, {"study": str} | keys)
 
 

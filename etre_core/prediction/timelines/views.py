@@ -16,7 +16,7 @@ __all__: list[str] = []
 Line = Mapping[Any, Any]
 
 MAX_DRAWN = 40  # events in a picture
-UNSURE = 0.65  # below this confidence, a place is shown as a guess
+UNSURE = 0.8  # a place below this is shown as a guess: `news` leans on the text's order even for unrelated events
 APART = {"negated": "Did not happen", "possible": "May happen, or may have", "saying": "Who said what"}
 LEGEND = "Earliest first. The percentage says how sure the place is, and 50% is a guess."
 BLUE = "#2f81d6"  # readable on white and on black
