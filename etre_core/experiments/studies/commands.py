@@ -17,7 +17,7 @@ __all__: list[str] = []
 
 
 def time_commands(showcase: Showcase, corpus: str, hardware: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
-    """In the machine's own precision, and in fp32. Notebook 10's model is the one that predicts."""
+    """In the machine's own precision, and in fp32. The showcase's model is the one that predicts."""
     precisions, trained, predicted = list(dict.fromkeys([hardware["precision"], "fp32"])), [], []
     with tempfile.TemporaryDirectory() as scratch:
         for precision in precisions:

@@ -1,4 +1,4 @@
-"""The saved model behind notebook 10. Its scores and its predictions are stored, and its weights cached."""
+"""What `etre train` makes for a profile. Its scores and its predictions are stored, and its weights cached."""
 
 import time
 from collections.abc import Sequence
