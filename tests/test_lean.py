@@ -34,7 +34,7 @@ def steady(settings, encoder_without_dropout):
 @pytest.fixture(params=["Intel", "AMD"])
 def amd(request, monkeypatch):
     """Whichever processor this is, fp32 takes that maker's way."""
-    monkeypatch.setattr(lean, "is_amd", lambda: request.param == "AMD")
+    monkeypatch.setattr(lean, "is_amd_with_avx512", lambda: request.param == "AMD")
     return request.param == "AMD" and lean.ONEDNN
 
 

@@ -83,6 +83,10 @@ def is_amd() -> bool:
     return "AMD" in _processor()
 
 
+def is_amd_with_avx512() -> bool:
+    return is_amd() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 def describe(device: torch.device) -> dict[str, str | int]:
     return {
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,

@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
-from etre_core.support.hardware import is_amd
+from etre_core.support.hardware import is_amd_with_avx512
 
 __all__: list[str] = []
 
@@ -29,8 +29,11 @@ PIECE = 2**18  # weights; with their gradient and moments they fit into the proc
 
 
 def by_onednn(values: Tensor) -> bool:
-    """In fp32 torch calls MKL, which beats oneDNN on Intel's processors, and has half its speed on AMD's."""
-    return ONEDNN and values.is_cpu and (torch.is_autocast_enabled("cpu") or is_amd())
+    """In fp32 torch calls MKL, which has half of oneDNN's speed on AMD's processors with AVX-512.
+
+    On the others MKL is as fast or faster, most of all in the backward pass, where oneDNN copies a transposed matrix.
+    """
+    return ONEDNN and values.is_cpu and (torch.is_autocast_enabled("cpu") or is_amd_with_avx512())
 
 
 def make_lean(encoder: nn.Module) -> None:
