@@ -9,6 +9,7 @@ from etre_core.experiments import execution
 from etre_core.experiments.runs import Run, with_parents
 from etre_core.experiments.store import Record, Store
 from etre_core.geometry import without_points
+from etre_core.settings import Settings
 from etre_core.support import cache
 from etre_core.support.files import digest
 from etre_core.support.hardware import choose_device, choose_precision, describe
@@ -49,7 +50,7 @@ class Block:
     def whole(self, store: Store) -> bool:
         """Every run is stored, and they share what they must."""
         records = self.records(store)
-        return len(records) == len(self.runs) and len(set(map(_machine, records))) == 1 and _one_parent(records)
+        return len(records) == len(self.runs) and len(set(map(machine_of, records))) == 1 and _one_parent(records)
 
 
 def runs_of(blocks: Iterable[Block]) -> list[Run]:
@@ -73,17 +74,20 @@ def finish(block: Block, store: Store) -> None:
                 execution.ensure(run, store, cut=partial(_brief, diagnostics=block.diagnostics))
 
 
-def _can_go_on(block: Block, records: list[Record]) -> bool:
-    settings = block.runs[0].settings
+def machine_of(record: Record) -> tuple[Any, ...]:
+    return tuple(record["hardware"].get(key) for key in MACHINE)
+
+
+def this_machine(settings: Settings) -> tuple[Any, ...]:
     device = choose_device(settings.device)
-    here = _machine({"hardware": describe(device) | {"precision": choose_precision(settings.precision, device)}})
+    return machine_of({"hardware": describe(device) | {"precision": choose_precision(settings.precision, device)}})
+
+
+def _can_go_on(block: Block, records: list[Record]) -> bool:
+    here = this_machine(block.runs[0].settings)
     parents, used = {run.parent.name for run in block.runs if run.parent}, _weights_used(records)
     cached = {name: (entry := cache.load(name)) and entry.checksum for name in parents & used.keys()}
-    return all(_machine(record) == here for record in records) and all(used[n] == {cached[n]} for n in cached)
-
-
-def _machine(record: Record) -> tuple[Any, ...]:
-    return tuple(record["hardware"].get(key) for key in MACHINE)
+    return all(machine_of(record) == here for record in records) and all(used[n] == {cached[n]} for n in cached)
 
 
 def _weights_used(records: list[Record]) -> dict[str, set[str | None]]:
