@@ -9,8 +9,11 @@ import sys
 import pytest
 from conftest import ROOT
 
+from etre_core.experiments import Experiment
+from etre_core.prediction import recipe
 from etre_core.prediction.news import SETTINGS
-from etre_core.support.cards import NEWS, model_folder, read_card
+from etre_core.settings import Settings
+from etre_core.support.cards import NEWS, model_folder, read_card, starting_from
 
 
 def test_it_is_small_whole_and_made_by_todays_recipe():
@@ -47,3 +50,14 @@ def test_the_readmes_example_gives_the_answer_that_it_shows(tmp_path):
     code, online = "\n".join([*setup, f"print({asked})", link]), os.environ | {"HF_HUB_OFFLINE": "0"}
     done = subprocess.run([sys.executable, "-c", code], env=online, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.splitlines() == [shown, "AFTER"], done.stderr
+
+
+def test_the_measure_of_a_small_corpus_has_the_settings_of_etre_train(project, monkeypatch):
+    monkeypatch.setattr(recipe, "encoder_depth", lambda _encoder, most, _revision: most or 12)
+    [block, *_] = Experiment(profile="cpu", train=False).designs.blocks(["small_corpus"])
+    for arm, run in block.arms.items():
+        pairs, start = int(arm.split()[0]), starting_from("news") if "news" in arm else {}
+        given = start | {"share_long": True, "revision": None}
+        own = Settings(**recipe._recipe(Settings(**given), pairs) | given).relevant()
+        differing = {key for key, value in run.settings.relevant().items() if value != own[key]}
+        assert differing == {"labelled", "split_seed", "choose_on_dev"} and round(4032 * run.settings.labelled) == pairs
