@@ -119,6 +119,20 @@ def test_a_claims_gap_is_that_of_its_table(finished):
     )
 
 
+def test_the_chosen_recipe_is_the_best_of_the_second_search(finished):
+    results = finished / "results/tiny"
+    search, cells = (pd.read_csv(results / f"tables/{name}.csv") for name in ("beyond_plateau", "beyond"))
+    scores = search.set_index("recipe")["F1"].str.split().str[0].astype(float)
+    [best] = re.findall(r"The best recipe is \*([\w ]+)\*", (results / "notebooks/09_beyond.ipynb").read_text())
+    assert len(scores) == 9 and scores[best] == scores.max()
+    tried, final = (
+        json.loads((results / f"runs/{cells.query(query)['runs'].iloc[0].split()[0]}.json").read_text())
+        for query in (f"row == {best!r} and column == 'plateau'", "column == 'chosen'")
+    )
+    differing = {key for key, value in final["settings"].items() if tried["settings"][key] != value}
+    assert differing == {"folds", "seed", "choose_on_dev"}
+
+
 def test_the_pages_have_an_index_that_links_them_all(finished, refused):
     assert main(["html", str(finished / "results/tiny")]) == 0
     index = (finished / "results/tiny/html/index.html").read_text()
@@ -135,7 +149,8 @@ def test_a_second_call_trains_nothing(finished, capsys):
     log = capsys.readouterr().out
     records = [json.loads(path.read_text()) for path in finished.glob("results/tiny/runs/*.json")]
     # Notebooks 08, 09 and 12 make runs of their own as they go, and those of 13 keep no predictions.
-    planned = sum(not r["custom"] and not r["settings"]["folds"] and bool(r["test_predictions"]) for r in records)
+    listed = (r for r in records if not (r["custom"] or r["settings"]["folds"] or r["settings"]["lean"]))
+    planned = sum(bool(r["test_predictions"]) for r in listed)
     assert "epoch" not in log and log.endswith(f"{planned} done, 0 to do\n")
     assert before == (contents(finished, "results/tiny/runs/*"), contents(finished, "results/tiny/tables/*"))
 

@@ -62,7 +62,7 @@ def test_a_released_projects_notebooks_all_render_the_stored_runs(released_proje
     shutil.copytree(ROOT / "results/cpu/runs", released_project / "results/cpu/runs")
     shutil.copytree(ROOT / "tests/format_1/studies", released_project / "results/cpu/studies")
     assert main(["run", "params/cpu.yml", "--no-train", "--only", *map(str, range(2, 12))]) == 0
-    expected = [ROOT / f"results/cpu/tables/{name}.csv" for name in ("uast_4", "tempacl_3", "beyond")]
+    expected = [ROOT / f"results/cpu/tables/{name}.csv" for name in ("uast_4", "tempacl_3")]
     for table in (*expected, *ROOT.glob("tests/format_1/*.csv")):
         assert (released_project / "results/cpu/tables" / table.name).read_text() == table.read_text()
     then, now = (pd.read_csv(root / "results/cpu/tables/claims.csv") for root in (released_project, ROOT))

@@ -62,7 +62,10 @@ class Studies(Group):
     model_settings: dict[str, Any] = {}  # what notebook 10's model changes in the recipe of `etre train`
     beyond_folds: Annotated[Count, Field(ge=2)] = 3  # of notebook 09's cross-validation
     beyond_settings: dict[str, Any] = {}  # what its recipes change in `fast_settings`, before any idea
-    large_settings: dict[str, Any] = {}  # one of its costly steps, a stronger encoder
+    large_settings: dict[str, Any] = {}  # the stronger encoder of its first search
+    beyond_repeats: Count = 3  # of the folds, in its second search
+    plateau_settings: dict[str, Any] = {}  # what the recipes of that search change further
+    unlike_settings: dict[str, Any] = {}  # what makes one member of its ensemble unlike the others
     blocks: Annotated[list[str], BeforeValidator(_as_list)] = []  # notebook 13 trains these: design/corpus/fold/seed
     block_settings: dict[str, Any] = {}  # what all their runs change, over the designs' own settings
 
