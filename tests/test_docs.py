@@ -52,6 +52,12 @@ def test_the_readmes_figures_are_those_of_the_tables_it_links():
         assert seeds == " and ".join(str(cell["seeds"]) for cell in both)
 
 
+def test_the_readmes_gains_are_those_of_the_replication():
+    arms = pd.read_csv(ROOT / "results/cpu/tables/replication_arms.csv")
+    gains = arms.query("corpus == 'tbdense' and design == '30% of the pairs'").set_index("arm")["gain over Teacher"]
+    assert re.findall(r"[-+][\d.]+ \(\S+ to \S+\)", README) == [gains["UAST"], gains["Gold pool"]]
+
+
 def test_the_readmes_best_recipe_is_that_of_beyond():
     cells = pd.read_csv(ROOT / "results/cpu/tables/beyond.csv")
     chosen = cells.query("split == 'test' and metric == 'f1' and column == 'chosen'")
