@@ -54,8 +54,14 @@ def test_the_readmes_figures_are_those_of_the_tables_it_links():
 
 def test_the_readmes_gains_are_those_of_the_replication():
     arms = pd.read_csv(ROOT / "results/cpu/tables/replication_arms.csv")
-    gains = arms.query("corpus == 'tbdense' and design == '30% of the pairs'").set_index("arm")["gain over Teacher"]
-    assert re.findall(r"[-+][\d.]+ \(\S+ to \S+\)", README) == [gains["UAST"], gains["Gold pool"]]
+    gains = arms.query("design == '30% of the pairs'").set_index(["corpus", "arm"])["gain over Teacher"]
+    contrasts = pd.read_csv(ROOT / "results/cpu/tables/replication.csv")
+    quoted = contrasts.query("design == 'uast_pairs' and contrast == 'UAST over Teacher'")
+    assert re.findall(r"\| ([-+][\d.]+(?: \(\S+ to \S+\))?) ", README) == [
+        figure
+        for line in quoted.itertuples()
+        for figure in (f"{line.paper:+.1f}", gains[line.corpus, "UAST"], gains[line.corpus, "Gold pool"])
+    ]
 
 
 def test_the_readmes_best_recipe_is_that_of_beyond():
