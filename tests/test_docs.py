@@ -10,6 +10,7 @@ import pytest
 from conftest import ROOT
 
 import etre_core
+from etre_core.data import CORPORA
 from etre_core.experiments import Experiment
 from etre_core.experiments.declarations import Declaration, Design, Layout, Table
 from etre_core.experiments.profiles import Plan
@@ -54,13 +55,18 @@ def test_the_readmes_figures_are_those_of_the_tables_it_links():
 
 def test_the_readmes_gains_are_those_of_the_replication():
     arms = pd.read_csv(ROOT / "results/cpu/tables/replication_arms.csv")
-    gains = arms.query("design == '30% of the pairs'").set_index(["corpus", "arm"])["gain over Teacher"]
-    contrasts = pd.read_csv(ROOT / "results/cpu/tables/replication.csv")
-    quoted = contrasts.query("design == 'uast_pairs' and contrast == 'UAST over Teacher'")
-    assert re.findall(r"\| ([-+][\d.]+(?: \(\S+ to \S+\))?) ", README) == [
-        figure
-        for line in quoted.itertuples()
-        for figure in (f"{line.paper:+.1f}", gains[line.corpus, "UAST"], gains[line.corpus, "Gold pool"])
+    room = arms.query("arm == 'Gold pool'").set_index(["corpus", "design"])["gain over Teacher"]
+    contrasts = pd.read_csv(ROOT / "results/cpu/tables/replication.csv").dropna(subset="gap")
+    lines = list(contrasts.query("contrast in ['UAST over Teacher', 'TempACL over Baseline']").itertuples())
+    assert re.findall(r"^\| (UAST|TempACL) \| (\S+), `\S+` \| (.+) \|$", README, re.MULTILINE) == [
+        (
+            line.contrast.split()[0],
+            CORPORA[line.corpus].title,
+            f"{line.title} | {line.repeats:.0f} | {line.paper:+.1f}"
+            f" | {line.gap:+z.1f} ({line.low:+z.1f} to {line.high:+z.1f})"
+            f" | {room.get((line.corpus, line.title), 'it has no extra pairs')}",
+        )
+        for line in lines
     ]
 
 
