@@ -114,8 +114,9 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
         precisions = "auto, fp32, bf16 or int8; by default the one that the model was trained in, if that is fast here"
         command.add_argument("--precision", help=precisions)
-        command.add_argument("--encoder", metavar="DIR", help="where the folder of a model's base encoder has moved to")
-        command.add_argument("--trust-code", action="store_true", help="run the code.py that the model comes with")
+        command.add_argument("--encoder", metavar="DIR", help="a folder that holds the model's base encoder")
+    for command in (train, evaluate, predict, timeline):
+        command.add_argument("--trust-code", action="store_true", help="run code that a model or an encoder comes with")
 
     init = commands.add_parser("init", help="copy the notebooks and params files into a folder")
     init.add_argument("folder", type=Path, metavar="DIR")
@@ -157,6 +158,8 @@ def _train(options: argparse.Namespace) -> None:
     from etre_core.settings import Joint
 
     flags = {"method": options.method, "start": options.start, "texts": options.unlabelled}
+    if options.trust_code:
+        flags["trust_code"] = True
     if options.extra is not None:
         flags |= {"method": options.method or "joint", "extra": options.extra or Joint().extra}
     changes = {key: value for key, value in flags.items() if value is not None} | settings_from_assignments(options.set)

@@ -13,8 +13,8 @@ from etre_core.data.documents import Pair
 from etre_core.errors import InputError
 from etre_core.settings import Settings
 from etre_core.support.adapters import add_adapters
-from etre_core.support.cards import starting_weights
-from etre_core.support.encoders import freeze, load_encoder, refusing, token_limit
+from etre_core.support.cards import starting_weights, with_starting_encoder
+from etre_core.support.encoders import encoder_commit, freeze, load_encoder, refusing, token_limit
 from etre_core.support.files import encoder_identity
 from etre_core.support.frozen import FrozenStates
 from etre_core.support.hardware import choose_device, choose_precision, keep_few_kernels
@@ -107,9 +107,9 @@ class RelationModel(nn.Module):
         # MPS's fused attention refuses dropout, which training and MC dropout need.
         options: dict[str, Any] = {} if self.device.type in ("cpu", "cuda") else {"attn_implementation": "eager"}
         shared = settings.frozen_encoder and type(self) is RelationModel  # which takes no new tokens
-        source = settings.encoder, settings.max_layers, settings.revision
-        self.encoder, self.tokenizer = load_encoder(*source, shared=shared, **options)
-        self.revision: str | None = getattr(self.encoder.config, "_commit_hash", None)  # None for a folder
+        base = with_starting_encoder(settings)
+        self.encoder, self.tokenizer = load_encoder(base, shared=shared, **options)
+        self.revision = encoder_commit(base)
         self.packed = settings.lean and can_pack(self.encoder)
         if settings.lean:
             make_lean(self.encoder)

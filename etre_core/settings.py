@@ -5,6 +5,7 @@ and a new setting defaults to the behaviour that came before it. The profiles in
 """
 
 import os
+import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
@@ -18,6 +19,12 @@ __all__ = ["Settings"]
 def _no_boolean(value: object) -> object:
     if isinstance(value, bool):  # YAML reads "yes" and "on" so, and Python would count it as 1
         raise ValueError(f"should be a number, got {value}")
+    return value
+
+
+def _known_device(value: str) -> str:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", value):
+        raise ValueError(f"should be auto, cpu, cuda (an NVIDIA GPU), cuda:N or mps (an Apple GPU), got {value!r:.60}")
     return value
 
 
@@ -38,9 +45,10 @@ class Group(BaseModel):
 class Hardware(Group):
     """How a run is carried out. No part of its name."""
 
-    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    device: Annotated[str, AfterValidator(_known_device)] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     checkpoint_seconds: Weight = 60.0  # the least time between two checkpoints
+    trust_code: bool = False  # run the code that an encoder or a translation model comes with, if it needs any
 
 
 class Data(Group):
@@ -63,7 +71,7 @@ class Shared(Group):
 
     # A Hugging Face name, or a folder.
     encoder: Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)] = "FacebookAI/roberta-base"
-    revision: Annotated[str, Field(min_length=1)] | None = None  # of an encoder on the hub; None: its latest
+    revision: Annotated[str, Field(min_length=1)] | None = None  # on the hub; None: the cached one, or the latest
     start: Annotated[str, Field(min_length=1)] | None = None  # a saved model, whose weights training starts from
     max_layers: Count | None = None  # keep at most this many of the encoder's first layers
     frozen_layers: Whole = 0  # freezes the embeddings too, if above 0
@@ -237,14 +245,25 @@ class Settings(Joint, Cert, TempAcl, EncoderK, Students, Supervised, Shared, Dat
 
 ANY_SHARES = {"pool": "other"}  # a pool from outside the corpus, so `labelled` and `unlabelled` need not fit together
 
+USUAL_NAMES = {  # what other libraries call our settings, where the spelling would suggest another one or none
+    **dict.fromkeys(("learning_rate", "learningrate", "learning-rate", "rate", "encoder_lr"), "lr"),
+    **dict.fromkeys(("num_epochs", "num_train_epochs", "max_epochs", "n_epochs"), "epochs"),
+    **dict.fromkeys(("model", "model_name", "model_name_or_path"), "encoder"),
+    **dict.fromkeys(("max_length", "max_len", "max_seq_length"), "max_tokens"),
+    **dict.fromkeys(("warmup_ratio", "warmup_steps"), "warmup"),
+    "per_device_train_batch_size": "batch_size",
+    "max_grad_norm": "clip",
+    "temperature": "tau",
+    "trust_remote_code": "trust_code",
+}
+
 
 def validated(values: dict[str, Any], place: str, also_known: Iterable[str] = ()) -> Settings:
     """`also_known` are further names that a mistyped one may have been meant for."""
     for key in values:
         if key not in Settings.model_fields:
-            raise InputError(
-                f"{place}: unknown setting {key!r}{did_you_mean(key, [*Settings.model_fields, *also_known])}"
-            )
+            advice = did_you_mean(USUAL_NAMES.get(str(key).lower(), key), [*Settings.model_fields, *also_known])
+            raise InputError(f"{place}: unknown setting {key!r}{advice}")
     try:
         return Settings(**values)
     except ValidationError as error:

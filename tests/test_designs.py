@@ -12,7 +12,7 @@ from etre_core.cli import main
 from etre_core.data import load_corpus, pairs_of
 from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
-from etre_core.experiments import Experiment, contrast, scored_counts
+from etre_core.experiments import Experiment, blocks, contrast, execution, scored_counts
 from etre_core.support import cache
 
 STUDENTS = {
@@ -135,9 +135,33 @@ def test_an_unfinished_block_that_lost_its_machine_or_its_teacher_is_trained_ane
         cache.remove(paths["Teacher"].stem)
     for arm in ("Teacher", "Control") if lost == "machine" else ():
         change(paths[arm], lambda record: record["hardware"].update(processor="another"))
-    before = written(paths)
+    before, finished = written(paths), {path.name: path.read_text() for path in paths.values() if path.exists()}
     experiment.train("mine")
     assert not before.items() & written(paths).items() and experiment.blocks("mine")["result"].notna().all()
+    assert {path.name: path.read_text() for path in project.glob("results/tiny/set-aside/*/*")} == finished
+
+
+def test_records_that_are_set_aside_never_replace_earlier_ones(project):
+    experiment, paths = trained(STUDENTS)
+    for processor in ("one", "another"):
+        change(paths["Control"], lambda record, name=processor: record["hardware"].update(processor=name))
+        experiment.train("mine")
+    assert len(list(project.glob("results/tiny/set-aside/*/*"))) == 2 * len(paths)
+
+
+@pytest.mark.parametrize(("gpu", "goes_on"), [("GPU A", True), ("GPU B", False)])
+def test_a_block_on_a_gpu_goes_by_the_gpu_and_not_by_the_processor(project, monkeypatch, gpu, goes_on):
+    def move_to(**hardware):
+        for module in (blocks, execution):
+            monkeypatch.setattr(module, "describe", lambda _: hardware)
+
+    move_to(device="GPU A", processor="one")
+    experiment, paths = trained(STUDENTS)
+    paths["UAST"].unlink()
+    before = written(paths)
+    move_to(device=gpu, processor="another")
+    experiment.train("mine")
+    assert (before.items() < written(paths).items()) == goes_on and experiment.blocks("mine")["result"].notna().all()
 
 
 def test_a_whole_block_stays_on_any_machine_and_without_the_cache(project):

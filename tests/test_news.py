@@ -53,7 +53,7 @@ def test_the_readmes_example_gives_the_answer_that_it_shows(tmp_path):
 
 
 def test_the_measure_of_a_small_corpus_has_the_settings_of_etre_train(project, monkeypatch):
-    monkeypatch.setattr(recipe, "encoder_depth", lambda _encoder, most, _revision: most or 12)
+    monkeypatch.setattr(recipe, "encoder_depth", lambda settings: settings.max_layers or 12)
     [block, *_] = Experiment(profile="cpu", train=False).designs.blocks(["small_corpus"])
     for arm, run in block.arms.items():
         pairs, start = int(arm.split()[0]), starting_from("news") if "news" in arm else {}

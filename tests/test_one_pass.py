@@ -1,6 +1,5 @@
 """A new model reads a text once, in any precision, and may be saved without its base encoder."""
 
-import json
 import os
 import shutil
 
@@ -8,12 +7,11 @@ import pytest
 import torch
 from conftest import ROOT, make_encoder
 
-from etre_core import models
 from etre_core.cli import main
 from etre_core.data import Document, load_corpus, read_documents, write_documents
 from etre_core.models import RelationModel, pair_states
 from etre_core.prediction import Predictor, load_model, predictor, save_model, saved, tagger, train_model
-from etre_core.support import encoders, lean, states
+from etre_core.support import lean, states
 
 TEXTS = [document.text for document in load_corpus("demo").dev[:5]]
 
@@ -176,24 +174,6 @@ def test_a_base_encoder_that_has_moved_or_changed_is_named(train, folder, tiny, 
     assert load_model(model, encoder=moved).predict(TEXTS) == expected
     assert "or has changed" in refused("evaluate", model, "demo", "--encoder", make_encoder(tmp_path / "other", 0.2))
     assert "so leave it out" in refused("evaluate", folder, "demo", "--encoder", moved)
-
-
-def test_a_base_encoder_from_the_hub_is_fetched_at_its_revision(train, tiny, tmp_path, monkeypatch):
-    asked = []
-
-    def hub(name, max_layers, revision, **options):
-        asked.append((name, revision))
-        encoder, tokenizer = encoders.load_encoder(tiny["encoder"], max_layers, **options)
-        encoder.config._commit_hash = revision or "c0ffee"
-        return encoder, tokenizer
-
-    monkeypatch.setattr(models, "load_encoder", hub)
-    monkeypatch.setattr("etre_core.prediction.recipe.encoder_depth", lambda *_: 3)
-    train(tmp_path / "model", adapters=2, encoder="someone/tiny")
-    card = json.loads((tmp_path / "model/model.json").read_text())
-    assert (card["format"], card["base"]) == (4, {"encoder": "someone/tiny", "revision": "c0ffee"})
-    load_model(tmp_path / "model")
-    assert asked[-1] == ("someone/tiny", "c0ffee")
 
 
 def test_a_model_of_format_2_gives_the_predictions_it_gave_then(tmp_path):

@@ -60,8 +60,9 @@ def test_another_shape_or_a_missing_model_is_refused(tmp_path, refused):
     assert "nowhere" in refused(*train, tmp_path / "nowhere")
 
 
-def test_a_model_of_format_3_gives_the_predictions_it_gave_then(tmp_path):
-    shutil.unpack_archive(ROOT / "tests/format_3.zip", tmp_path)
+@pytest.mark.parametrize("number", [3, 4])
+def test_a_model_of_a_released_format_gives_the_predictions_it_gave_then(tmp_path, number):
+    shutil.unpack_archive(ROOT / f"tests/format_{number}.zip", tmp_path)
     [expected] = read_documents(tmp_path / "predicted.jsonl")
     [found] = load_model(tmp_path / "model").predict([expected.text])
     assert found.events == expected.events and len(found.relations) > 2

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from etre_core.support.encoders import loading
+from etre_core.support.hub import commit_of, pretrained
 from etre_core.support.progress import bar
 
 __all__: list[str] = []
@@ -21,18 +22,19 @@ def swap_and_delete(sentence: str, rate: float, rng: random.Random) -> str:
     return " ".join([word for word in words if rng.random() >= rate] or words[:1])
 
 
-def load_translator(name: str) -> tuple[Any, Any]:
+def load_translator(name: str, trust_code: bool) -> tuple[Any, Any]:
     """The model and its tokenizer."""
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     with loading(f"translation model {name!r} of back_translation"):
-        return AutoModelForSeq2SeqLM.from_pretrained(name).eval(), AutoTokenizer.from_pretrained(name)
+        source = name, commit_of(name, None), trust_code
+        return pretrained(AutoModelForSeq2SeqLM, *source).eval(), pretrained(AutoTokenizer, *source)
 
 
-def translate(sentences: Sequence[str], route: Sequence[str], device: torch.device) -> list[str]:
+def translate(sentences: Sequence[str], route: Sequence[str], device: torch.device, trust_code: bool) -> list[str]:
     """Pass the sentences through each model of the route in turn, decoding greedily."""
     for name in route:
-        model, tokenizer = load_translator(name)
+        model, tokenizer = load_translator(name, trust_code)
         model.to(device)
         translated: list[str] = []
         for start in bar(range(0, len(sentences), 16), "translating"):

@@ -1,36 +1,57 @@
 """`etre data`: write a corpus as JSON Lines, and count what it holds."""
 
-import contextlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from etre_core.data.corpora import CORPORA, read_source
-from etre_core.data.documents import Document, read_documents, write_documents
-from etre_core.errors import InputError
-from etre_core.support.files import with_home
+from etre_core.data.documents import Document, as_lines
+from etre_core.data.formats import SUFFIXES
+from etre_core.data.splits import SPLITS
+from etre_core.support.files import with_home, write_text
+from etre_core.support.overwriting import (
+    add_to_ledger,
+    check_replaceable,
+    has_content,
+    is_among,
+    is_in_ledger,
+    source_files,
+)
 from etre_core.support.progress import say
 
 __all__: list[str] = []
 
 
 def export(source: str, out: Path, matres_split: str) -> None:
-    out, read = with_home(out), with_home(source).resolve()
+    """An earlier export in `out` is replaced whole, so that none of its splits is read with the new ones."""
+    out, path = with_home(out), None if source in CORPORA else with_home(source)
     parts = {out / f"{name}.jsonl": documents for name, documents in read_source(source, matres_split).items()}
+    texts = {target: as_lines(documents) for target, documents in parts.items()}
+    inputs = source_files(path, SUFFIXES) if path else []
+    changed = [target for target, text in texts.items() if not has_content(target, text.encode())]
+    stale = [file for file in _earlier_files(out) if file not in parts]
+    check_replaceable([*changed, *stale], is_own=is_in_ledger, inputs=inputs)
+
     for target, documents in parts.items():
-        if source not in CORPORA and target.exists() and read in (out.resolve(), target.resolve()):
-            _refuse_to_change(target, documents)
-    for target, documents in parts.items():
-        write_documents(documents, target)
-        counts = Counter(link.label or "no label" for document in documents for link in document.relations)
-        events = sum(len(document.events) for document in documents)
-        say(f"{target}: {len(documents)} documents, {counts.total()} pairs, {events} events")
-        if counts:
-            say("  " + ", ".join(f"{label} {count}" for label, count in counts.most_common()))
+        if target in changed:
+            write_text(target, texts[target])
+        if not is_among(target, inputs):
+            add_to_ledger(target, path)
+        _say_counts(target, documents)
+    for file in stale:
+        file.unlink()
+        say(f"{file}: removed, as a part of the earlier export")
 
 
-def _refuse_to_change(target: Path, documents: Sequence[Document]) -> None:
-    with contextlib.suppress(InputError):
-        if read_documents(target, check_labels=False) == list(documents):
-            return
-    raise InputError(f"--out: {target} is the input, which would be lost")
+def _earlier_files(out: Path) -> list[Path]:
+    """Any split would be read with the new export, or in its place. Someone else's unsplit file would not."""
+    splits, unsplit = [out / f"{split}.jsonl" for split in SPLITS], out / "documents.jsonl"
+    return [file for file in splits if file.exists()] + ([unsplit] if is_in_ledger(unsplit) else [])
+
+
+def _say_counts(target: Path, documents: Sequence[Document]) -> None:
+    counts = Counter(link.label or "no label" for document in documents for link in document.relations)
+    events = sum(len(document.events) for document in documents)
+    say(f"{target}: {len(documents)} documents, {counts.total()} pairs, {events} events")
+    if counts:
+        say("  " + ", ".join(f"{label} {count}" for label, count in counts.most_common()))

@@ -40,7 +40,7 @@ def corpus_for(settings: Settings) -> Corpus:
     if settings.folds is None:
         return corpus
     dealt = [*corpus.train, *(corpus.dev if settings.fold_dev else ())]
-    documents = wholes(document for document in dealt if document.relations)
+    documents = wholes((document for document in dealt if document.relations), corpus.original_of)
     if len(documents) < settings.folds:
         raise InputError(f"folds: {corpus.name} has {len(documents)} documents to deal into {settings.folds} folds")
     # GroupKFold deals the same way, but does not promise how it breaks ties, and a run's name stands for its fold.
@@ -50,6 +50,13 @@ def corpus_for(settings: Settings) -> Corpus:
         sizes[smallest] += len(pairs_of(passages))
         (dev if smallest == settings.fold else train).extend(passages)
     return replace(corpus, train=train, dev=dev)
+
+
+def copies_in_folds(settings: Settings) -> dict[str, str]:
+    """For a run's name: the copies that decide its fold, which the corpus's fingerprint does not show."""
+    if settings.folds is None or settings.corpus in CORPORA:
+        return {}
+    return load_corpus(settings.corpus, split_seed=settings.split_seed).original_of
 
 
 def labelled_pairs(corpus: Corpus, settings: Settings) -> list[Pair]:

@@ -1,9 +1,10 @@
-"""Give a user's corpus the splits that it lacks. The passages of one document stay together."""
+"""Give a user's corpus the splits that it lacks. The passages of one document stay together, and so do copies."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from etre_core.data.copies import originals
 from etre_core.data.documents import Document
 from etre_core.errors import InputError
 from etre_core.support.progress import say
@@ -20,11 +21,11 @@ SPLIT_NAMES = {
 }
 
 
-def wholes(documents: Iterable[Document]) -> list[list[Document]]:
-    """The passages of each document, in order. Most documents are one passage."""
+def wholes(documents: Iterable[Document], original_of: Mapping[str, str] = {}) -> list[list[Document]]:
+    """The passages of each document, in order, with those of its copies. Most documents are one passage."""
     grouped: dict[str, list[Document]] = {}
     for document in documents:
-        grouped.setdefault(document.whole, []).append(document)
+        grouped.setdefault(original_of.get(document.whole, document.whole), []).append(document)
     return list(grouped.values())
 
 
@@ -60,9 +61,15 @@ def split_documents(parts: Parts, seed: int, path: Path) -> Parts:
 
 
 def _draw(documents: Sequence[Document], held_out: list[str], seed: int, needs: str) -> Parts:
-    labelled = list(dict.fromkeys(document.whole for document in documents if document.relations))
+    original_of = originals(documents)
+    groups = [original_of.get(document.whole, document.whole) for document in documents]
+    labelled = list(dict.fromkeys(group for group, d in zip(groups, documents, strict=True) if d.relations))
     if len(labelled) <= len(held_out):
-        raise InputError(f"{needs} documents with relations, and it has {len(labelled)}")
+        copies = ", as the copies of a text count as one" if original_of else ""
+        raise InputError(f"{needs} documents with relations, and it has {len(labelled)}{copies}")
     splits = held_out * max(1, round(len(labelled) / 10))
     drawn = dict(zip(random.Random(seed).sample(labelled, len(splits)), splits, strict=True))
-    return {split: [d for d in documents if drawn.get(d.whole, "train") == split] for split in ("train", *held_out)}
+    parts: Parts = {split: [] for split in ("train", *held_out)}
+    for group, document in zip(groups, documents, strict=True):
+        parts[drawn.get(group, "train")].append(document)
+    return parts

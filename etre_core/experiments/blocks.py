@@ -17,8 +17,6 @@ from etre_core.support.progress import say
 
 __all__: list[str] = []
 
-MACHINE = ("device", "processor", "precision")  # of a record's hardware
-
 
 @dataclass(frozen=True)
 class Block:
@@ -62,10 +60,10 @@ def finish(block: Block, store: Store) -> None:
     with store.lock(f"block-{digest(block.parts)}"):
         if block.whole(store):
             return
-        if not _can_go_on(block, block.records(store)):
+        if not _can_go_on(block, records := block.records(store)):
             say(f"  {block.name} has lost its machine, its teacher or its K, so all its runs are trained again")
+            say(f"  its finished records are set aside in {store.set_aside(records)}")
             for run in block.runs:
-                store.path(run.name).unlink(missing_ok=True)
                 cache.remove(run.name)
         # A K comes as late as it can, since another job may be making it.
         for run in sorted(runs_of([block]), key=lambda run: (bool(run.parent), bool(run.method.keys))):
@@ -75,7 +73,10 @@ def finish(block: Block, store: Store) -> None:
 
 
 def machine_of(record: Record) -> tuple[Any, ...]:
-    return tuple(record["hardware"].get(key) for key in MACHINE)
+    """The chip that computed, and its precision. A CUDA device goes by its own name, whichever CPU drives it."""
+    hardware = record["hardware"]
+    on_processor = hardware.get("device") in ("cpu", "mps")  # Apple's GPU is a part of its processor
+    return hardware.get("device"), hardware.get("processor") if on_processor else None, hardware["precision"]
 
 
 def this_machine(settings: Settings) -> tuple[Any, ...]:

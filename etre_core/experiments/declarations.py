@@ -1,7 +1,8 @@
 """What a notebook declares in its cell tagged `tables`. The cell holds plain data, so reading it needs no kernel."""
 
 import fnmatch
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -157,6 +158,18 @@ class Declared:
 
     def of(self, notebook: Path) -> Declaration:
         return self.notebooks.get(notebook.stem, Declaration())
+
+
+@contextmanager
+def saying_to_save() -> Iterator[None]:
+    """A mistake in a saved notebook stays until the file changes, although its cell may look right by now."""
+    try:
+        yield
+    except InputError as error:
+        if not str(error).startswith("notebooks/"):
+            raise
+        stop = "" if str(error).endswith("?") else "."
+        raise InputError(f"{error}{stop} This is the saved file, so save the notebook once you have fixed it") from None
 
 
 def _parse(kind: type[Any], values: object, place: str) -> Any:

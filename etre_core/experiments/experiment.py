@@ -13,13 +13,12 @@ from IPython.display import DisplayHandle, Markdown, display
 from matplotlib.figure import Figure
 
 from etre_core.data.corpora import CORPORA
-from etre_core.data.documents import Document
 from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments import execution
 from etre_core.experiments.batch.jobs import Scheduler
 from etre_core.experiments.blocks import runs_of
 from etre_core.experiments.contrasts import contrast_table
-from etre_core.experiments.declarations import Declared
+from etre_core.experiments.declarations import Declared, saying_to_save
 from etre_core.experiments.designs import Designs
 from etre_core.experiments.display import use_house_style
 from etre_core.experiments.grids import Grids
@@ -30,7 +29,7 @@ from etre_core.experiments.runs import Run, described, name_of
 from etre_core.experiments.store import Store, differing
 from etre_core.experiments.studies.benchmark import benchmarks
 from etre_core.experiments.studies.showcase import OWN_TEXTS, Showcase
-from etre_core.experiments.studies.timelines import timeline_records
+from etre_core.experiments.studies.timelines import Text, documents_from, timeline_records
 from etre_core.experiments.tables import ScoreTable, departures_table, read_published, score_table
 from etre_core.methods.registry import named_by_user
 from etre_core.samplers import Sampler, Weighting
@@ -61,14 +60,17 @@ class Experiment:
         self.trains: bool = latest("train", base.train is not False)
         self.notebooks: list[str] | None = latest("notebooks", base.notebooks)
         self.store = Store(self.root / with_home(latest("results", base.results or f"results/{self.name}")))
+        self.store.check_folder()
         self.corpora: list[str] = list(self.profile.plan.corpus)
         self.plan: dict[str, Any] = self.profile.plan.model_dump()  # the settings that shape the grids
         self.synthetic: bool = self.profile.synthetic
-        self._departures, self._declared = self.profile.departures(Profile(layers)), Declared.read(self.root)
+        self._departures = self.profile.departures(Profile(layers))
         self._namespace: Mapping[str, Any] = {}
         self._departures_saved: set[Path] = set()
         self._answer: DisplayHandle | None = None
-        self.grids.check(self.profile.plan.cells, "cells", strict=True)
+        with saying_to_save():
+            self._declared = Declared.read(self.root)
+            self.grids.check(self.profile.plan.cells, "cells", strict=True)
 
     @classmethod
     def from_notebook(cls, namespace: Mapping[str, Any]) -> "Experiment":
@@ -216,12 +218,12 @@ class Experiment:
             )
         if self.folder not in self._departures_saved:  # its note points to them
             self.departures()
-        return score_table(name, self.grids, self.root, self.folder / "tables" / file_name(name))
+        return score_table(name, self.grids, self.root, self._output("tables", name))
 
     def departures(self) -> Markdown:
         """Save and show how the runs of the papers' tables differ from the papers' own."""
         self._departures_saved.add(self.folder)
-        return Markdown(departures_table(self.grids, self.root, self.folder / "tables/departures"))
+        return Markdown(departures_table(self.grids, self.root, self._output("tables", "departures")))
 
     def answer(self, *paragraphs: str) -> None:
         """Show a notebook's answer where this was first called. That call, near the top, gives no paragraph."""
@@ -240,15 +242,16 @@ class Experiment:
 
     def predictions(self, texts: Sequence[str]) -> dict[str, Any] | None:
         """What the profile's saved model makes of these texts, with its `card`. One's own texts make a trial."""
+        texts = [texts] if isinstance(texts, str) else texts
         return Showcase(self.grids).predictions(texts, self._store_for(texts))
 
-    def timelines(self, texts: Sequence[str | Mapping[str, Any]]) -> dict[str, dict[str, Any] | None]:
+    def timelines(self, texts: Text | Sequence[Text]) -> dict[str, dict[str, Any] | None]:
         """The records of `news`: the timelines of these `texts`, its `scores`, and its time at two `lengths`.
 
-        A text may come with more of a document's keys, such as `date`. One's own texts make a trial.
+        A text is a string, or a dictionary with `text` and, say, `id` and `date`. One's own texts make a trial.
         """
-        given = ({"text": text} if isinstance(text, str) else dict(text) for text in texts)
-        documents = [Document.model_validate({"id": str(number)} | own) for number, own in enumerate(given, 1)]
+        texts = [texts] if isinstance(texts, str | Mapping) else texts
+        documents = documents_from(texts)
         return timeline_records(self.grids, documents, self._store_for(texts))
 
     def save_table(
@@ -269,7 +272,7 @@ class Experiment:
         note = f"{note} This profile runs on SYNTHETIC data.".strip() if self.synthetic else note
         shown = frame if shown is None else shown
         shown = shown.replace({"corpus": {corpus: CORPORA[corpus].title for corpus in self.grids.corpora()}})
-        stem, exact = self.folder / "tables" / file_name(name), frame.attrs.get("settings", ())
+        stem, exact = self._output("tables", name), frame.attrs.get("settings", ())
         if "run" in frame and "result" in frame:  # as `grid` and `sweep` give them
             frame, shown = (part.drop(columns="result", errors="ignore") for part in (frame, shown))
         return Markdown(save_table(frame, shown, title, note, stem, best=best, exact=exact))
@@ -283,7 +286,7 @@ class Experiment:
             facts.append(" or ".join(map(str, seeds)) + " seed" + "s" * (seeds[-1] > 1))
         figure.suptitle(f"{title}\n{', '.join(dict.fromkeys(facts))}".strip(), parse_math=False)  # a $ stays a $
         figure.set_label(figure.get_suptitle().replace("\n", ". ") + f" [figures/{file_name(name)}.png]")
-        save_figure(figure, self.folder / "figures" / file_name(name))
+        save_figure(figure, self._output("figures", name))
 
     def __repr__(self) -> str:
         return f"{self._about()}; {'trains what the store lacks' if self.trains else 'shows stored runs only'}"
@@ -292,6 +295,11 @@ class Experiment:
         data = ", ".join(CORPORA[corpus].title for corpus in self.corpora)
         trial = f" (a trial, rendered into trials/{self.folder.name})" if self.folder != self.store.folder else ""
         return f"Profile {self.name}{trial}: {data}; up to {len(self.profile.plan.seeds)} seed(s) in a table"
+
+    def _output(self, kind: str, name: str) -> Path:
+        """Where a table or a figure goes, without its extension."""
+        self.store.claim_folder()
+        return self.folder / kind / file_name(name)
 
     def _store_for(self, texts: Sequence[object]) -> Store | None:
         """Where the results of one's own texts go. None for the texts that the notebook came with."""

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, ValidationError
 
 from etre_core.errors import InputError, explain, nearest
 from etre_core.experiments.profiles import Layer, Plan, Several
-from etre_core.settings import ANY_SHARES, Group, Settings, validated
+from etre_core.settings import ANY_SHARES, USUAL_NAMES, Group, Settings, validated
 from etre_core.support.files import read_text
 from etre_core.support.literals import names_set, parse_yaml
 from etre_core.support.progress import warn
@@ -107,7 +107,7 @@ def _check_name(name: str) -> None:
     known, place = [*Settings.model_fields, *Plan.model_fields], f"parameters: unknown parameter {name!r}"
     if near := nearest(name, Parameters.model_fields, 0.8):
         raise InputError(f"{place}; did you mean {near!r}?")
-    if (near := nearest(name, known, 0.8)) and near != name.lower():
+    if (near := nearest(USUAL_NAMES.get(name.lower(), name), known, 0.8)) and near != name.lower():
         raise InputError(f"{place}; did you mean settings = {{{near!r}: ...}}?")
     warn(f"{place}, which the experiment ignores" + f"; to use it, write settings = {{{near!r}: ...}}" * bool(near))
 

@@ -24,6 +24,7 @@ from etre_core.prediction.evaluation import scored
 from etre_core.prediction.recipe import as_predictor
 from etre_core.prediction.saved import check_destination
 from etre_core.settings import Settings
+from etre_core.support.cards import files_read
 from etre_core.support.files import digest, with_home
 from etre_core.support.provenance import provenance
 from etre_core.training import Trained
@@ -86,8 +87,9 @@ class Result:
 
     def save(self, folder: str | Path) -> Predictor:
         """Give the model an event tagger, and save both for `etre predict`."""
-        check_destination(with_home(folder))
-        model, settings = self.model(), Settings(**self.record["settings"])
+        settings = Settings(**self.record["settings"])
+        check_destination(with_home(folder), files_read(settings))
+        model = self.model()
         pool = pool_for(settings) if method_named(settings.method).pool else []
         built = model.settings.replace(method=settings.method)  # a user's `fit` may have changed them
         trained = Trained(model, self.record["curve"])

@@ -15,8 +15,10 @@ from etre_core.experiments.runs import Run, other_reading, with_parents
 from etre_core.methods.registry import METHODS, named_by_user
 from etre_core.settings import Settings
 from etre_core.support.files import digest, write_text
+from etre_core.support.overwriting import check_replaceable, everything_in
 from etre_core.support.progress import say
 from etre_core.support.provenance import provenance
+from etre_core.support.spreadsheets import as_csv
 
 __all__: list[str] = []
 
@@ -93,6 +95,31 @@ class Store:
         _write(self.path(record["run"]), record)
         self.write_index()
 
+    def set_aside(self, records: Sequence[Record]) -> Path:
+        """Move these records to a folder of their own, which is returned. No table reads them there."""
+        folder = self.folder / "set-aside" / digest(records)
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in (self.path(record["run"]) for record in records):
+            path.rename(folder / path.name)
+        self.write_index()
+        return folder
+
+    def check_folder(self) -> None:
+        """Tables, figures and the index are written over, so a folder that has any must be one of etre's."""
+        index = self.folder / "runs.csv"
+        check_replaceable([index], is_own=_is_index)
+        if index.exists():
+            return
+        there = [path for name in ("tables", "figures") for path in everything_in(self.folder / name)]
+        has_records = bool(there and (self.records() or self.records("studies")))
+        check_replaceable(there, is_own=lambda _: has_records)
+
+    def claim_folder(self) -> None:
+        """Before anything is written, the index marks the folder as etre's."""
+        self.check_folder()
+        if not (self.folder / "runs.csv").exists():
+            self.write_index()
+
     def study(self, name: str, measure: Callable[[], Record] | None) -> Record | None:
         """The record of a measurement that is no run, such as a benchmark. `measure` makes it if it is missing."""
         path = self.folder / "studies" / f"{name}.json"
@@ -107,12 +134,16 @@ class Store:
             records = self.records()
             index = pd.DataFrame(map(_summary, records), columns=COLUMNS)
             index = index.join(differing(list(map(_details, records))).drop(columns=COLUMNS, errors="ignore"))
-            write_text(self.folder / "runs.csv", index.to_csv(index=False))
+            write_text(self.folder / "runs.csv", as_csv(index))
 
     def lock(self, name: str) -> BaseFileLock:
         """Held while a run trains, so that two processes that share the store never train it twice."""
         (self.folder / ".locks").mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder / ".locks" / f"{name}.lock")
+
+
+def _is_index(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(",".join(COLUMNS).encode())
 
 
 def _read(path: Path) -> Record | None:

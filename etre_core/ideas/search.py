@@ -49,7 +49,7 @@ class Search:
             if len(machines | ({here} if to_do and self.experiment.trains else set())) > 1:
                 raise InputError(
                     f"the runs {', '.join(result.name for result in results)} must share a machine and a precision "
-                    "with all that they are compared with; delete their records, to train them all here"
+                    "with all that they are compared with; move their records out of runs/, to train them all here"
                 )
             for row in to_do:
                 self.measure(row, corpus, column, recipes[row], [place])

@@ -58,7 +58,7 @@ def moco(model: RelationModel, sentences: Sequence[str], settings: Settings) -> 
     query_encoder = SentenceEncoder(model)
     key_encoder = copy.deepcopy(query_encoder).requires_grad_(False).eval()
     queue = KeyQueue(settings.cert_queue, PROJECTED).to(model.device)
-    translated = [translate(sentences, route, model.device) for route in settings.back_translation]
+    translated = [translate(sentences, route, model.device, settings.trust_code) for route in settings.back_translation]
     latest_keys = torch.empty(0)
 
     def view(number: int, side: int, rng: random.Random) -> Row:

@@ -55,4 +55,4 @@ def can_pretrain(model: RelationModel, _task: Task, settings: Settings) -> None:
     if settings.frozen_layers >= model.depth:
         raise InputError("frozen_layers: CERT trains the encoder, so one layer at least must be free")
     for name in dict.fromkeys(name for route in settings.back_translation for name in route):
-        load_translator(name)
+        load_translator(name, settings.trust_code)

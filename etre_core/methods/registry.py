@@ -9,6 +9,7 @@ from torch import Tensor
 from etre_core.data.corpora import Corpus
 from etre_core.data.documents import Pair
 from etre_core.data.questions import extra_documents, identity
+from etre_core.data.shares import copies_in_folds
 from etre_core.errors import InputError
 from etre_core.methods import checks, diagnostics
 from etre_core.methods.baseline import baseline
@@ -96,9 +97,15 @@ def method_named(name: str, place: str = "") -> Method:
 
 
 def other_inputs(settings: Settings) -> dict[str, Any]:
-    """For a name: what stands for the other corpora that a run reads, and for the model that it starts from."""
-    extra = {"extra": [identity(n, settings) for n in settings.extra]} if method_named(settings.method).extra else {}
-    return extra | ({"start": read_card(model_folder(settings.start))["files"]} if settings.start else {})
+    """For a name: what stands for the other corpora that a run reads, the model that it starts from, and its fold."""
+    inputs: dict[str, Any] = {}
+    if method_named(settings.method).extra:
+        inputs["extra"] = [identity(name, settings) for name in settings.extra]
+    if settings.start:
+        inputs["start"] = read_card(model_folder(settings.start))["files"]
+    if copies := copies_in_folds(settings):
+        inputs["copies"] = copies
+    return inputs
 
 
 def named_by_user(name: str) -> bool:

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from etre_core.data.documents import Document, Found, as_lines
-from etre_core.data.formats import SUFFIXES
 from etre_core.errors import InputError
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.saved import load_model
-from etre_core.prediction.texts import PROSE, each_text
-from etre_core.support.files import files_in
+from etre_core.prediction.texts import each_text, input_files
+from etre_core.support.cards import files_loaded
+from etre_core.support.overwriting import add_to_ledger, check_replaceable, lies_in, named_by_out
 
 __all__: list[str] = []
 
@@ -63,7 +63,8 @@ def process_files(
             cause = str(error) if isinstance(error, InputError) else f"document {group[0].document.id!r}: {error!r}"
             statuses.append(_complain(error, f"{group[0].place}, {cause}"))
 
-    with _output(out, source) as file, contextlib.redirect_stdout(sys.stderr):  # progress must not mix with documents
+    output = _output(out, source, files_loaded(model, loading.get("encoder")))
+    with output as file, contextlib.redirect_stdout(sys.stderr):  # progress must not mix with documents
         replaces = out is not None and out.is_file()
         for text in (text for group in groups() for text in predicted(loaded(), group)):
             line = (text if written else start + text).encode()
@@ -89,17 +90,13 @@ def _complain(error: Exception, message: str) -> int:
 
 
 @contextlib.contextmanager
-def _output(out: Path | None, source: str) -> Iterator[BinaryIO]:
+def _output(out: Path | None, source: str, model_files: Sequence[Path]) -> Iterator[BinaryIO]:
     if out is None:
         yield sys.stdout.buffer
         return
     if out.is_dir():
         raise InputError(f"--out: {out} is a folder, and a file is needed")
-    inputs = [] if source == "-" else files_in(Path(source))
-    inputs = [file for file in inputs if file == Path(source) or file.suffix.lower() in (*PROSE, *SUFFIXES)]
-    inputs += [file.with_suffix(".txt") for file in inputs if file.suffix.lower() == ".ann"]
-    if out.resolve() in {file.resolve() for file in inputs}:
-        raise InputError(f"--out: {out} is the input, or a part of it, which would be lost")
+    check_replaceable([out], is_own=named_by_out, inputs=[*input_files(source), *model_files])
     is_new = not out.exists()
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -112,3 +109,6 @@ def _output(out: Path | None, source: str) -> Iterator[BinaryIO]:
     finally:
         if is_new and out.is_file() and out.stat().st_size == 0:
             out.unlink()
+        elif out.is_file() and source != "-" and lies_in(out, Path(source)):  # or it would be an input the next time
+            with contextlib.suppress(OSError):  # a full disk has been reported already
+                add_to_ledger(out, Path(source))

@@ -29,7 +29,7 @@ from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs,
 from etre_core.settings import ANY_SHARES, Settings, validated
 from etre_core.support import checkpoints
 from etre_core.support.adapters import merge_adapters
-from etre_core.support.cards import starting_from
+from etre_core.support.cards import files_read, starting_from, with_starting_encoder
 from etre_core.support.encoders import encoder_depth
 from etre_core.support.files import digest, encoder_identity, with_home
 from etre_core.support.hardware import describe, return_freed_memory
@@ -71,7 +71,7 @@ def train_model(
     asked = validated(given | ANY_SHARES, "settings")  # the shares are checked once the pool is known
     _check_method(asked, texts is not None)
     if out is not None:
-        check_destination(out := with_home(out))
+        check_destination(out := with_home(out), files_read(asked))
     unlabelled = read_texts(texts) if isinstance(texts, str | Path) else texts
     corpus = corpus_for(asked)
     train, dev = (in_text_order(p, corpus.labels) for p in (labelled_pairs(corpus, asked), pairs_of(corpus.dev)))
@@ -157,7 +157,7 @@ def _recipe(asked: Settings, pairs: int) -> dict[str, Any]:
     adapters = (CONTINUED if asked.start else ADAPTERS) if asked.adapters else {}
     if method_named(asked.method).contrastive:
         return COMMON | epochs | CONTRASTIVE | adapters
-    depth = encoder_depth(asked.encoder, asked.max_layers, asked.revision)
+    depth = encoder_depth(with_starting_encoder(asked))
     layers = {"frozen_layers": depth * 2 // 3}
     if depth == 12 and asked.model_fields_set.isdisjoint(["max_layers", "frozen_layers"]):
         layers = TEN_LAYERS

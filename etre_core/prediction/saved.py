@@ -8,6 +8,7 @@ import json
 import runpy
 import shutil
 import tempfile
+from collections.abc import Iterable
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -28,12 +29,24 @@ from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.tagger import Tagger
 from etre_core.settings import validated
 from etre_core.support.adapters import merge_adapters
-from etre_core.support.cards import ADAPTERS, CARD, CODE, ENCODER, FORMAT, HEADS, encoder_of, model_folder, read_card
+from etre_core.support.cards import (
+    ADAPTERS,
+    CARD,
+    CODE,
+    ENCODER,
+    FORMAT,
+    HEADS,
+    encoder_of,
+    model_folder,
+    read_card,
+    saved_files,
+)
 from etre_core.support.checkpoints import learnt, load_learnt
 from etre_core.support.code import source_of
-from etre_core.support.encoders import quietly, refusing
+from etre_core.support.encoders import encoder_checksum, quietly, refusing
 from etre_core.support.files import digest, encoder_identity, with_home
 from etre_core.support.lean import ONEDNN, use_int8
+from etre_core.support.overwriting import check_replaceable, everything_in
 
 __all__ = ["load_model", "save_model"]
 
@@ -41,16 +54,13 @@ PRECISIONS = ("auto", "fp32", "bf16", "int8")
 PROBE = "The ferry sailed after the storm passed. Mina slept."
 
 
-def check_destination(folder: Path) -> None:
-    """Saving replaces the whole folder, so it may hold nothing but an earlier model."""
-    names = {path.name for path in folder.iterdir()} - {".DS_Store"} if folder.exists() else set()
-    with_code = (folder / CARD).is_file() and f'"{CODE}"'.encode() in (folder / CARD).read_bytes()
-    foreign = names - {CARD, HEADS, ENCODER, ADAPTERS, *[CODE] * with_code}
-    if names and (CARD not in names or foreign):
-        other = min(foreign or names)
-        raise InputError(
-            f"{folder}: it holds {other!r}, which saving a model there would delete; choose another folder"
-        )
+def check_destination(folder: Path, inputs: Iterable[Path] = ()) -> None:
+    """Saving replaces the whole folder, so it may hold nothing but an earlier model, as that was saved."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: it is a file, and a model needs a folder")
+    earlier = saved_files(folder)
+    there = [path for path in everything_in(folder) if path.name != ".DS_Store"]  # macOS's note of a window's layout
+    check_replaceable(there, is_own=earlier.__contains__, inputs=inputs)
     if folder.resolve().is_mount():
         raise InputError(f"{folder}: a mount point cannot be replaced; choose a folder inside it")
     try:
@@ -113,7 +123,7 @@ def _write(predictor: Predictor, folder: Path) -> None:
     files = {path.relative_to(folder).as_posix(): pooch.file_hash(str(path)) for path in paths}
     card = {"format": FORMAT, **predictor.card, "tagger_layer": predictor.tagger.layer, "files": files}
     if _needs_base(model):
-        card["base"] = _base(model)
+        card |= _base(model)
     if model.questions:
         card["questions"] = {name: list(labels) for name, labels in model.questions.items()}
     if classes:
@@ -128,10 +138,11 @@ def _needs_base(model: RelationModel) -> bool:
 
 
 def _base(model: RelationModel) -> dict[str, Any]:
-    """A hub's commit stands for its files, and a folder has a checksum for each."""
+    """For the card. A folder has a checksum for each file. A hub's commit has one by which a copy is known."""
     if Path(name := model.settings.encoder).is_dir():
-        return {"encoder": str(Path(name).resolve()), "revision": None, "files": encoder_identity(name)}
-    return {"encoder": name, "revision": model.revision}
+        return {"base": {"encoder": str(Path(name).resolve()), "revision": None, "files": encoder_identity(name)}}
+    checksum = encoder_checksum(model.settings.replace(revision=model.revision))
+    return {"base": {"encoder": name, "revision": model.revision}, "base_checksum": checksum}
 
 
 def _own_classes(model: RelationModel) -> dict[str, type]:
@@ -162,16 +173,16 @@ def load_model(
 ) -> Predictor:
     """`precision` is auto, fp32, bf16 or int8; by default the one that the model was trained in, if that is fast here.
 
-    A model with adapters or a frozen encoder fetches its base encoder, and any other needs no network. `encoder` says
-    where a base encoder's folder has moved to. A model with its author's own classes runs them, so needs `trust_code`.
+    A model with adapters or a frozen encoder fetches its base encoder, and any other needs no network. `encoder` is a
+    folder that holds the base encoder. A model or an encoder that runs code of its own needs `trust_code`.
     """
     if precision not in (None, *PRECISIONS):
         raise InputError(f"precision: should be {', '.join(PRECISIONS[:-1])} or {PRECISIONS[-1]}, got {precision!r}")
     card = read_card(folder := model_folder(folder))
     # bf16 is too slow where it is emulated.
     precision = precision or ("fp32" if card["hardware"]["precision"] == "fp32" else "auto")
-    here = {"device": device, "precision": precision, "reuse_frozen": False, "start": None}
-    here |= encoder_of(card, folder, encoder)
+    here = {"device": device, "precision": precision, "reuse_frozen": False, "start": None, "trust_code": trust_code}
+    here |= encoder_of(card, folder, encoder, trust_code)
     if precision == "int8":
         if not ONEDNN or device not in ("auto", "cpu"):
             raise InputError("precision: int8 runs on an Intel or AMD processor with AVX2, and on no other device")
@@ -188,7 +199,7 @@ def load_model(
         use_int8(model.encoder)
     tagger = Tagger(model.encoder.config.hidden_size, card.get("tagger_layer")).eval()
     _heads(model, tagger).load_state_dict(load_file(folder / HEADS))
-    of_folder = ("format", "files", "classes", "base", "tagger_layer", "questions")
+    of_folder = ("format", "files", "classes", "base", "base_checksum", "tagger_layer", "questions")
     return Predictor(model, tagger, {key: value for key, value in card.items() if key not in of_folder})
 
 

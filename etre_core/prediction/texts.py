@@ -13,7 +13,8 @@ from etre_core.data.links import report
 from etre_core.data.offsets import check_offsets
 from etre_core.data.sentences import MAX_EVENTS
 from etre_core.errors import InputError, OtherFormat
-from etre_core.support.files import decode, files_in, read_text, with_home
+from etre_core.support.files import decode, read_text, with_home
+from etre_core.support.overwriting import check_replaceable, has_content, named_by_out, source_files
 from etre_core.support.progress import say
 
 __all__ = ["read_texts"]
@@ -22,6 +23,7 @@ MAX_CHARACTERS = 1_000_000  # of a document, whose pairs are held in memory
 MAX_TEXT_BYTES, MAX_CORPUS_BYTES = 100 * 2**20, 1024 * 2**20  # of a file; MAVEN-ERE has thousands of documents in one
 
 PROSE = (".txt", ".md", ".markdown")
+READ = (*PROSE, *SUFFIXES)  # in a folder
 LINES = (".json", ".ndjson")  # read as JSON Lines if they are named, and skipped in a folder
 MARKUP = (".doc", ".docx", ".epub", ".htm", ".html", ".odt", ".ods", ".pdf", ".rtf", ".xls", ".xlsx", ".xmi")
 
@@ -34,7 +36,7 @@ def read_texts(source: str | Path) -> list[Document]:
 def each_text(source: str | Path, out: Path | None = None) -> Iterator[Found | InputError]:
     """As `read_texts`, a document at a time. A bad one gives its error, and the others follow. `out` is no input."""
     skipped, names = Counter[str](), set[str]()
-    for found in _standard_input(skipped) if source == "-" else _in_files(Path(source), out, skipped):
+    for found in _standard_input(out, skipped) if source == "-" else _in_files(Path(source), out, skipped):
         if isinstance(found, InputError):
             yield found
             continue
@@ -51,9 +53,20 @@ def each_text(source: str | Path, out: Path | None = None) -> Iterator[Found | I
     report(source, skipped)
 
 
-def _standard_input(skipped: Counter[str]) -> Iterator[Found | InputError]:
+def input_files(source: str) -> list[Path]:
+    """The files that `each_text` reads."""
+    if source == "-":
+        return [Path("/dev/stdin")]
+    path = Path(source)
+    files = [file for file in source_files(path, READ) if file == path or file.suffix.lower() in READ]
+    return files + [file.with_suffix(".txt") for file in files if file.suffix.lower() == ".ann"]
+
+
+def _standard_input(out: Path | None, skipped: Counter[str]) -> Iterator[Found | InputError]:
     content, place = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "standard input"
     _check_size(len(content), MAX_TEXT_BYTES, place)
+    if out and content and has_content(out, content):  # a pipe does not tell which file it carries
+        check_replaceable([out], is_own=named_by_out, inputs=[out])
     opening = content.removeprefix(b"\xef\xbb\xbf").lstrip()[:100]
     if re.match(rb"<\?xml|<TimeML|text[,;\t]source[,;\t]", opening):
         raise InputError(f"{place}: it takes text or JSON Lines; give TimeML or CSV as a file")
@@ -64,7 +77,7 @@ def _standard_input(skipped: Counter[str]) -> Iterator[Found | InputError]:
 
 
 def _in_files(source: Path, out: Path | None, skipped: Counter[str]) -> Iterator[Found | InputError]:
-    files = [file for file in files_in(source) if out is None or file.resolve() != out.resolve()]
+    files = [file for file in source_files(source, READ) if out is None or file.resolve() != out.resolve()]
     if not source.is_dir():
         yield from _in_file(source, source.stem, skipped)
         return
@@ -81,11 +94,10 @@ def _in_files(source: Path, out: Path | None, skipped: Counter[str]) -> Iterator
 
 
 def _readable(folder: Path, files: Sequence[Path]) -> list[Path]:
-    suffixes = (*PROSE, *SUFFIXES)
-    report_unread(folder, [file for file in files if file.suffix.lower() not in suffixes], "files of other formats")
-    if readable := [file for file in files if file.suffix.lower() in suffixes]:
+    report_unread(folder, [file for file in files if file.suffix.lower() not in READ], "files of other formats")
+    if readable := [file for file in files if file.suffix.lower() in READ]:
         return readable
-    raise InputError(f"{folder}: the folder holds no {', '.join(suffixes)} file")
+    raise InputError(f"{folder}: the folder holds no {', '.join(READ)} file")
 
 
 def _in_file(file: Path, name: str, skipped: Counter[str]) -> Iterator[Found | InputError]:

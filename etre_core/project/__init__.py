@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from etre_core.errors import InputError
+from etre_core.support.overwriting import check_replaceable, has_content
 
 __all__: list[str] = []
 
@@ -12,11 +12,11 @@ def copy_project(folder: Path) -> None:
     """A file that the user has changed is never overwritten."""
     here = Path(__file__).parent
     names = [path.relative_to(here) for pattern in ("notebooks/*.ipynb", "params/*.*") for path in here.glob(pattern)]
-    for name in names:
-        if (folder / name).exists() and (folder / name).read_bytes() != (here / name).read_bytes():
-            raise InputError(f"{folder / name}: it exists, and differs from the package's; choose another folder")
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(here / name, folder / name)
+    contents = {folder / name: (here / name).read_bytes() for name in names}
+    check_replaceable(contents, is_own=lambda target: has_content(target, contents[target]))
+    for target, content in contents.items():
+        if not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
     if not (folder / "docs").exists():  # the manual, which the notebooks link to
         shutil.copytree(here / "docs", folder / "docs")

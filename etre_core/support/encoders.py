@@ -5,6 +5,7 @@ Importing transformers takes seconds, so it waits for the first load: rendering 
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -13,13 +14,15 @@ import torch
 from torch import nn
 
 from etre_core.errors import InputError
+from etre_core.settings import Settings
+from etre_core.support.files import digest
+from etre_core.support.hub import commit_of, pretrained
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 __all__: list[str] = []
 
-fetched: set[tuple[str, str | None]] = set()  # asking the hub about these again would take most of each load's time
 _tokenizers: dict[tuple[str, str | None], PreTrainedTokenizerBase] = {}
 
 
@@ -56,36 +59,56 @@ def loading(what: str) -> AbstractContextManager[None]:
     return refusing(f"cannot load the {what}")
 
 
-def encoder_depth(name: str, max_layers: int | None, revision: str | None = None) -> int:
-    from transformers import AutoConfig
+def encoder_commit(settings: Settings) -> str | None:
+    """None for a folder."""
+    with loading(f"encoder {settings.encoder!r}"):
+        return commit_of(settings.encoder, settings.revision)
 
-    with loading(f"encoder {name!r}"):
-        depth = AutoConfig.from_pretrained(name, revision=revision).num_hidden_layers
-    return min(depth, max_layers or depth)
+
+def encoder_depth(settings: Settings) -> int:
+    return _config(settings, encoder_commit(settings)).num_hidden_layers
 
 
 def load_encoder(
-    name: str, max_layers: int | None = None, revision: str | None = None, *, shared: bool = False, **options: Any
+    settings: Settings, *, shared: bool = False, **options: Any
 ) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """With `shared`, the caller will not change the tokenizer, so that of an earlier call may serve."""
-    from transformers import AutoConfig, AutoModel, AutoTokenizer
+    from transformers import AutoModel, AutoTokenizer
 
-    source: dict[str, Any] = {"revision": revision, "local_files_only": (name, revision) in fetched}
-    with loading(f"encoder {name!r}"):
-        config = AutoConfig.from_pretrained(name, **source)
-        if max_layers and max_layers < config.num_hidden_layers:
-            _keep_layers(config, max_layers)
-        encoder = AutoModel.from_pretrained(name, config=config, dtype=torch.float32, **source, **options)
-        commit = getattr(config, "_commit_hash", None) if shared else None  # a folder has none, and may change
-        tokenizer = _tokenizers.get((name, commit)) or AutoTokenizer.from_pretrained(name, **source)
-    if commit:
-        _tokenizers[name, commit] = tokenizer
-    fetched.add((name, revision))
+    name, commit = settings.encoder, encoder_commit(settings)
+    config, source = _config(settings, commit), (name, commit, settings.trust_code)
     if config.is_encoder_decoder:
         raise InputError(f"encoder: {name!r} is an encoder-decoder model, and an encoder alone is needed")
+    shared = shared and commit is not None  # a folder may change
+    with loading(f"encoder {name!r}"):
+        encoder = pretrained(AutoModel, *source, config=config, dtype=torch.float32, **options)
+        tokenizer = (shared and _tokenizers.get((name, commit))) or pretrained(AutoTokenizer, *source)
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise InputError(f"encoder: {name!r} has no fast tokenizer with a vocabulary, which locating events needs")
+    if shared:
+        _tokenizers[name, commit] = tokenizer
     return encoder, tokenizer
+
+
+def encoder_checksum(settings: Settings) -> str:
+    """Of the pre-trained weights and the vocabulary, so it is the same for every copy, however that was saved."""
+    with torch.random.fork_rng(devices=[]):
+        encoder, tokenizer = load_encoder(settings)
+    # No head reads the pooler, and loading draws it at random if the files lack it, as roberta-base's do.
+    weights = [weight for name, weight in encoder.named_parameters() if not name.startswith("pooler.")]
+    checksums = sorted(hashlib.sha256(weight.detach().contiguous().numpy().data).hexdigest() for weight in weights)
+    return digest([checksums, tokenizer.get_vocab()])
+
+
+def _config(settings: Settings, commit: str | None) -> Any:
+    from transformers import AutoConfig
+
+    with loading(f"encoder {settings.encoder!r}"):
+        config = pretrained(AutoConfig, settings.encoder, commit, settings.trust_code)
+        depth = config.num_hidden_layers
+        if settings.max_layers and settings.max_layers < depth:
+            _keep_layers(config, settings.max_layers)
+    return config
 
 
 def _keep_layers(config: Any, layers: int) -> None:

@@ -12,7 +12,6 @@ from ipykernel.kernelapp import IPKernelApp
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning import LocalProvisioner
 
-from etre_core.support.encoders import fetched
 from etre_core.support.processes import Child
 
 __all__: list[str] = []
@@ -37,7 +36,7 @@ class _Forked(LocalProvisioner):
     parent: Any
 
     async def launch_kernel(self, cmd: list[str], **_options: Any) -> Any:
-        self.process = Child(_serve, [f"-f={self.parent.connection_file}", *OPTIONS], self.parent.threads, fetched)
+        self.process = Child(_serve, [f"-f={self.parent.connection_file}", *OPTIONS], self.parent.threads)
         return self.connection_info
 
     async def poll(self) -> int | None:
@@ -53,10 +52,9 @@ class _Forked(LocalProvisioner):
         return 0
 
 
-def _serve(arguments: list[str], threads: int, encoders: set[Any]) -> None:
+def _serve(arguments: list[str], threads: int) -> None:
     os.setsid()  # as Jupyter does, so that Ctrl-C reaches the command alone
     torch.set_num_threads(threads)
-    fetched.update(encoders)
     (app := IPKernelApp.instance()).initialize(arguments)
     # These two libraries look for a kernel when they are imported, which was too early.
     matplotlib.rcParams["backend"] = os.environ["MPLBACKEND"]

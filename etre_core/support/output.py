@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from etre_core.errors import InputError, did_you_mean
 from etre_core.support import latex
 from etre_core.support.files import replacing, write_text
+from etre_core.support.spreadsheets import as_csv
 
 __all__: list[str] = []
 
@@ -45,7 +46,7 @@ def save_table(
     grid = shown.map(as_markdown).rename(columns=as_markdown).to_markdown(index=False, disable_numparse=True)
     markdown = f"**{as_markdown(title)}**\n\n{grid}\n\n{as_markdown(note)}\n"
     tex = latex.table(shown, title, note, stem.name, bold, blocks)
-    for kind, text in (("csv", data.round(6).to_csv(index=False)), ("md", markdown), ("tex", tex)):
+    for kind, text in (("csv", as_csv(data.round(6))), ("md", markdown), ("tex", tex)):
         write_text(stem.with_name(f"{stem.name}.{kind}"), text)
     return markdown
 

@@ -5,7 +5,6 @@ import io
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import submitit
 import torch
@@ -17,7 +16,6 @@ from etre_core.experiments.execution import ensure
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.runs import Run, with_parents
 from etre_core.experiments.store import Store
-from etre_core.support.encoders import fetched
 from etre_core.support.processes import Child
 from etre_core.support.progress import label_lines, say
 
@@ -61,7 +59,7 @@ class ProcessJob(Job):
     """A process with a GPU of its own where there are several, and with its share of the cores."""
 
     def __init__(self, run: Work, store: Store, slot: int, *, slots: int) -> None:
-        self._child = Child(_attempt_in_slot, run, store, slot, threads_for(slots), fetched)
+        self._child = Child(_attempt_in_slot, run, store, slot, threads_for(slots))
 
     def done(self) -> bool:
         return self._child.done()
@@ -80,9 +78,8 @@ def threads_for(slots: int) -> int:
     return max(1, torch.get_num_threads() // slots)
 
 
-def _attempt_in_slot(run: Work, store: Store, slot: int, threads: int, encoders: set[Any]) -> str | None:
+def _attempt_in_slot(run: Work, store: Store, slot: int, threads: int) -> str | None:
     torch.set_num_threads(threads)
-    fetched.update(encoders)
     if torch.cuda.is_available():
         torch.cuda.set_device(slot % torch.cuda.device_count())
     label_lines(run.name)

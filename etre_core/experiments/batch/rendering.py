@@ -18,11 +18,23 @@ from etre_core.experiments.studies.showcase import OWN_TEXTS
 from etre_core.support.files import write_text
 from etre_core.support.forked import forked_kernels
 from etre_core.support.kernels import execute
+from etre_core.support.overwriting import check_replaceable
 from etre_core.support.progress import say
 
 __all__: list[str] = []
 
 TIMED = {"speed", "saved_model"}  # work that needs an idle machine
+
+
+def check_renderings(sources: Sequence[Path], experiment: Experiment) -> None:
+    targets = [experiment.folder / "notebooks" / source.name for source in sources]
+    check_replaceable(targets, is_own=_is_rendering, inputs=sources)
+
+
+def _is_rendering(path: Path) -> bool:
+    """By the ids that `execute` gives the cells, and by the tag of papermill's cell."""
+    content = path.read_bytes()
+    return b'"id": "cell-0"' in content and b'"injected-parameters"' in content
 
 
 def render_all(notebooks: Mapping[Path, Sequence[str]], experiment: Experiment, slots: int) -> None:

@@ -14,7 +14,7 @@ from statistics import fmean
 from etre_core.data.corpora import CORPORA, load_corpus
 from etre_core.errors import InputError
 from etre_core.experiments.batch.jobs import ProcessJob, Scheduler, SlurmJob, Work
-from etre_core.experiments.batch.rendering import render_all
+from etre_core.experiments.batch.rendering import check_renderings, render_all
 from etre_core.experiments.blocks import Block, runs_of
 from etre_core.experiments.execution import check_runs
 from etre_core.experiments.experiment import Experiment
@@ -69,6 +69,7 @@ def run_notebooks(
         if dry_run:
             _list_runs(grids, patterns, unfinished)
             return
+        check_renderings(list(declared), experiment)
         scheduler = _scheduler(grids, jobs, slurm)
         if kernels > 1:
             start_fork_server()  # which imports while the runs are checked

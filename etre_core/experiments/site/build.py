@@ -13,6 +13,7 @@ from sphinx.util.docutils import docutils_namespace
 from etre_core.errors import InputError
 from etre_core.experiments.site.pages import PROJECT, Pages
 from etre_core.support.files import read_text
+from etre_core.support.overwriting import check_replaceable, everything_in
 
 __all__: list[str] = []
 
@@ -46,6 +47,9 @@ def build_site(results: Path) -> Path:
     if not paths:
         raise InputError(f"{results}: there is no rendered notebook in its notebooks/; `etre run` makes them")
     notebooks = {path.stem: _read(path) for path in paths}
+    site = results / "html"
+    is_ours = all((site / "_static" / name).is_file() for name in ("site.css", "math.ttf"))  # an earlier build's
+    check_replaceable([site / "index.html"], is_own=lambda _: is_ours)  # the likely clash, before the long work
     with tempfile.TemporaryDirectory() as scratch, docutils_namespace():
         source, built = Path(scratch, "source"), Path(scratch, "built", "html")
         Pages(results, source, notebooks).write_all()
@@ -56,8 +60,9 @@ def build_site(results: Path) -> Path:
             shutil.copytree(folder, source / "files" / folder.name)
         shutil.copytree(PROJECT / "docs", source / "files/manual", ignore=shutil.ignore_patterns("*.md"))
         Sphinx(source, None, built, Path(scratch, "doctrees"), "html", dict(CONFIGURATION), None, io.StringIO()).build()
-        shutil.copytree(built, results / "html", dirs_exist_ok=True)
-    return results / "html/index.html"
+        check_replaceable([site / path.relative_to(built) for path in everything_in(built)], is_own=lambda _: is_ours)
+        shutil.copytree(built, site, dirs_exist_ok=True)
+    return site / "index.html"
 
 
 def _read(path: Path) -> nbformat.NotebookNode:

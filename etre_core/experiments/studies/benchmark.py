@@ -85,7 +85,7 @@ def _compare(loops: dict[str, Settings], grids: Grids, *, whole: bool, steps: in
     ours = loops["ours"]
     corpus, task = load_task(ours)
     targets = torch.tensor([corpus.labels.index(str(pair.label)) for pair in task.train])
-    encoder, tokenizer = load_encoder(ours.encoder, ours.max_layers, ours.revision)
+    encoder, tokenizer = load_encoder(ours)
     limit = min(ours.max_tokens, token_limit(encoder, tokenizer))
     shapes = {(settings.contexts, settings.sentences) for settings in loops.values()}
     rows = {shape: encode(task.train, tokenizer, shape[0], limit, sentences=shape[1]) for shape in shapes}

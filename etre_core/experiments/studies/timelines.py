@@ -3,12 +3,14 @@
 import time
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from itertools import chain
 from typing import Any
 
 from etre_core.data import Document, pairs_of, read_omnitemp, read_stories, read_tdg, read_timebank
+from etre_core.data.documents import checked
+from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.store import Record, Store
 from etre_core.experiments.studies.showcase import Showcase
@@ -24,6 +26,28 @@ __all__: list[str] = []
 VERSION = 1  # of the timeline's rules; part of the records' names
 CONFIDENCES = (0.0, 0.6, 0.7, 0.8, 0.9)  # where the bins begin
 WORDS = (5_000, 50_000)
+KEYS = ("text", "id", "date", "events", "relations")  # of a text that a notebook gives
+
+Text = str | Mapping[str, Any]
+
+
+def documents_from(texts: object) -> list[Document]:
+    """A notebook's `texts`. One without an `id` is named by its number."""
+    if not isinstance(texts, Sequence):
+        raise InputError(f"texts: should be a text or a list of texts, got {texts!r:.60}")
+    documents = []
+    for number, text in enumerate(texts, 1):
+        place = f"texts, item {number}"
+        if not isinstance(text, str | Mapping):
+            raise InputError(f"{place}: should be a string, or a dictionary with the key 'text', got {text!r:.60}")
+        values = {"id": str(number)} | ({"text": text} if isinstance(text, str) else dict(text))
+        if unknown := [key for key in values if key not in KEYS]:
+            advice = did_you_mean(unknown[0], KEYS) or f"; the keys are {', '.join(KEYS)}"
+            raise InputError(f"{place}: unknown key {unknown[0]!r}{advice}")
+        if not isinstance(values.get("date"), str | None):
+            raise InputError(f"{place}: date should be a string such as '2024-03-15', got {values['date']!r:.60}")
+        documents.append(checked(Document, values, place))
+    return documents
 
 
 def timeline_records(grids: Grids, documents: Sequence[Document], private: Store | None) -> dict[str, Record | None]:

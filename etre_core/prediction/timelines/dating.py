@@ -21,7 +21,7 @@ WHOLE_DAY = re.compile(r".{4}-\d\d-\d\d$")
 AHEAD = re.compile(r"\b(will|shall|won't|\w+'ll|would|(due|set|going|scheduled|expected|plans?|is|are) (to|for))\b")
 TIMELESS = re.compile(r"\b(is|are|be|ha(s|ve) until|\w+able|due)\b|^\W*(\w+\W*){,4}$")  # its tense does not tell
 ONLY_A_LIMIT = re.compile(r"\b(before|after|since|until|till|by|to|than|ahead of|between \S+ and)\s+$", re.IGNORECASE)
-BETWEEN = re.compile(r",?\s*(at|on|of|in the|at about)?\s*")  # two parts of one time, such as a date and its hour
+BETWEEN = re.compile(r",?\s*+(at|on|of|in the|at about)?\s*+")  # two parts of one time, such as a date and its hour
 
 
 @dataclass(frozen=True)

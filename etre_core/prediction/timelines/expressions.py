@@ -43,7 +43,7 @@ PATTERNS = [
     rf"{CLOCK}(?: (?-i:[A-Z]{{1,2}}[SDM]T|UTC))?",
 ]
 # Four digits are a year after such a word or at the head of a line, unless they count something.
-LONE_YEAR = rf"(?:\b{SAYS_WHEN} |^\W*|\()({YEAR})(?! (?:hours|hrs|people|men|times|feet|percent|[a-z]?[mgl])\b)"
+LONE_YEAR = rf"(?:\b{SAYS_WHEN} |^[^\w\n]*|\()({YEAR})(?! (?:hours|hrs|people|men|times|feet|percent|[a-z]?[mgl])\b)"
 ENDS = r"(?![\w%]|[.,:]\d)"
 COMPILED = [re.compile(rf"(?<![\w$£€#/])(?<!\d[.,:])(?:{pattern}){ENDS}", re.IGNORECASE) for pattern in PATTERNS]
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.timeline import Timeline, as_day
 from etre_core.prediction.timelines.table import EVENT_COLUMNS
 from etre_core.prediction.timelines.views import PAGE_END, PAGE_START, as_section, printable
+from etre_core.support.spreadsheets import as_text
 
 __all__: list[str] = []
 
@@ -28,9 +28,7 @@ class Form:
 
 
 def _csv(rows: Iterable[Iterable[object]]) -> str:
-    """A spreadsheet would run a cell that starts like a formula, so such a cell gets an apostrophe."""
-    safe = ([re.sub(r"^(?=\s*[=+@-])", "'", cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    csv.writer(text := io.StringIO()).writerows(safe)
+    csv.writer(text := io.StringIO()).writerows(map(as_text, row) for row in rows)
     return text.getvalue()
 
 

@@ -1,0 +1,28 @@
+"""CSV in which a spreadsheet runs no cell as a formula."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+__all__: list[str] = []
+
+FORMULA = re.compile(r"\s*[=+@-]")
+_NUMBER = r"[-+]?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|inf)"
+# Our tables' own cells, which programs read: -1.5; +0.4, -0.2; +1.4 (+0.7 to +2.1); and a row such as "+ Wider head".
+HARMLESS = re.compile(rf"{_NUMBER}(?:, {_NUMBER})*(?: \({_NUMBER} to {_NUMBER}\))?|\+ [A-Za-z ]+")
+
+
+def as_text(cell: object) -> object:
+    """A text that starts like a formula gets an apostrophe, by which a spreadsheet knows text."""
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    return table.map(_cell).rename(columns=_cell).to_csv(index=False)
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str | Path) or HARMLESS.fullmatch(str(value)):
+        return value
+    return as_text(re.sub(r"\r\n?", "\n", str(value)))  # Python does not quote a lone \r, which would start a row
