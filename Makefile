@@ -3,8 +3,10 @@ PROFILE ?= demo
 # The demo's models are too small to keep two cores busy one at a time.
 JOBS ?= $(if $(filter demo frozen,$(PROFILE)),2,1)
 BIN := .venv/bin
+NEWEST := .venv/newest
+PYTEST := pytest --numprocesses 2 --dist loadfile
 
-.PHONY: run test install lab html
+.PHONY: run test test-newest install lab html
 
 run: install
 	$(BIN)/etre run params/$(PROFILE).yml --jobs $(JOBS) --kernels $(JOBS)
@@ -13,7 +15,14 @@ test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/$(PYTEST)
+
+# A plain install takes the newest transformers and peft, and not those of constraints.txt.
+test-newest:
+	test -x $(NEWEST)/bin/pip || $(PYTHON) -m venv $(NEWEST)
+	grep -Ev '^(transformers|peft)==' constraints.txt > $(NEWEST)/constraints.txt
+	$(NEWEST)/bin/pip install --constraint $(NEWEST)/constraints.txt --upgrade transformers peft --editable ".[dev]"
+	$(NEWEST)/bin/$(PYTEST)
 
 html: PROFILE := cpu
 html: install

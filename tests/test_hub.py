@@ -247,3 +247,7 @@ def test_code_is_left_alone_where_transformers_knows_the_model(with_code, encode
         RelationModel(settings.replace(encoder=str(name), trust_code=True), "ab") for name in (folder, encoder)
     )
     assert all(map(torch.equal, own.parameters(), plain.parameters())) and not (tmp_path / "ran").exists()
+
+
+def test_no_kernel_from_the_hub_takes_the_place_of_a_layer(settings):
+    assert not RelationModel(settings, "ab").train().encoder.use_kernels

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from etre_core.support.encoders import loading
-from etre_core.support.hub import commit_of, pretrained
+from etre_core.support.hub import NO_KERNELS, commit_of, pretrained
 from etre_core.support.progress import bar
 
 __all__: list[str] = []
@@ -28,7 +28,7 @@ def load_translator(name: str, trust_code: bool) -> tuple[Any, Any]:
 
     with loading(f"translation model {name!r} of back_translation"):
         source = name, commit_of(name, None), trust_code
-        return pretrained(AutoModelForSeq2SeqLM, *source).eval(), pretrained(AutoTokenizer, *source)
+        return pretrained(AutoModelForSeq2SeqLM, *source, **NO_KERNELS).eval(), pretrained(AutoTokenizer, *source)
 
 
 def translate(sentences: Sequence[str], route: Sequence[str], device: torch.device, trust_code: bool) -> list[str]:

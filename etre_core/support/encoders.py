@@ -16,7 +16,7 @@ from torch import nn
 from etre_core.errors import InputError
 from etre_core.settings import Settings
 from etre_core.support.files import digest
-from etre_core.support.hub import commit_of, pretrained
+from etre_core.support.hub import NO_KERNELS, commit_of, pretrained
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -81,7 +81,7 @@ def load_encoder(
         raise InputError(f"encoder: {name!r} is an encoder-decoder model, and an encoder alone is needed")
     shared = shared and commit is not None  # a folder may change
     with loading(f"encoder {name!r}"):
-        encoder = pretrained(AutoModel, *source, config=config, dtype=torch.float32, **options)
+        encoder = pretrained(AutoModel, *source, config=config, dtype=torch.float32, **NO_KERNELS, **options)
         tokenizer = (shared and _tokenizers.get((name, commit))) or pretrained(AutoTokenizer, *source)
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise InputError(f"encoder: {name!r} has no fast tokenizer with a vocabulary, which locating events needs")

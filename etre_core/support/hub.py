@@ -9,6 +9,8 @@ import huggingface_hub  # which loads its parts when they are first used
 __all__: list[str] = []
 
 CONFIG = "config.json"
+# Newer releases of transformers would by default fetch compiled code from the hub, and swap it into a model's layers.
+NO_KERNELS: dict[str, Any] = {"use_kernels": False}
 
 
 def cached_snapshot(name: str, revision: str | None) -> Path | None:
@@ -34,7 +36,7 @@ def commit_of(name: str, revision: str | None) -> str | None:
     return Path(huggingface_hub.hf_hub_download(name, CONFIG, revision=revision)).parent.name
 
 
-def pretrained(kind: Any, name: str, commit: str | None, trust_code: bool, **options: Any) -> Any:
+def pretrained(kind: Any, name: str, commit: str | None, trust_code: bool, /, **options: Any) -> Any:
     """`kind.from_pretrained`, which asks the hub only if the cache lacks a file that is needed.
 
     Given a hub name, transformers asks about optional files even with `local_files_only`, and without a network it

@@ -19,7 +19,12 @@ def as_text(cell: object) -> object:
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    return table.map(_cell).rename(columns=_cell).to_csv(index=False)
+    safe = table.rename(columns=_cell)
+    for place, (_, column) in enumerate(table.items()):
+        if column.dtype.kind == "O":  # text, categories or mixed values
+            # Not `map`, which would turn whole numbers beside an empty cell into floats.
+            safe.isetitem(place, pd.Series([_cell(value) for value in column], table.index, dtype=object))
+    return safe.to_csv(index=False)
 
 
 def _cell(value: object) -> object:
