@@ -17,7 +17,7 @@ from etre_core.experiments.profiles import Plan
 from etre_core.prediction import tagger
 from etre_core.settings import Settings
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 README = PAGES[0].read_text()
 
 
@@ -57,12 +57,17 @@ def test_the_readmes_gains_are_those_of_the_replication():
     arms = pd.read_csv(ROOT / "results/cpu/tables/replication_arms.csv")
     room = arms.query("arm == 'Gold pool'").set_index(["corpus", "design"])["gain over Teacher"]
     contrasts = pd.read_csv(ROOT / "results/cpu/tables/replication.csv").dropna(subset="gap")
+    contrasts = contrasts.sort_values("main", ascending=False, kind="stable")
     lines = list(contrasts.query("contrast in ['UAST over Teacher', 'TempACL over Baseline']").itertuples())
+    cases = {
+        "our faster settings": "our faster settings (main)",
+        "the paper's settings": "the paper's rates, with a shortened Encoder K (secondary)",
+    }
     assert re.findall(r"^\| (UAST|TempACL) \| (\S+), `\S+` \| (.+) \|$", README, re.MULTILINE) == [
         (
             line.contrast.split()[0],
             CORPORA[line.corpus].title,
-            f"{line.title} | {line.repeats:.0f} | {line.paper:+.1f}"
+            f"{cases.get(line.title, line.title)} | {line.repeats:.0f} | {line.paper:+.1f}"
             f" | {line.gap:+z.1f} ({line.low:+z.1f} to {line.high:+z.1f})"
             f" | {room.get((line.corpus, line.title), 'it has no extra pairs')}",
         )
@@ -76,6 +81,26 @@ def test_the_readmes_best_recipe_is_that_of_beyond():
     assert re.findall(r"[\d.]+ ± [\d.]+", README) == [
         f"{cell.mean:.1f} ± {cell.sd:.1f}" for cell in chosen.itertuples()
     ]
+
+
+def test_the_readmes_words_on_encoder_k_and_on_distillation_are_the_records():
+    def record(name):
+        return json.loads((ROOT / f"results/cpu/runs/{name}.json").read_text())
+
+    contrasts = pd.read_csv(ROOT / "results/cpu/tables/replication.csv").set_index("design")
+    key = record(record(contrasts.loc["tempacl_paper", "runs"].split()[0])["parent"]["run"])
+    seen = sum(epoch["steps"] for epoch in key["curve"]) * key["settings"]["key_batch_size"]
+    assert seen / (10 * 4032) == pytest.approx(1 / 20, rel=0.1) and key["settings"]["key_lr"] == pytest.approx(
+        10 * 5e-6
+    )
+    assert "a twentieth of the paper's examples, at ten times its learning rate" in README
+
+    cells = pd.read_csv(ROOT / "results/cpu/tables/beyond.csv")
+    [names] = cells.query("split == 'test' and metric == 'f1' and column == 'chosen' and corpus == 'matres'")["runs"]
+    students = list(map(record, names.split()))
+    starts = [record(student["custom"]["options"]["members"][0]) for student in students]
+    before, after = (sum(run["scores"]["test"]["f1"] for run in runs) for runs in (starts, students))
+    assert before > after and "the model scored higher before that step" in README
 
 
 def test_the_readmes_picture_is_of_the_text_above_it():

@@ -1,7 +1,12 @@
+import ast
+import json
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 
 from conftest import ROOT
 
@@ -23,11 +28,13 @@ def test_a_wheel_carries_the_notebooks_the_params_and_the_package_data(tmp_path)
     build = "from setuptools.build_meta import build_wheel; build_wheel('..')"
     subprocess.run([sys.executable, "-c", build], cwd=tmp_path / "src", check=True, capture_output=True)
     carried = zipfile.ZipFile(next(tmp_path.glob("*.whl")))
+    [metadata] = (carried.read(name) for name in carried.namelist() if name.endswith("/METADATA"))
+    assert b"License-Expression: MIT" in metadata
     for pattern, prefix in (
         ("notebooks/*.ipynb", "etre_core/project/"),
         ("params/*", "etre_core/project/"),
         ("docs/*", "etre_core/project/"),
-        ("README.md", "etre_core/project/"),
+        ("*.md", "etre_core/project/"),
         ("etre_core/news/*", ""),
         ("etre_core/data/*.txt", ""),
         ("etre_core/data/plain/*.yml", ""),
@@ -35,3 +42,19 @@ def test_a_wheel_carries_the_notebooks_the_params_and_the_package_data(tmp_path)
     ):
         paths = list(ROOT.glob(pattern))
         assert paths and all(carried.read(f"{prefix}{path.relative_to(ROOT)}") == path.read_bytes() for path in paths)
+
+
+def test_every_package_that_is_imported_is_declared():
+    sources = [path.read_text() for path in ROOT.glob("etre_core/**/*.py")]
+    for path in ROOT.glob("notebooks/*.ipynb"):
+        cells = json.loads(path.read_text())["cells"]
+        sources += ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+    nodes = [node for source in sources for node in ast.walk(ast.parse(source))]
+    modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    imported = {module.partition(".")[0] for module in modules} - {"etre_core", *sys.stdlib_module_names}
+    requirements = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
+    providers = packages_distributions()
+    names = {module: providers[module][0].lower().replace("_", "-") for module in imported}
+    assert len(names) > 20 and [module for module, name in names.items() if name not in declared] == []

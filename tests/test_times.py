@@ -31,6 +31,7 @@ def marked(text, **keys):
         "It fell in <early June>, in <the 1980s>, <last year> and <yesterday evening>.",
         "It sank on <3\r\nMarch> in mid-afternoon.",
         "<1948>: born.\n- <1969>: wed.",
+        "Born.\n\n---\n \n* <1969>: wed.",
     ],
 )
 def test_the_expressions_of_a_text_are_found_and_other_numbers_are_not(text):

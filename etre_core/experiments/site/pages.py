@@ -20,6 +20,7 @@ __all__: list[str] = []
 PACKAGE = Path(__file__).parents[2]
 PROJECT = PACKAGE / "project"
 LINK = re.compile(r"(!?)\[([^\[\]]*)\]\((?!\w+:)([^()\s#]+\.\w+)(#[^()\s]*)?\)")  # to a file of the project
+TOP_PAGES = {"README.md": "start", "CHANGELOG.md": "changelog"}  # as the manual names them
 PARAMETERS = {"parameters", "injected-parameters"}
 
 
@@ -37,12 +38,13 @@ class Pages:
         for name in manual:
             self._write(f"manual/{name}", read_text(PROJECT / f"docs/{name}.md"))
         self._write("manual/start", "# Getting started\n" + readme.partition("\n")[2])
+        self._write("manual/changelog", read_text(PROJECT / "CHANGELOG.md"))
         tables = {read_text(path): path.stem for path in self.results.glob("tables/[!.]*.md")}
         for name, notebook in self.notebooks.items():
             write_text(self.folder / f"{name}.ipynb", nbformat.writes(self._notebook(notebook, tables)))
         questions = (notebook.cells[0].source.partition("\n")[0].lstrip("# ") for notebook in self.notebooks.values())
         numbered = [f"{name.partition('_')[0]} {q} <{name}>" for name, q in zip(self.notebooks, questions, strict=True)]
-        contents = {"Results": numbered, "Manual": [f"manual/{name}" for name in ("start", *manual)]}
+        contents = {"Results": numbered, "Manual": [f"manual/{name}" for name in ("start", *manual, "changelog")]}
         trees = [
             f"```{{toctree}}\n:caption: {title}\n:maxdepth: 1\n" + "\n".join(own) for title, own in contents.items()
         ]
@@ -107,8 +109,8 @@ class Pages:
                 title, _, rest = read_text(self.results / parent / name).partition("\n")
                 self._write(f"tables/{stem}", f"{_ORPHAN}# {title.strip('*')}\n{rest}{_files_of(stem, '../')}")
             return f"{parent}/{name}"
-        if name == "README.md":
-            return "manual/start.md"
+        if name in TOP_PAGES:
+            return f"manual/{TOP_PAGES[name]}.md"
         if (parent == "docs" or (folder == "manual" and link == name)) and (PROJECT / "docs" / name).is_file():
             return f"manual/{name}"
         if (code := re.search(r"(etre_core|params)/[\w/]+\.(py|yml)$", link)) is None:
