@@ -7,13 +7,15 @@ import unicodedata
 
 import pytest
 
-from etre_core.data import Document, load_corpus, write_documents
+from etre_core.data import Document, Event, Relation, load_corpus, write_documents
 from etre_core.data.copies import originals
 from etre_core.data.shares import corpus_for
 from etre_core.errors import InputError
 from etre_core.experiments.runs import Run
+from etre_core.prediction import train_model
 
 PEOPLE = [f"Zoë{letter}" for letter in string.ascii_lowercase[:12]]
+SENTENCE = "baked two loaves for the harbour master before the last ferry left, and then dozed until noon."
 
 
 def story(person):
@@ -27,7 +29,7 @@ COPIES = {
     "case and marks": lambda text: text.replace("Zoë", "“ZOË").replace(",", " –"),
     "accents": lambda text: unicodedata.normalize("NFD", text),
     "a footer": lambda text: f"{text} Sent from the kitchen.",
-    "one word": lambda text: text.replace(" then ", " later "),
+    "one word": lambda text: text.rpartition(" ")[0] + " more.",
     "a passage": lambda text: text.partition(".")[0],
 }
 
@@ -78,11 +80,41 @@ def test_a_copy_joins_the_whole_documents_that_its_passages_belong_to():
     assert originals([*documents, Document(id="d", text=story("Di"))]) == {"b": "a", "c": "a"}
 
 
+def labelled(texts):
+    """Each text has one pair, in the sentence with "baked" and "dozed"."""
+
+    def document(number, text):
+        events = [Event(id=word, start=text.index(word), end=text.index(word) + 5) for word in ("baked", "dozed")]
+        link = Relation(source="baked", target="dozed", label="BEFORE")
+        return Document(id=str(number), text=text, events=events, relations=[link])
+
+    return [document(number, text) for number, text in enumerate(texts)]
+
+
 def test_a_template_or_a_common_footer_makes_no_copy():
-    footer = "This letter is meant for its addressee alone, so please delete it at once if it has reached you in error."
-    texts = [f"{person} packed the bags before the last ferry left the harbour." for person in PEOPLE]
-    texts += [f"{story(person)} {footer}" for person in PEOPLE]
-    assert originals([Document(id=str(number), text=text) for number, text in enumerate(texts)]) == {}
+    assert originals(labelled(f"{person} {SENTENCE}" for person in PEOPLE)) == {}
+    footer = story("Post").partition(". ")[2].capitalize()
+    texts = [f"{person} baked and dozed. {footer * (number < 3)}" for number, person in enumerate(PEOPLE)]
+    assert originals(labelled(texts)) == {}
+
+
+@pytest.mark.parametrize("place", range(17))
+def test_a_sentence_of_17_words_with_one_changed_is_a_copy(place):
+    words = SENTENCE.split()
+    words[place] += "x"
+    assert len(words) == 17
+    assert originals(labelled([SENTENCE, *map(story, PEOPLE), " ".join(words)])) == {"13": "0"}
+
+
+def test_windows_that_share_their_labelled_sentence_are_copies():
+    windows = ["It was a cold and windy day. Ann baked and dozed.", "Ann baked and dozed. Nobody came to the door."]
+    assert originals(labelled([*windows, *map(story, PEOPLE)])) == {"1": "0"}
+
+
+def test_unlabelled_text_holds_no_near_copy_of_a_test_document(tiny):
+    text = f"{load_corpus('demo').test[0].text} All rights reserved."
+    with pytest.raises(InputError, match="apart from the corpus's dev and test documents"):
+        train_model("demo", "uast", [text], **tiny)
 
 
 def test_a_corpus_without_copies_keeps_the_splits_that_it_was_released_with(tmp_path):

@@ -88,7 +88,7 @@ def test_the_readmes_words_on_encoder_k_and_on_distillation_are_the_records():
         return json.loads((ROOT / f"results/cpu/runs/{name}.json").read_text())
 
     contrasts = pd.read_csv(ROOT / "results/cpu/tables/replication.csv").set_index("design")
-    key = record(record(contrasts.loc["tempacl_paper", "runs"].split()[0])["parent"]["run"])
+    key = record(record(contrasts.loc["tempacl_paper", "runs"].split()[-1])["parent"]["run"])
     seen = sum(epoch["steps"] for epoch in key["curve"]) * key["settings"]["key_batch_size"]
     assert seen / (10 * 4032) == pytest.approx(1 / 20, rel=0.1) and key["settings"]["key_lr"] == pytest.approx(
         10 * 5e-6

@@ -105,6 +105,10 @@ def test_the_commands_run(page, user, tiny, monkeypatch):
         elif program == "papermill":
             Path("params/demo.yml").write_text(yaml.safe_dump(tiny_profile(tiny) | {"profile": "demo"}))
             subprocess.run([sys.executable, "-m", program, *arguments, "-p", "train", "False"], check=True)
+        elif program == "hf":  # it would download, so only its arguments are parsed
+            subprocess.run(
+                [Path(sys.executable).with_name("hf"), *arguments, "--help"], check=True, capture_output=True
+            )
         elif program == "cd":
             os.chdir(*arguments)
         else:

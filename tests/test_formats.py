@@ -160,7 +160,7 @@ def test_mavens_chains_link_all_their_mentions_and_its_sentences_stay_apart(tmp_
 
 def test_mavens_folder_is_scored_on_its_valid_file_because_test_has_no_labels(tmp_path, capsys):
     test = {"id": "t", "tokens": [["It", "fell"]], "event_mentions": [mention("fell", 0, 1)]}
-    train = "\n".join(json.dumps(maven(id=name)) for name in "ab")
+    train = "\n".join(json.dumps(maven(id=name)).replace("Ivo", f"Iv{name}") for name in "ab")
     corpus = load_corpus(str(write(tmp_path, {"train.jsonl": train, "valid.jsonl": maven(id="v"), "test.jsonl": test})))
     assert [d.id for d in corpus.test] == ["v"] and {d.id for d in (*corpus.train, *corpus.dev)} == {"a", "b"}
     assert "its dev split serves as test" in capsys.readouterr().out

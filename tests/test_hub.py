@@ -72,6 +72,15 @@ def test_a_record_keeps_the_commit_of_its_encoder(repository, project, revision,
     assert result.record["versions"]["encoder_revision"] == commit
 
 
+def test_a_run_is_restored_and_continued_on_the_commit_that_it_was_trained_on(repository, project):
+    shared = {"encoder": NAME, "frozen_encoder": True, "labelled": 0.1, "paper": "tempacl"}
+    Experiment(profile="tiny").run(**shared)
+    (repository / "refs/main").write_text(NEW)
+    Experiment(profile="tiny").run(**shared).save("model")
+    student = Experiment(profile="tiny").run(method="self-training", **shared)
+    assert read_card(Path("model"))["base"]["revision"] == OLD == student.record["versions"]["encoder_revision"]
+
+
 def test_a_card_without_a_commit_opens_at_the_revision_that_its_user_gave(model):
     rewrite_card(model, lambda card: (card["base"].update(revision=None), card["settings"].update(revision="v1")))
     assert load_model(model).model.revision == OLD
@@ -159,7 +168,8 @@ def test_a_cached_encoder_loads_without_one_request_and_a_part_of_one_is_complet
         f"print(RelationModel(Settings(encoder='{NAME}', device='cpu'), 'ab').revision)"
     )
     environment = {"HF_ENDPOINT": address, "HF_HUB_CACHE": str(tmp_path), "HF_HOME": str(tmp_path / "home")}
-    assert run_python(load, **environment).split() == [OLD] and asked
+    pinned = load.replace("device=", f"revision='{OLD}', device=")  # as a saved model fetches it
+    assert run_python(pinned, **environment).split() == [OLD] and asked
     asked.clear()
     assert run_python(load, **environment).split() == [OLD] and asked == []
     for path in tmp_path.glob("*/snapshots/*/tokenizer*"):

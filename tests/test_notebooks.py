@@ -185,9 +185,9 @@ def test_a_failed_notebook_leaves_its_earlier_rendering(project, capsys, code, c
     notebook.cells[2:] = [nbformat.v4.new_code_cell(code)]
     nbformat.write(notebook, project / "notebooks/99_broken.ipynb")
     (earlier := project / "results/tiny/notebooks/99_broken.ipynb").parent.mkdir(parents=True)
-    earlier.write_text("earlier")
+    earlier.write_text(rendering := (ROOT / "results/cpu/notebooks/01_data.ipynb").read_text())
     assert main(["run", "params/tiny.yml", "--only", "99", "--kernels", kernels]) == 1
-    assert cause in capsys.readouterr().err and earlier.read_text() == "earlier"
+    assert cause in capsys.readouterr().err and earlier.read_text() == rendering
 
 
 def test_a_forked_kernel_renders_what_a_fresh_one_does_and_closes_its_files(project):

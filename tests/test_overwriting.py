@@ -97,6 +97,12 @@ def test_data_leaves_an_export_that_was_edited(harmless, stories):
         assert f"dev.jsonl: it exists, and {NOT_OURS}" in harmless("data", source, "--out", "out")
 
 
+def test_data_leaves_the_output_of_another_command(harmless, stories):
+    put("texts/a.txt", TEXT)
+    etre("predict", MODEL, "texts", "--out", "texts/test.jsonl")
+    assert NOT_OURS in harmless("data", stories, "--out", "texts")
+
+
 def test_an_export_takes_the_place_of_all_of_an_earlier_one(stories):
     put("out/notes.md")
     splits = {"train.jsonl", "dev.jsonl", "test.jsonl"}
@@ -125,10 +131,11 @@ def test_data_never_changes_or_removes_its_input(harmless):
 
 
 @pytest.mark.parametrize("out", ["corpus", "corpus/checked"])
-def test_an_export_inside_its_corpus_is_no_part_of_that_corpus(stories, out):
+def test_an_export_inside_its_corpus_is_no_part_of_that_corpus(stories, out, capsys):
     expected = load_corpus("corpus").splits
     etre("data", "corpus", "--out", out)
     etre("data", "corpus", "--out", out)
+    assert "skipped what etre made from this folder" in capsys.readouterr().out
     assert load_corpus("corpus").splits == expected == load_corpus(out).splits
     write_documents(fewer := read_documents(stories)[:5], stories)
     etre("data", "corpus", "--out", out)

@@ -193,7 +193,7 @@ def test_a_model_that_its_classes_cannot_rebuild_is_not_saved(experiment, projec
 def test_saving_leaves_a_users_own_code_file_alone(experiment, project):
     (result := experiment.run(**SMALL)).save("model")
     (project / "model/code.py").write_text("mine")
-    with pytest.raises(InputError, match=r"it holds 'code\.py'"):
+    with pytest.raises(InputError, match=r"code\.py: it exists"):
         result.save("model")
 
 

@@ -220,7 +220,7 @@ def test_a_failed_save_leaves_the_earlier_model_whole(model, folder, tmp_path, m
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--out", ROOT / "docs"], "which saving a model there would delete"),
+        (["--out", ROOT / "docs"], "etre cannot tell that it is its own output"),
         (["--method", "best"], "method"),
         (["--method", "uast"], "needs text from --unlabelled"),
         (["--unlabelled", "texts"], "has no use for it"),

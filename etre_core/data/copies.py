@@ -1,26 +1,34 @@
-"""Tell copies of a text by their words, since they seldom share an id, or even their spacing."""
+"""Find the copies of a text within a corpus, by their words: they seldom share an id, or even their spacing."""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from etre_core.data.documents import Document
+from etre_core.data.documents import Document, pairs_of
 
 __all__: list[str] = []
 
-RUN = 8  # words in a row. Stock phrases are this long too, so one run in common does not make a copy.
-MIN_SHARED = 8  # runs, which is 15 words. Short sentences from one template share fewer, and are no copies.
-MAX_OWNERS = 20  # of a run. More add nothing to a group of copies, and would make time quadratic in a common footer.
+RUN = 4  # words in a row
+MIN_SHARED = 10  # runs, which is 13 words. Short sentences may share fewer by chance.
+MAX_OWNERS = 20  # of a run. More add nothing to a group of copies, and would make time quadratic.
 
 Words = tuple[str, ...]
 
 
-def words_of(document: Document) -> Words:
+@dataclass
+class _Text:
+    name: str  # of the first document that has it
+    words: Words
+    labelled: set[Words] = field(default_factory=set)  # the runs of its sentences with a labelled event
+
+
+def words_of(text: str) -> Words:
     """Without case, spacing or punctuation, and with one spelling of each accent."""
-    return tuple(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", document.text).casefold()))
+    return tuple(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
 def runs_of(words: Words, length: int) -> set[Words]:
@@ -32,36 +40,46 @@ def originals(documents: Sequence[Document]) -> dict[str, str]:
 
     A document without copies is left out. Passages go by the name of their whole document.
     """
-    joined = DisjointSet(document.whole for document in documents)
-    first_with: dict[str, str] = {}  # by a text's letters and digits, the first document that has them
-    texts: list[tuple[Words, str]] = []
+    groups = DisjointSet(document.whole for document in documents)
+    texts: dict[str, _Text] = {}  # by their letters and digits
     for document in documents:
-        words = words_of(document)
-        letters = "".join(words)
-        if letters not in first_with:
-            first_with[letters] = document.whole
-            texts.append((words, document.whole))
-        joined.merge(first_with[letters], document.whole)
-    for one, other in _near_copies(texts):
-        joined.merge(one, other)
+        words = words_of(document.text)
+        text = texts.setdefault("".join(words), _Text(document.whole, words))
+        text.labelled |= _labelled_runs(document)
+        groups.merge(text.name, document.whole)
+    for one, other in _near_copies(list(texts.values())):
+        groups.merge(one.name, other.name)
     first_of_group: dict[str, str] = {}
-    first = {name: first_of_group.setdefault(joined[name], name) for name in joined}
+    first = {name: first_of_group.setdefault(groups[name], name) for name in groups}
     return {name: original for name, original in first.items() if original != name}
 
 
-def _near_copies(texts: Sequence[tuple[Words, str]]) -> Iterator[tuple[str, str]]:
-    """The names of two texts, if the longer holds all of the shorter, or half its runs and MIN_SHARED at least."""
-    texts = sorted(texts, key=lambda text: len(text[0]))
-    owners = defaultdict[Words, list[int]](list)  # by run, the shorter texts that have it
-    sizes: list[int] = []  # how many runs each of those has
-    lengths = set[int]()  # of their runs: a text shorter than RUN is one run
-    for number, (words, name) in enumerate(texts):
-        shared = Counter(other for length in lengths for run in runs_of(words, length) for other in owners.get(run, ()))
-        for other, count in shared.items():
-            if count == sizes[other] or count >= max(sizes[other] / 2, MIN_SHARED):
-                yield texts[other][1], name
-        lengths.add(length := min(RUN, len(words)))
-        sizes.append(len(runs := runs_of(words, length)))
-        for run in runs:
+def _labelled_runs(document: Document) -> set[Words]:
+    """A sentence shorter than RUN is one run."""
+    numbers = {document.sentence_of(event) for pair in pairs_of([document]) for event in (pair.source, pair.target)}
+    sentences = (words_of(document.text[document.boundaries[n] : document.boundaries[n + 1]]) for n in numbers)
+    return {run for words in sentences for run in runs_of(words, min(RUN, len(words)))}
+
+
+def _near_copies(texts: Sequence[_Text]) -> Iterator[tuple[_Text, _Text]]:
+    """Two texts, if the second holds all the labelled runs of the first, or a third of them and MIN_SHARED at least.
+
+    So a common footer makes no copy, as it has no label. Nor does a template: a run that over a third of the texts
+    hold is not counted.
+    """
+    labelled = {run for text in texts for run in text.labelled}
+    lengths = set(map(len, labelled))
+    held = [[run for length in lengths for run in runs_of(text.words, length) if run in labelled] for text in texts]
+    holders = Counter(run for runs in held for run in runs)
+    template = {run for run, count in holders.items() if count > max(2, len(texts) / 3)}
+
+    owners, sizes = defaultdict[Words, list[int]](list), list[int]()
+    for number, text in enumerate(texts):
+        sizes.append(len(counted := text.labelled - template))
+        for run in counted:
             if len(owners[run]) < MAX_OWNERS:
                 owners[run].append(number)
+    for text, runs in zip(texts, held, strict=True):
+        for owner, shared in Counter(owner for run in runs for owner in owners[run]).items():
+            if shared == sizes[owner] or shared >= max(sizes[owner] / 3, MIN_SHARED):
+                yield texts[owner], text

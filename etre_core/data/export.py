@@ -30,23 +30,27 @@ def export(source: str, out: Path, matres_split: str) -> None:
     inputs = source_files(path, SUFFIXES) if path else []
     changed = [target for target, text in texts.items() if not has_content(target, text.encode())]
     stale = [file for file in _earlier_files(out) if file not in parts]
-    check_replaceable([*changed, *stale], is_own=is_in_ledger, inputs=inputs)
+    check_replaceable([*changed, *stale], is_own=_is_export, inputs=inputs)
 
     for target, documents in parts.items():
         if target in changed:
             write_text(target, texts[target])
         if not is_among(target, inputs):
-            add_to_ledger(target, path)
+            add_to_ledger(target, "export", path)
         _say_counts(target, documents)
     for file in stale:
         file.unlink()
         say(f"{file}: removed, as a part of the earlier export")
 
 
+def _is_export(path: Path) -> bool:
+    return is_in_ledger(path, "export")
+
+
 def _earlier_files(out: Path) -> list[Path]:
     """Any split would be read with the new export, or in its place. Someone else's unsplit file would not."""
     splits, unsplit = [out / f"{split}.jsonl" for split in SPLITS], out / "documents.jsonl"
-    return [file for file in splits if file.exists()] + ([unsplit] if is_in_ledger(unsplit) else [])
+    return [file for file in splits if file.exists()] + ([unsplit] if _is_export(unsplit) else [])
 
 
 def _say_counts(target: Path, documents: Sequence[Document]) -> None:

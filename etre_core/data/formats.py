@@ -11,7 +11,8 @@ from etre_core.data.maven import is_maven, read_maven
 from etre_core.data.spreadsheet import read_spreadsheet
 from etre_core.data.timeml import read_linked
 from etre_core.errors import InputError, OtherFormat
-from etre_core.support.files import read_bytes
+from etre_core.support.files import files_in, read_bytes
+from etre_core.support.overwriting import source_files
 from etre_core.support.progress import say
 
 __all__: list[str] = []
@@ -62,6 +63,13 @@ def _document(place: str, values: dict[str, Any], skipped: Counter[str], labelle
 def _holds_entries(value: object) -> bool:
     entries = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return any(isinstance(entry, list | dict) for entry in entries)
+
+
+def files_to_read(path: Path, suffixes: Sequence[str]) -> list[Path]:
+    """`source_files`, with a line on what is left out."""
+    files = source_files(path, suffixes)
+    report_unread(path, sorted(set(files_in(path)) - set(files)), "what etre made from this folder")
+    return files
 
 
 def without_brat_texts(files: Sequence[Path]) -> list[Path]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from etre_core.data.documents import Document, Found, sound
-from etre_core.data.formats import SUFFIXES, read_file, report_unread, without_brat_texts
+from etre_core.data.formats import SUFFIXES, files_to_read, read_file, report_unread, without_brat_texts
 from etre_core.data.labels import check_slips
 from etre_core.data.links import report
 from etre_core.data.offsets import check_offsets
@@ -14,7 +14,6 @@ from etre_core.data.splits import SPLIT_NAMES, SPLITS, Parts
 from etre_core.errors import InputError, OtherFormat
 from etre_core.relations import INTERVAL_LABELS, INVERSE
 from etre_core.support.files import files_in
-from etre_core.support.overwriting import source_files
 from etre_core.support.progress import say
 
 __all__: list[str] = []
@@ -38,7 +37,7 @@ def read_parts(path: Path, *, refuse_offsets: bool = True) -> Parts:
 def _files_by_split(path: Path) -> dict[Path, str | None]:
     if not path.is_dir():
         return dict.fromkeys(files_in(path))
-    files = without_brat_texts(source_files(path, SUFFIXES))
+    files = without_brat_texts(files_to_read(path, SUFFIXES))
     if not (readable := [file for file in files if file.suffix.lower() in SUFFIXES]):
         example = f"; it has {files[0].relative_to(path)}" if files else ""
         raise OtherFormat(path, f"the folder holds no {', '.join(SUFFIXES)} file{example}")

@@ -39,7 +39,7 @@ def with_dev(parts: Parts, seed: int, path: Path) -> Parts:
         raise InputError(f"{path}: it has splits, but {kinds}, nor a file such as {missing[-1]}.jsonl or such rows")
     if "dev" in parts:
         return parts
-    drawn = _draw(parts["train"], ["dev"], seed, f"{path}: drawing dev from train needs two")
+    drawn = _draw(parts["train"], ["dev"], seed, path, "drawing dev from train needs two")
     say(f"{path}: it has no dev split, so that is drawn from train; documents: {len(drawn['dev'])}")
     return drawn | {"test": parts["test"]}
 
@@ -50,7 +50,7 @@ def split_documents(parts: Parts, seed: int, path: Path) -> Parts:
         if link := next((link for link in document.relations if link.label is None), None):
             raise InputError(f"{path}, document {document.id!r}: {link.source!r} to {link.target!r} has no label")
     if "documents" in parts:
-        parts = _draw(parts["documents"], ["dev", "test"], seed, f"{path}: three splits need three")
+        parts = _draw(parts["documents"], ["dev", "test"], seed, path, "three splits need three")
     elif parts.keys() == set(SPLITS) and not any(document.relations for document in parts["test"]):
         say(f"{path}: its test split has no labels, as in MAVEN-ERE, so its dev split serves as test")
         parts = {"train": parts["train"], "test": parts["dev"]}
@@ -60,13 +60,16 @@ def split_documents(parts: Parts, seed: int, path: Path) -> Parts:
     return parts
 
 
-def _draw(documents: Sequence[Document], held_out: list[str], seed: int, needs: str) -> Parts:
+def _draw(documents: Sequence[Document], held_out: list[str], seed: int, path: Path, needs: str) -> Parts:
     original_of = originals(documents)
     groups = [original_of.get(document.whole, document.whole) for document in documents]
     labelled = list(dict.fromkeys(group for group, d in zip(groups, documents, strict=True) if d.relations))
     if len(labelled) <= len(held_out):
         copies = ", as the copies of a text count as one" if original_of else ""
-        raise InputError(f"{needs} documents with relations, and it has {len(labelled)}{copies}")
+        raise InputError(f"{path}: {needs} documents with relations, and it has {len(labelled)}{copies}")
+    if original_of:
+        copy, original = next(iter(original_of.items()))
+        say(f"{path}: documents that share a split with a copy, as {copy!r} does with {original!r}: {len(original_of)}")
     splits = held_out * max(1, round(len(labelled) / 10))
     drawn = dict(zip(random.Random(seed).sample(labelled, len(splits)), splits, strict=True))
     parts: Parts = {split: [] for split in ("train", *held_out)}

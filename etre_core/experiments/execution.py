@@ -119,7 +119,9 @@ def model_of(run: Run, held: Held | None = None, *, scores: Record | None = None
 
 def _restore(run: Run, weights: cache.Entry) -> RelationModel:
     classes = {key: part for key, part in run.custom.parts.items() if key in ("model", "head")} if run.custom else {}
-    model = build(run.settings, CORPORA[run.settings.corpus].labels, **classes)
+    # The frozen weights are not kept, and come from the very commit that the others were trained on.
+    settings = run.settings.replace(revision=weights.facts.get("revision") or run.settings.revision)
+    model = build(settings, CORPORA[run.settings.corpus].labels, **classes)
     model.add_questions(dict(weights.facts.get("questions", [])))
     checkpoints.load_learnt(model, weights.tensors)
     return model.eval()
@@ -171,7 +173,8 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
     }
     say(f"  dev F1 {record['scores']['dev']['f1']:.2f}{' without its templates' * bool(method.keys)}, {seconds:.0f} s")
     questions = {"questions": [[name, list(own)] for name, own in model.questions.items()]} if model.questions else {}
-    product = cache.entry(tensors, run=run.name, scores=record["scores"], **questions)
+    revision = {"revision": model.revision} if model.revision else {}
+    product = cache.entry(tensors, run=run.name, scores=record["scores"], **revision, **questions)
     if model.frozen:
         model.frozen.clear()
     record["checksum"] = product.checksum

@@ -111,4 +111,4 @@ def _output(out: Path | None, source: str, model_files: Sequence[Path]) -> Itera
             out.unlink()
         elif out.is_file() and source != "-" and lies_in(out, Path(source)):  # or it would be an input the next time
             with contextlib.suppress(OSError):  # a full disk has been reported already
-                add_to_ledger(out, Path(source))
+                add_to_ledger(out, "predictions", Path(source))

@@ -12,6 +12,7 @@ from torch import Tensor
 from etre_core import training
 from etre_core.data.corpora import CORPORA, Corpus
 from etre_core.data.documents import Document, Pair, as_lines, in_text_order, pairs_of
+from etre_core.data.leaks import without_copies
 from etre_core.data.questions import PLAIN, extra_documents
 from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
@@ -168,8 +169,9 @@ def _recipe(asked: Settings, pairs: int) -> dict[str, Any]:
 
 def _usable(texts: Sequence[str | Document], corpus: Corpus) -> list[Document]:
     """Without copies of the dev and test documents."""
-    held_out = {document.text_hash for document in (*corpus.dev, *corpus.test)}
-    kept = [d for d in as_documents(texts) if d.text.strip() and d.text_hash not in held_out]
+    held_out = [*corpus.dev, *corpus.test]
+    hashes = {document.text_hash for document in held_out}
+    kept = [d for d in without_copies(as_documents(texts), held_out) if d.text.strip() and d.text_hash not in hashes]
     if not kept:
         raise InputError("--unlabelled: it holds no text, apart from the corpus's dev and test documents")
     for document in kept:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from etre_core.data.documents import Document, Found, Relation, sound
-from etre_core.data.formats import SUFFIXES, read_file, read_lines, report_unread, without_brat_texts
+from etre_core.data.formats import SUFFIXES, files_to_read, read_file, read_lines, report_unread, without_brat_texts
 from etre_core.data.links import report
 from etre_core.data.offsets import check_offsets
 from etre_core.data.sentences import MAX_EVENTS
@@ -77,7 +77,7 @@ def _standard_input(out: Path | None, skipped: Counter[str]) -> Iterator[Found |
 
 
 def _in_files(source: Path, out: Path | None, skipped: Counter[str]) -> Iterator[Found | InputError]:
-    files = [file for file in source_files(source, READ) if out is None or file.resolve() != out.resolve()]
+    files = [file for file in files_to_read(source, READ) if out is None or file.resolve() != out.resolve()]
     if not source.is_dir():
         yield from _in_file(source, source.stem, skipped)
         return

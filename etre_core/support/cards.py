@@ -151,6 +151,8 @@ def encoder_of(
             f"{folder}: its base encoder {path} is missing or has changed; give the folder that it was trained on "
             "with --encoder, or encoder="
         )
+    if base["revision"] is None:
+        raise InputError(f"encoder: {folder} does not name its encoder's revision, so {path} cannot be checked")
     wanted = f"{base['encoder']} at the revision {base['revision']}"
     named = "" if "base_checksum" in card else ", in a folder named by that revision"
     raise InputError(f"encoder: {path} is not what {folder} was trained on, which is {wanted}{named}")

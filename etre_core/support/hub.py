@@ -33,6 +33,10 @@ def commit_of(name: str, revision: str | None) -> str | None:
         return None
     if snapshot := cached_snapshot(name, revision):
         return snapshot.name
+    if revision not in (None, "main"):
+        # While there is a network, let the cache learn the latest commit. If it is this one, it then serves both.
+        with suppress(OSError):
+            commit_of(name, None)
     return Path(huggingface_hub.hf_hub_download(name, CONFIG, revision=revision)).parent.name
 
 

@@ -17,7 +17,7 @@ from etre_core.support.files import files_in, write_text
 
 __all__: list[str] = []
 
-LEDGER = ".etre-output.json"  # by name, each file that was written in its folder: a checksum, and its source
+LEDGER = ".etre-output.json"  # by name, each file that was written in its folder: its kind, checksum and source
 _ENTRIES = TypeAdapter(dict[str, dict[str, str]])
 
 
@@ -66,18 +66,19 @@ def lies_in(path: Path, folder: Path) -> bool:
     return folder.is_dir() and path.resolve().is_relative_to(folder.resolve())
 
 
-def add_to_ledger(path: Path, source: Path | None) -> None:
+def add_to_ledger(path: Path, kind: str, source: Path | None) -> None:
     """Note that etre has written this file. Its source is noted only if that is a folder which holds the file."""
-    entry = {"checksum": pooch.file_hash(str(path))}
+    entry = {"kind": kind, "checksum": pooch.file_hash(str(path))}
     if source and lies_in(path, source):
         entry["source"] = os.path.relpath(source.resolve(), path.parent.resolve())
     kept = {name: earlier for name, earlier in _ledger(path.parent).items() if (path.parent / name).exists()}
     write_text(path.parent / LEDGER, json.dumps(kept | {path.name: entry}, indent=1) + "\n")
 
 
-def is_in_ledger(path: Path) -> bool:
-    """Whether etre wrote this file, and nobody has changed it since."""
-    return has_checksum(path, _ledger(path.parent).get(path.name, {}).get("checksum"))
+def is_in_ledger(path: Path, kind: str) -> bool:
+    """Whether etre wrote this file as such output, and nobody has changed it since."""
+    entry = _ledger(path.parent).get(path.name, {})
+    return entry.get("kind") == kind and has_checksum(path, entry.get("checksum"))
 
 
 def source_files(path: Path, suffixes: Collection[str]) -> list[Path]:
@@ -91,8 +92,10 @@ def source_files(path: Path, suffixes: Collection[str]) -> list[Path]:
 
 
 def _is_made_from(folder: Path, file: Path) -> bool:
-    source = _ledger(file.parent).get(file.name, {}).get("source")
-    return source is not None and lies_in(file.parent / source, folder) and is_in_ledger(file)
+    entry = _ledger(file.parent).get(file.name, {})
+    if "source" not in entry or not lies_in(file.parent / entry["source"], folder):
+        return False
+    return has_checksum(file, entry.get("checksum"))
 
 
 def _ledger(folder: Path) -> dict[str, dict[str, str]]:
