@@ -61,7 +61,7 @@ def test_the_readmes_gains_are_those_of_the_replication():
     lines = list(contrasts.query("contrast in ['UAST over Teacher', 'TempACL over Baseline']").itertuples())
     cases = {
         "our faster settings": "our faster settings (main)",
-        "the paper's settings": "the paper's rates, with a shortened Encoder K (secondary)",
+        "the paper's rates and a shortened K": "the paper's rates, with a shortened Encoder K (secondary)",
     }
     assert re.findall(r"^\| (UAST|TempACL) \| (\S+), `\S+` \| (.+) \|$", README, re.MULTILINE) == [
         (
