@@ -23,6 +23,8 @@ _EQUIVALENCE = re.compile(r"\*\s+(\S+)\s+(.+)")
 _OTHER = re.compile(r"(?:[AMN]\d|#).*|")  # attributes, references, notes and blank lines
 _TIME = re.compile(r"(?!.*event)(?:(?:doc|section)?_?(?:time|date)|temporal_?expr|duration|dct).*", re.IGNORECASE)
 
+Link = tuple[str, str, str]  # its label, its source and its target
+
 
 class _Span(NamedTuple):
     place: str
@@ -36,7 +38,7 @@ class _Span(NamedTuple):
 
 def read_brat(path: Path, name: str, skipped: Counter[str]) -> Document:
     """Events are the triggers of E lines, and the spans of a type that is named so or has a temporal link."""
-    spans, triggers, links = _parse(path, skipped)
+    spans, triggers, links = parse_annotations(path, skipped)
     text = _text_of(path, list(spans.values()))
     links = [(kind, triggers.get(source, source), triggers.get(target, target)) for kind, source, target in links]
     times = {key for key, span in spans.items() if _TIME.fullmatch(span.kind)}
@@ -65,8 +67,9 @@ def read_brat(path: Path, name: str, skipped: Counter[str]) -> Document:
     return checked(Document, values, str(path))
 
 
-def _parse(path: Path, skipped: Counter[str]) -> tuple[dict[str, _Span], dict[str, str], list[tuple[str, str, str]]]:
-    spans, triggers, links = dict[str, _Span](), dict[str, str](), list[tuple[str, str, str]]()
+def parse_annotations(path: Path, skipped: Counter[str]) -> tuple[dict[str, _Span], dict[str, str], list[Link]]:
+    """The spans by their id, the span of each E line, and the links."""
+    spans, triggers, links = dict[str, _Span](), dict[str, str](), list[Link]()
     for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", read_text(path))), start=1):
         place = f"{path}, line {number}"
         if (key := line.split()[0] if line else "") in spans or key in triggers:

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
+import networkx as nx
+
 from etre_core.data.documents import Relation
 from etre_core.relations import INVERSE, VAGUE
 from etre_core.support.progress import say
@@ -33,6 +35,19 @@ def merged(links: Iterable[Relation], skipped: Counter[str]) -> tuple[Relation, 
         else:
             skipped["links in conflict with an earlier one"] += 1
     return tuple(kept.values())
+
+
+def implied_order(before: Iterable[tuple[str, str]], together: Iterable[tuple[str, str]] = ()) -> list[tuple[str, str]]:
+    """Every (earlier, later) that follows from these pairs by transitivity. Events that are `together` share a place.
+
+    Links that form a cycle contradict each other, so nothing is said about the events within one.
+    """
+    graph = nx.DiGraph(list(before))
+    graph.add_edges_from(edge for pair in together for edge in (pair, pair[::-1]))
+    places = nx.condensation(graph)
+    members = places.nodes(data="members")
+    edges = nx.transitive_closure_dag(places).edges
+    return sorted((a, b) for earlier, later in edges for a in members[earlier] for b in members[later])
 
 
 def report(place: object, skipped: Counter[str]) -> None:

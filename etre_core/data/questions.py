@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from etre_core.data.caters import read_caters
 from etre_core.data.corpora import fingerprint, load_corpus
 from etre_core.data.documents import Document, Event, Pair, as_lines, in_text_order, pairs_of
 from etre_core.data.leaks import public_held_out, without_copies
+from etre_core.data.maccrobat import read_maccrobat
 from etre_core.data.omnitemp import read_omnitemp
 from etre_core.data.plain.sentences import FINGERPRINT, plain_sentences
 from etre_core.data.shares import corpus_for
-from etre_core.data.stories import read_stories
+from etre_core.data.stories import read_sketches, read_stories
 from etre_core.data.tdg import read_tdg
 from etre_core.data.timebank import read_timebank
 from etre_core.errors import InputError
@@ -20,14 +22,22 @@ from etre_core.support.files import digest
 
 __all__: list[str] = []
 
-PLAIN, STORIES, ORDER = "plain", "stories", "order"
-WHOLLY_ORDERED = {"omnitemp": 1.0, STORIES: 0.2}  # they label every pair of a document, and share the question ORDER
+PLAIN, STORIES, SKETCHES, ORDER = "plain", "stories", "sketches", "order"
+# The corpora that share the question ORDER, with the weight of a pair.
+ORDERED = {"omnitemp": 1.0, STORIES: 0.2, SKETCHES: 0.4, "maccrobat": 1.5, "caters": 1.5}
+IMPLIED = {"maccrobat": 0.04, "caters": 0.2}  # they label few pairs, from which many more follow
+# These give every event its time, so any other is known not to be its own. With how many sentences back it may stand.
+OWN_TIMES = {"tdg": range(2), "tdg-far": range(2, 8), PLAIN: range(2), STORIES: range(2), SKETCHES: range(8)}
 READERS: dict[str, Callable[[], Sequence[Document]]] = {  # any other name is that of a corpus, or a path
     "timebank": lambda: read_timebank()["train"],
     "tdg": lambda: read_tdg()["train"],
+    "tdg-far": lambda: [document.model_copy(update={"relations": ()}) for document in read_tdg()["train"]],
     "omnitemp": lambda: read_omnitemp()["train"],
     PLAIN: plain_sentences,
     STORIES: lambda: read_stories()["train"],
+    SKETCHES: lambda: read_sketches()["train"],
+    "maccrobat": lambda: read_maccrobat()["train"],
+    "caters": lambda: read_caters()["train"],
 }
 OF_TIMEBANK = ("matres", "tbdense", "tddman", "timebank")  # one's training documents may be another's test documents
 WORD = re.compile(r"\w[\w\u0300-\u036f]*")
@@ -58,7 +68,7 @@ def identity(name: str, settings: Settings) -> str:
     """For a run's name. The public files are pinned by their checksums."""
     if name == PLAIN:
         return FINGERPRINT
-    if name == STORIES:
+    if name in (STORIES, SKETCHES):
         return digest(as_lines(_read(name)))
     return name if name in READERS else fingerprint(name, "tempacl", settings.split_seed)
 
@@ -72,9 +82,13 @@ def questions_of(name: str, documents: Sequence[Document]) -> Iterator[Question]
     """Questions of one name are one question, whichever corpus they come from."""
     pairs = pairs_of(documents)
     ordered = in_text_order(pairs, {str(pair.label) for pair in pairs} - {"OVERLAP"})
-    yield Question(ORDER if name in WHOLLY_ORDERED else name, ordered, WHOLLY_ORDERED.get(name, 0.5), relation=True)
-    if name in ("tdg", PLAIN, STORIES):  # these give every event its time, so any other is known not to be its own
-        yield Question("own time", [pair for document in documents for pair in _own_times(document)], 0.2)
+    yield Question(ORDER if name in ORDERED else name, ordered, ORDERED.get(name, 0.5), relation=True)
+    if name in IMPLIED:
+        implied = [pair for document in documents for pair in _implied(document)]
+        yield Question(ORDER, in_text_order(implied, ["BEFORE"]), IMPLIED[name], relation=True)
+    if name in OWN_TIMES:
+        asked = [pair for document in documents for pair in _own_times(document, OWN_TIMES[name])]
+        yield Question("own time", asked, 0.2)
     if name in ("tdg", "timebank"):
         links = [pair for document in documents for pair in _time_links(document)]
         yield Question(f"{name} date", [pair for pair in links if pair.source is pair.target], 0.2)
@@ -83,6 +97,12 @@ def questions_of(name: str, documents: Sequence[Document]) -> Iterator[Question]
         yield Question("word", [pair for document in documents for pair in _tagged_words(document)], 0.05)
         for key in ("class", "tense", "aspect", "polarity", "modality"):
             yield Question(key, [pair for document in documents for pair in _attributes(document, key)], 0.05)
+
+
+def _implied(document: Document) -> Iterator[Pair]:
+    events = {event.id: event for event in document.events}
+    for earlier, later in (document.model_extra or {})["implied"]:
+        yield Pair(document, events[earlier], events[later], "BEFORE")
 
 
 def _times(document: Document) -> dict[str, Event]:
@@ -97,12 +117,12 @@ def _time_links(document: Document) -> Iterator[Pair]:
         yield Pair(document, event, times.get(link["target"], event), link["label"])
 
 
-def _own_times(document: Document) -> Iterator[Pair]:
-    """Each event with each time of its sentence and of the one before."""
+def _own_times(document: Document, distances: range) -> Iterator[Pair]:
+    """Each event with each time that stands so many sentences before it."""
     own = {(link.source.id, link.target.id) for link in _time_links(document) if link.label == "IS_INCLUDED"}
     for time in _times(document).values():
         for event in document.events:
-            if 0 <= document.sentence_of(event) - document.sentence_of(time) <= 1:
+            if document.sentence_of(event) - document.sentence_of(time) in distances:
                 yield Pair(document, event, time, "YES" if (event.id, time.id) in own else "NO")
 
 

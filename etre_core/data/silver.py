@@ -1,7 +1,7 @@
 """A pool of new text: 400 news documents of TempEval-3's silver data, whose events were tagged by machine."""
 
 from etre_core.data.documents import Document
-from etre_core.data.download import checksums, fetch
+from etre_core.data.download import fetch_folder
 from etre_core.data.timeml import SILVER, read_timeml
 
 __all__: list[str] = []
@@ -9,5 +9,5 @@ __all__: list[str] = []
 
 def read_silver() -> list[Document]:
     """Texts and events, without relations. None of the documents is in TB-Dense or MATRES."""
-    files = {path.stem: read_timeml(path) for path in fetch([name for name in checksums() if name.startswith(SILVER)])}
+    files = {path.stem: read_timeml(path) for path in fetch_folder(SILVER)}
     return [Document(id=name, text=timeml.text, events=timeml.events) for name, timeml in files.items()]

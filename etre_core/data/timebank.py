@@ -5,7 +5,7 @@ from pathlib import Path
 
 from etre_core.data import tbdense
 from etre_core.data.documents import Document
-from etre_core.data.download import checksums, fetch
+from etre_core.data.download import fetch_folder
 from etre_core.data.matres import dev_names
 from etre_core.data.timeml import AQUAINT, OF_TIMEML, PLATINUM, TIMEBANK, read_linked, read_timeml
 from etre_core.relations import INVERSE
@@ -19,7 +19,7 @@ def read_timebank() -> dict[str, list[Document]]:
     """Dev and test are MATRES's. The dev and test documents of TB-Dense are in no split."""
     splits: dict[str, list[Document]] = {"train": [], "dev": [], "test": []}
     for folder in (TIMEBANK, AQUAINT, PLATINUM):
-        for path in fetch([name for name in checksums() if name.startswith(f"{folder}/")]):
+        for path in fetch_folder(folder):
             if path.stem not in (*tbdense.DEV, *tbdense.TEST):
                 split = "test" if folder == PLATINUM else "dev" if path.stem in dev_names() else "train"
                 splits[split].append(marked_up(path))

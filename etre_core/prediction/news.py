@@ -17,9 +17,10 @@ from etre_core.support.progress import say
 
 __all__ = ["plain_scores", "train_news"]
 
+NEWS_CORPORA = ("timebank", "tddman", "tdg", "tdg-far", "omnitemp")
 SETTINGS: dict[str, Any] = {
     "method": "joint",
-    "extra": ("timebank", "tddman", "tdg", "omnitemp", "plain", "stories"),
+    "extra": (*NEWS_CORPORA, "maccrobat", "caters", "plain", "stories", "sketches"),
     "hold_out_public": True,
     "max_layers": 10,
     "frozen_layers": 6,
@@ -37,16 +38,18 @@ SOURCES = {
     "TDDiscourse (TDDMan)": "labels by Naik, Breitfeller and Rosé (2019)",
     "TDG": "Wikinews articles, labelled by crowd workers for Yao et al. (2020)",
     "OmniTemp": "labels by Eirew et al. (2025)",
+    "MACCROBAT": "published clinical case reports, labelled for Caufield et al.",
+    "CaTeRS": "short stories, labelled for Mostafazadeh et al. (2016)",
     "generated sentences": "synthetic, from templates and word lists that a language model wrote",
-    "invented stories": "synthetic: a language model wrote them, and labelled the order of their events",
+    "invented stories and sketches": "synthetic: a language model wrote them, and labelled the order of their events",
 }
 TERMS = (
-    "The news text belongs to its publishers, and the labels to their authors. The copies that it learnt from state no "
+    "The text belongs to its publishers, and the labels to their authors. The copies that it learnt from state no "
     "licence. The model holds no text of theirs. Check each corpus's terms before any use beyond research."
 )
 LIMITS = (
-    "It learnt from English news and from synthetic text. It compares the starts of two events. Its scores on "
-    "generated sentences do not carry over to free prose."
+    "It learnt from English news, case reports, short stories and synthetic text. It compares the starts of two "
+    "events. Its scores on generated sentences do not carry over to free prose."
 )
 
 

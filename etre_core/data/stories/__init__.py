@@ -21,8 +21,17 @@ Places = tuple[int, int]
 
 def read_stories() -> dict[str, list[Document]]:
     """Its train, dev and test documents, each with its `kind`. They are synthetic, and model-labelled."""
+    return _read_folder(Path(__file__).parent)
+
+
+def read_sketches() -> dict[str, list[Document]]:
+    """As `read_stories`: short lives, legal texts and reports, which open with their end or look back."""
+    return _read_folder(Path(__file__).parent / "sketches")
+
+
+def _read_folder(folder: Path) -> dict[str, list[Document]]:
     splits: dict[str, list[Document]] = {"train": [], "dev": [], "test": []}
-    for path in sorted(Path(__file__).parent.glob("*.txt")):
+    for path in sorted(folder.glob("*.txt")):
         for number, story in enumerate(re.split(r"(?m)^# ", path.read_text(encoding="utf-8"))[1:]):
             kind, _, marked = story.partition("\n")
             splits[SPLIT_OF.get(number % 10, "train")].append(unmarked(f"{path.stem}-{number}", marked, kind=kind))
