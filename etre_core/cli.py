@@ -106,6 +106,8 @@ def _parser() -> argparse.ArgumentParser:
     timeline.add_argument(
         "--out", type=Path, metavar="FILE", help="a .csv, .html or .jsonl file; otherwise it is printed"
     )
+    timeline.add_argument("--fixes", type=Path, metavar="FILE", help="a CSV file of your corrections")
+    timeline.add_argument("--chronology", action="store_true", help="one list for all the documents, by date")
     timeline.set_defaults(command=_timeline)
     predict.add_argument("--out", type=Path, metavar="FILE", help="instead of standard output")
     predict.add_argument("--consistent", action=argparse.BooleanOptionalAction, help="decode with the integer program")
@@ -180,7 +182,8 @@ def _predict(options: argparse.Namespace) -> int:
 def _timeline(options: argparse.Namespace) -> int:
     from etre_core.prediction.timelines.files import write_timelines
 
-    return write_timelines(options.model, options.input, options.out, options.date, **_loading(options))
+    choices = options.date, options.fixes, options.chronology
+    return write_timelines(options.model, options.input, options.out, *choices, **_loading(options))
 
 
 def _loading(options: argparse.Namespace) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Tiny random encoders and a throwaway project, so that no test needs a model hub, a corpus or a GPU."""
 
 import os
+import re
 import shutil
 import string
 from pathlib import Path
@@ -15,9 +16,10 @@ from hypothesis import settings as hypothesis_settings
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
-from etre_core.data import load_corpus, pairs_of
+from etre_core.data import Document, Event, load_corpus, pairs_of
 from etre_core.data.synthetic import PEOPLE, VERBS
 from etre_core.methods.baseline import baseline
+from etre_core.prediction import Timeline
 from etre_core.settings import Settings
 from etre_core.training import Task
 
@@ -157,3 +159,10 @@ def refused(capsys):
         return line
 
     return run
+
+
+def marked(text, **keys):
+    """A timeline without a model, of the events in [brackets]."""
+    starts = [(found.start() - 2 * n, found[1]) for n, found in enumerate(re.finditer(r"\[(.*?)\]", text))]
+    events = [Event(id=word, start=start, end=start + len(word)) for start, word in starts]
+    return Timeline(Document(id="d", text=re.sub(r"[][]", "", text), events=events, **keys))

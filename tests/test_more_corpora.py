@@ -1,11 +1,22 @@
-"""The readers of TDG, OmniTemp and TimeBank's own markup, on invented files and on the real ones."""
+"""The readers of the corpora that `news` learns from or is scored on, on invented files and on the real ones."""
 
 from collections import Counter
 
 import pytest
 from test_corpora import real
 
-from etre_core.data import load_corpus, pairs_of, read_omnitemp, read_tdg, read_timebank
+from etre_core.data import (
+    load_corpus,
+    pairs_of,
+    read_caters,
+    read_maccrobat,
+    read_omnitemp,
+    read_tdg,
+    read_timebank,
+    read_wikiwars,
+)
+from etre_core.data.caters import stories_of
+from etre_core.data.maccrobat import report_of
 from etre_core.data.omnitemp import summary_of
 from etre_core.data.tdg import article_of
 from etre_core.data.timebank import marked_up
@@ -95,3 +106,39 @@ def test_no_training_document_of_theirs_is_a_dev_or_test_document_of_the_papers(
     for read in (read_tdg, read_omnitemp, read_timebank):
         assert not scored & {document.text_hash for document in read()["train"]}
     assert [len(part) for part in read_timebank().values()] == [191, 51, 20]
+
+
+def brat(folder, text, *lines):
+    (folder / "a.txt").write_text(text)
+    (folder / "a.ann").write_text("\n".join(lines))
+    return folder / "a.ann"
+
+
+def test_a_case_report_keeps_links_between_events_and_implies_those_through_a_date_or_an_overlap(tmp_path):
+    spans = [
+        "T1\tSign_symptom 0 5\tFever",
+        "T2\tDate 6 12\tMonday",
+        "T3\tSign_symptom 13 17\trash",
+        "T4\tOutcome 18 22\tcure",
+    ]
+    events = [f"E{n}\tAny:T{n}" for n in range(1, 5)]
+    labels = ["R1\tBEFORE Arg1:E1 Arg2:E2", "*\tOVERLAP E2 E3", "R2\tAFTER Arg1:E4 Arg2:E3"]
+    report = report_of(brat(tmp_path, "Fever Monday rash cure", *spans, *events, *labels))
+    assert links(report) == [("rash", "cure", "BEFORE")]
+    assert report.implied == [("E1", "E3"), ("E1", "E4"), ("E3", "E4")]
+
+
+def test_each_story_of_a_file_is_a_document_with_its_own_offsets(tmp_path):
+    spans = ["T1\tEvent 3 7\tfell", "T2\tEvent 16 19\tran", "T3\tEvent 24 28\ttire"]
+    first, second = stories_of(
+        brat(tmp_path, "It fell.\n***\nWe ran and tire.\n", *spans, "R1\tCAUSE_BEFORE Arg1:T2 Arg2:T3")
+    )
+    assert (first.text, links(first), links(second)) == ("It fell.", [], [("ran", "tire", "BEFORE")])
+
+
+@real
+def test_the_corpora_that_are_not_news_have_their_splits():
+    maccrobat, caters = read_maccrobat(), read_caters()
+    assert [len(part) for part in (*maccrobat.values(), *caters.values())] == [130, 30, 40, 200, 60, 20]
+    assert [len(pairs_of(part)) for part in (*maccrobat.values(), *caters.values())] == [1161, 279, 322, 781, 243, 84]
+    assert [sum(len(document.times) for document in part) for part in read_wikiwars().values()] == [1132, 534, 473]

@@ -62,7 +62,8 @@ def test_no_later_cell_overwrites_a_parameter(path):
 def test_a_text_of_ones_own_is_not_scored_and_stays_out_of_git_and_of_the_tables(finished, project):
     results = shutil.copytree(finished / "results/tiny", project / "results/tiny")
     notebook = project / "notebooks/10_your_text.ipynb"
-    edit(notebook, '"Tomas found the key', '"Zoltan found the key')
+    shutil.copytree(ROOT / "tests/format_1/model", project / "news")  # so that nothing is downloaded
+    edit(notebook, '"Nadia missed the', '"Zoltan missed the')
     before = [contents(results, f"{folder}/*") for folder in ("tables", "studies", "notebooks")]
     assert main(["run", "params/tiny.yml", "--only", "10"]) == 0
     assert before == [contents(results, f"{folder}/*") for folder in ("tables", "studies", "notebooks")]

@@ -128,8 +128,8 @@ def test_consistent_decoding_changes_the_weakest_link_of_a_cycle_and_says_so(mod
     chances[:, :2] = torch.tensor([[0.9, 0.09], [0.4, 0.59], [0.8, 0.19]])  # BEFORE, AFTER for ab, ac and bc
     monkeypatch.setattr(Predictor, "_probabilities", lambda *_: chances)
     timeline = model.timeline(marked(STORY, "rested", "cooked", "sailed"), consistent=True, threshold=0)
-    assert list(timeline.links["label"]) == ["BEFORE"] * 3
-    assert list(timeline.links["changed_from"].fillna("")) == ["", "AFTER", ""]
+    assert [link.label for link in timeline.document.relations] == ["BEFORE"] * 3
+    assert timeline.links["changed_from"][1] == "AFTER"
     assert "AFTER became BEFORE" in timeline._repr_html_()
 
 

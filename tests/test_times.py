@@ -1,83 +1,187 @@
-"""Time expressions: where they are, what they mean, and how they order events. All the text is invented."""
+"""Time expressions: where they are, what they mean, and how the text completes them. All the text is invented."""
 
 import re
-from datetime import date
+from contextlib import suppress
 
 import pytest
+from conftest import marked
+from hypothesis import given
+from hypothesis import strategies as st
 
-from etre_core.data import Document, Event
-from etre_core.prediction import Timeline
-from etre_core.prediction.timelines.expressions import find_times
-from etre_core.prediction.timelines.values import value_of
+from etre_core.prediction.timelines.times.moments import Moment, moment_of
+from etre_core.prediction.timelines.times.words import number_of
 
-FRIDAY = date(2024, 3, 15)
+FRIDAY = "2024-03-15"
 
 
-def marked(text, **keys):
-    """A timeline without a model, of the events in [brackets]."""
-    starts = [(found.start() - 2 * n, found[1]) for n, found in enumerate(re.finditer(r"\[(.*?)\]", text))]
-    events = [Event(id=word, start=start, end=start + len(word)) for start, word in starts]
-    return Timeline(Document(id="d", text=re.sub(r"[][]", "", text), events=events, **keys))
+def values(text, **keys):
+    return list(marked(text, **keys).times["value"])
+
+
+def dates(text, **keys):
+    """Of the events, in the order of the text, with - for none."""
+    return " ".join(date or "-" for date in marked(text, **keys).events.sort_values("start")["date"])
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "It sank on <3 March 2019> at <14:30>, and was raised in <May 2020>.",
+        "It sank on <3 March 2019 at 14:30>, and was raised in <May 2020>.",
         "From <March 3rd, 2019> to <the 12th of Sept 2021>, or <2021-09-12T08:15:02>.",
-        "She left at <9 a.m.> on <Tuesday>, <two days later>, and again at <9.45pm>.",
+        "She left at <9 a.m. on Tuesday>; <two days later> she came back.",
         "In <1994> he paid $1995 for 2000 sheep and 1,2019 eggs, by 1500 hours.",
         "You may march. In May Smith's view it ended 3:2, after version 10.2.20190.",
-        "It fell in <early June>, in <the 1980s>, <last year> and <yesterday evening>.",
+        "It fell in <early June>; in <the 1980s>; <last year>; and <yesterday evening>.",
         "It sank on <3\r\nMarch> in mid-afternoon.",
         "<1948>: born.\n- <1969>: wed.",
         "Born.\n\n---\n \n* <1969>: wed.",
+        "He read John 3:16 in room 1904, won the set 21:15, and built a total of 1800 homes.",
+        "Deaths fell to 490 in <November 2008>, and 1 in 500, in the third quarter of the game.",
+        "It ran on <March 3>–<5, 2019>, and in <1914>–<18>.",
     ],
 )
-def test_the_expressions_of_a_text_are_found_and_other_numbers_are_not(text):
-    plain = re.sub("[<>]", "", text)
-    assert [plain[start:end] for start, end in find_times(plain)] == re.findall("<(.*?)>", text, re.DOTALL)
+def test_whole_expressions_are_found_and_other_numbers_are_not(text):
+    assert list(marked(re.sub("[<>]", "", text)).times["words"]) == re.findall("<(.*?)>", text, re.DOTALL)
 
 
 @pytest.mark.parametrize(
     ("words", "alone", "on_friday"),
     [
-        ("3 March 2019", "2019-03-03", "2019-03-03"),
-        ("Sept. 30, 1989", "1989-09-30", "1989-09-30"),
-        ("the 2nd of March", "XXXX-03-02", "2024-03-02"),
-        ("29 February", "XXXX-02-29", "2024-02-29"),
-        ("31 June 2020", "", ""),
+        ("on 3 March 2019", "2019-03-03", "2019-03-03"),
+        ("on Sept. 30, '89", "1989-09-30", "1989-09-30"),
+        ("on 02-Feb-16", "2016-02-02", "2016-02-02"),
+        ("on 2022-Aug-09", "2022-08-09", "2022-08-09"),
+        ("on the twenty-first of May 1904", "1904-05-21", "1904-05-21"),
+        ("on June 2, 2010.7", "2010-06-02", "2010-06-02"),
+        ("on Fri Jul 21 18:02:11 2017", "2017-07-21T18:02:11", "2017-07-21T18:02:11"),
+        ("on the 2nd of March", "XXXX-03-02", "2024-03-02"),
+        ("on 29 February", "XXXX-02-29", "2024-02-29"),
+        ("on Monday 2 March", "XXXX-03-02", "XXXX-03-02"),  # in 2024 that was a Saturday
+        ("on 31 June 2020", "", ""),
         ("last March", "", "2023-03"),
         ("next March", "", "2025-03"),
-        ("June last year", "", "2023-06"),
-        ("the summer of 1961", "1961-SU", "1961-SU"),
-        ("the 1980s", "198", "198"),
-        ("Tuesday", "XXXX-WXX-2", "2024-03-12"),
-        ("Friday night", "XXXX-WXX-5TNI", "2024-03-15TNI"),
+        ("in June last year", "", "2023-06"),
+        ("in the summer of 1961", "1961-SU", "1961-SU"),
+        ("in the 1980s", "198", "198"),
+        ("in the 1800s", "18", "18"),
+        ("in 146 BC", "BC0146", "BC0146"),
+        ("on 15 March 44 B.C.", "BC0044-03-15", "BC0044-03-15"),
+        ("in AD 79", "0079", "0079"),
+        ("in the 470s BC", "BC047", "BC047"),
+        ("in the 4th century BC", "BC03", "BC03"),
+        ("in 9000 BC", "", ""),
+        ("on Tuesday", "XXXX-WXX-2", "2024-03-12"),
+        ("on Friday night", "XXXX-WXX-5TNI", "2024-03-15TNI"),
         ("last Friday", "", "2024-03-08"),
+        ("on Thursday of last week", "", "2024-03-07"),
+        ("every Tuesday", "", ""),
         ("last night", "", "2024-03-14TNI"),
-        ("tomorrow", "", "2024-03-16"),
-        ("last year", "", "2023"),
+        ("the day after tomorrow", "", "2024-03-17"),
+        ("two years ago today", "", "2022-03-15"),
         ("three months ago", "", "2023-12"),
+        ("a hundred and ten years ago", "", "1914"),
+        ("1,000 years ago", "", "1024"),
+        ("two or three years ago", "", ""),
+        ("nearly four years ago", "", ""),
+        ("two and a half years ago", "", ""),
+        ("two hours ago", "", ""),
         ("next week", "", "2024-W12"),
         ("two days later", "", ""),
         ("the next year", "", ""),
-        ("12 a.m.", "T00:00", "T00:00"),
-        ("9.45pm", "T21:45", "T21:45"),
-        ("2021-09-12T08:15:02", "2021-09-12T08:15:02", "2021-09-12T08:15:02"),
-        ("25/12/2020", "2020-12-25", "2020-12-25"),
-        ("03/04/2020", "2020", "2020"),
-        ("three years", "P3Y", "P3Y"),
-        ("several hours", "PTXH", "PTXH"),
+        ("at 12 a.m.", "T00:00", "T00:00"),
+        ("at 9.45pm", "T21:45", "T21:45"),
+        ("at 14h30", "T14:30", "T14:30"),
+        ("at 0415 hours", "T04:15", "T04:15"),
+        ("at a quarter to nine in the evening", "T20:45", "T20:45"),
+        ("at midnight on 3 May 2020", "2020-05-03T24:00", "2020-05-03T24:00"),
+        ("on 25/12/2020", "2020-12-25", "2020-12-25"),
+        ("on 03/04/2020", "2020", "2020"),
+        ("for three years", "P3Y", "P3Y"),
+        ("for several hours", "PTXH", "PTXH"),
     ],
 )
-def test_an_expression_has_its_value_and_without_a_date_nothing_is_guessed(words, alone, on_friday):
-    assert (value_of(words), value_of(words, FRIDAY)) == (alone, on_friday)
+def test_an_expression_has_its_value_and_what_is_not_known_is_not_guessed(words, alone, on_friday):
+    text = f"It [fell] {words}"
+    assert (values(text), values(text, date=FRIDAY)) == ([alone], [on_friday])
 
 
-def test_the_tense_says_which_tuesday_is_meant():
-    timeline = marked("It [closed] on Tuesday. On Tuesday, it will [open].", date="2024-03-15")
-    assert list(timeline.events["date"]) == ["2024-03-12", "2024-03-19"]
+@pytest.mark.parametrize(
+    ("words", "date", "until"),
+    [
+        ("from 1979 to 1985", "1979", "1985"),
+        ("in 1998–02", "1998", "2002"),
+        ("from 264 to 241 BC", "BC0264", "BC0241"),
+        ("on June 7–9, 2018", "2018-06-07", "2018-06-09"),
+        ("between 2 and 11 July 2016", "2016-07-02", "2016-07-11"),
+        ("from 28 December to 3 January 2020", "2019-12-28", "2020-01-03"),
+        ("from 2 to 4 pm", "14:00", "16:00"),
+    ],
+)
+def test_a_range_keeps_both_its_ends(words, date, until):
+    assert marked(f"It [ran] {words}.").events.loc[0, ["date", "until"]].tolist() == [date, until]
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("In 2017, the barn [fell] on 2 March.", "2017-03-02"),
+        (
+            "It [began] on 5 November 1790. It [paused] in October. It [ended] on 2 April.",
+            "1790-11-05 1790-10 1791-04-02",
+        ),
+        (
+            "We [left] on 30 May 2001. The next day it [snowed]. A week later it [thawed].",
+            "2001-05-30 2001-05-31 2001-06-07",
+        ),
+        ("It [opened] in 1950. The following year it [grew]. Two years later it [shut].", "1950 1951 1953"),
+        ("He [died] in 1990. He had [retired] six years earlier. A year later she [left].", "1990 1984 1991"),
+        ("She was [discharged] on 9 May 2022. She [fell] two days after discharge.", "2022-05-09 2022-05-11"),
+        ("It [began] in 221 BC. It [ended] in 218. The next year he [fled].", "BC0221 BC0218 BC0217"),
+        ("It [fell] in 1 BC. A year later it [rose].", "BC0001 0001"),
+        ("He [left] on 3 June 2010. See Ames (Ohio 2005). He [sued] on 5 July.", "2010-06-03 2010-07-05"),
+        ("In 1975 he [sailed]. He planned to [return] in 1976. He [sank] on 2 May.", "1975 1976 1975-05-02"),
+        ("At 5 pm he [left] on 3 May 2020.", "2020-05-03T17:00"),
+        ("On 3 May 2020 it [shut] at 23:00. It [opened] at 01:30.", "2020-05-03T23:00 2020-05-04T01:30"),
+        ("It [rose] and he [left] in 1994 and 1996, respectively.", "1994 1996"),
+        ("The pier, [built] in 1931, [shut] on 2 March. It will [open] next month.", "1931 2024-03-02 2024-04"),
+        (
+            "Yesterday I [read] it. It [began] on 3 March 1811. It [ended] on 9 June.",
+            "2024-03-14 1811-03-03 1811-06-09",
+        ),
+        ("It [closed] on Tuesday. On Tuesday, it will [open].", "2024-03-12 2024-03-19"),
+        ("She [said] on Monday she will [go].", "2024-03-11 -"),
+        ('On 9 May 1932 she [wrote], "It [failed] yesterday."', "1932-05-09 1932-05-08"),
+        (
+            "# 4 May 2020\n\nWe [dug]. It had [rained].\n\n# 6 May 2020\n\nIt [fell] yesterday.",
+            "2020-05-04 - 2020-05-05",
+        ),
+        (
+            "Date: 9 May 2021\n\nOn 2 May 2021, Bo wrote:\n> It [broke] yesterday.\n\nI [fixed] it today.",
+            "2021-05-01 2021-05-09",
+        ),
+    ],
+)
+def test_the_text_completes_a_date(text, meant):
+    assert dates(text, date=FRIDAY) == meant
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("We [left] on 3 May 2001. Weeks later we [landed]. The next day we [ate].", "2001-05-03 - -"),
+        ("We [left] on 3 May 2001. We [sailed] for six weeks. The next day we [ate].", "2001-05-03 - -"),
+        ("We [left] in May 2001. Years later we [met]. We [wed] on 2 June.", "2001-05 - XXXX-06-02"),
+        ("We [left] in 2001. Two days later we [ate].", "2001 -"),
+        ("She was [born] in 1931. She [married] on 4 August.", "1931 XXXX-08-04"),
+        ("It [sank] on 3 May 1811. They [fled] on Tuesday.", "1811-05-03 -"),
+        ("It [sank] on 3 May 1811. They [fled] two days after the fleet came.", "1811-05-03 -"),
+        ("The 1998 treaty was [repealed]. It [ran] after 2001. It has [run] since Monday.", "- - -"),
+        ("It [fell] in Aug.2022.", "-"),
+        ("> It [broke] yesterday.", "-"),
+    ],
+)
+def test_a_date_that_does_not_follow_is_coarser_or_missing(text, meant):
+    assert dates(text, date=FRIDAY) == meant
 
 
 @pytest.mark.parametrize(("other", "meant"), [("25/12/2019", "2020-04-03"), ("12/25/2019", "2020-03-04")])
@@ -92,8 +196,14 @@ def test_a_date_in_figures_is_read_as_the_documents_others(other, meant):
         ("It [crashed] at 09:10, and the disk [filled] at 14:30.", "crashed filled"),
         ("It [crashed] at 1 p.m. The disk [filled] at 11:59 am.", "filled crashed"),
         ("She [died] in 2011. In March 1994, she [retired]. She was [born] in the 1920s.", "born retired died"),
+        ("It [fell] in 40 BC. It [rose] in 300 BC. It [burned] in AD 20.", "rose fell burned"),
         ("It [shut] on 2 May. It [opened] on April 30.", "opened shut"),
-        ("It [shut] on 28 December. It [opened] on 3 January.", "shut opened"),
+        ("It [shut] on 28 December. It [opened] on 3 April.", "shut opened"),
+        ("It [shut] in October. It [opened] the following July.", "shut opened"),
+        ("It [shut] at 9 pm. The next morning, it [opened] at 7 am.", "shut opened"),
+        ("On Monday it [failed] at 17:00. On Tuesday it [ran] at 08:00.", "failed ran"),
+        ("He [came] at 8:30. He [ate] at 12:15. He [left] at 4:45.", "came ate left"),
+        ("It [failed] at 09:30 PST. It [shook] at 16:00 UTC.", "shook failed"),
         ("At 23:50 it [stopped]. At 00:10 it [started]. At 23:40 it had [slowed].", "slowed stopped started"),
         (
             "On 4 May 2020 at 08:00 it [ran]. On 3 May 2020 it [failed] at 17:00. At 09:00 it [shook].",
@@ -101,7 +211,7 @@ def test_a_date_in_figures_is_read_as_the_documents_others(other, meant):
         ),
     ],
 )
-def test_explicit_times_decide_the_order(text, order):
+def test_times_decide_the_order(text, order):
     events = marked(text).events
     assert list(events["event"]) == order.split() and events["position"].is_unique
 
@@ -109,12 +219,12 @@ def test_explicit_times_decide_the_order(text, order):
 @pytest.mark.parametrize(
     "text",
     [
-        "It [failed] at 17:00. The next morning, it [ran] at 08:00.",
-        "On Monday it [failed] at 17:00. On Tuesday it [ran] at 08:00.",
-        "It [failed] in June. A year later, in 2020, it was old. It [ran] in March.",
+        "It [failed] in June. It was old in 2020. It [ran] in March.",
         "It [failed] in 2019. It [ran] in March 2019.",
         "It [failed] in 2019. It [ran] after 2001.",
+        "It [failed] between 2001 and 2009. It [ran] in 2004.",
         "It [failed] yesterday. It [ran] last year.",
+        "It [failed] at 17:00. Some days later it [ran] at 08:00.",
     ],
 )
 def test_times_that_cannot_be_compared_decide_nothing(text):
@@ -122,37 +232,38 @@ def test_times_that_cannot_be_compared_decide_nothing(text):
     assert list(events["position"]) == [1, 1] and list(events["confidence"]) == [0.5, 0.5]
 
 
-@pytest.mark.parametrize(
-    ("text", "phrases"),
-    [
-        (
-            "At 09:10, workers [left] the building before the roof [fell].",
-            ["workers left the building", "the roof fell"],
-        ),
-        ("Mina [packed] her van and then [left].", ["Mina packed her van", "Mina … left"]),
-        ("Police [said] a [landslide] had [closed] it.", ["Police said", "a landslide", "a landslide had closed it"]),
-        ("Salt and pepper were [sold] on 3 March 2019.", ["Salt and pepper were sold"]),
-        ("The bill [reached] $2,000, which [hurt].", ["The bill reached $2,000", "hurt"]),
-    ],
-)
-def test_a_phrase_is_its_events_clause_without_the_time(text, phrases):
-    assert list(marked(text).events.sort_values("start")["phrase"]) == phrases
+def test_the_basis_says_whether_the_text_states_the_date_and_a_completed_one_is_less_sure():
+    stated = marked("It [rose] on 3 May 2020. It [fell] on 5 May 2020. It [shook].").events.set_index("event")
+    completed = marked("It [rose] on 3 May 2020. It [fell] two days later.").events.set_index("event")
+    assert stated["basis"].to_dict() == {"rose": "stated", "fell": "stated", "shook": "model"}
+    assert completed.loc["fell", "basis"] == "inferred"
+    assert completed.loc["fell", "confidence"] < stated.loc["fell", "confidence"] < 1
 
 
 @pytest.mark.parametrize(
-    ("text", "kind"),
-    [
-        ("The alarm did not [ring].", "negated"),
-        ("It doesn’t really [ring].", "negated"),
-        ("It did not [ring] until noon.", "event"),
-        ("It may [ring].", "possible"),
-        ("If it [rings], run.", "possible"),
-        ("In May it [rang].", "event"),
-        ("It rang, she [said].", "saying"),
-        ("It rang, she [added].", "saying"),
-        ("She [added] salt.", "event"),
-        ("It will [ring].", "event"),
-    ],
+    ("words", "number"),
+    [("twenty-five", 25), ("two thousand three hundred", 2300), ("1,200", 1200), ("seven a", None), ("1.5", None)],
 )
-def test_what_did_not_happen_or_was_only_said_is_set_apart(text, kind):
-    assert list(marked(text).events["kind"]) == [kind]
+def test_a_count_is_exact_or_unknown(words, number):
+    assert number_of(words) == number
+
+
+@given(st.integers(-3000, 2100).filter(bool), st.integers(1, 12), st.integers(1, 28), st.data())
+def test_a_value_gives_its_moment_back(year, month, day, data):
+    unit = data.draw(st.sampled_from(["day", "week", "month", "quarter", "year"]))
+    moment = Moment.of(year, month, day).widened(unit)
+    assert moment_of(moment.value) == moment and moment.holds(Moment.of(year, month, day))
+
+
+WORDS = (
+    "on in at the from to between and of - , . \n 0 3 29 31 99 0415 2019 9999 '98 12:30 24:00 5/6/2020 pm UTC BC "
+    "May Feb Monday last next that night year days decades ago later before noon midnight half past hundred summer [x]"
+)
+
+
+@given(st.lists(st.sampled_from(WORDS.split(" ")), max_size=14), st.sampled_from([None, FRIDAY]))
+def test_any_run_of_time_words_is_read_without_a_crash_and_without_overlaps(words, date):
+    with suppress(ValueError):
+        words[words.index("[x]")] = "[fell]"
+    times = marked(" ".join(word for word in words if word != "[x]"), date=date).times
+    assert all(times["start"] < times["end"]) and all(times["end"][:-1].values <= times["start"][1:].values)

@@ -44,5 +44,5 @@ def stories_of(path: Path) -> Iterator[Document]:
             text=story[0].rstrip(),
             events=tuple(events.values()),
             relations=merged(relations, Counter()),
-            implied=implied_order(starts_first),
+            **{"implied": implied_order(starts_first)},
         )

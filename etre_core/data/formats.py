@@ -29,7 +29,7 @@ def read_file(path: Path, name: str, skipped: Counter[str], *, labelled: bool) -
     """A file of any other suffix must be JSON Lines. `name` is for documents that the file does not name."""
     try:
         if path.suffix.lower() in (".tml", ".xml"):
-            yield Found(str(path), read_linked(path, name, skipped))
+            yield Found(str(path), read_linked(path, name, skipped, dated=not labelled))
         elif path.suffix.lower() == ".ann":
             yield Found(str(path), read_brat(path, name, skipped))
         elif path.suffix.lower() in (".csv", ".tsv"):

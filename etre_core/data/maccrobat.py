@@ -40,5 +40,5 @@ def report_of(path: Path) -> Document:
         text=read_text(path.with_suffix(".txt")),
         events=tuple(events.values()),
         relations=merged(relations, Counter()),
-        implied=[(a, b) for a, b in implied_order(before, together) if a in events and b in events],
+        **{"implied": [(a, b) for a, b in implied_order(before, together) if a in events and b in events]},
     )

@@ -74,8 +74,8 @@ def _cells(path: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, 
 
 
 def read_spreadsheet(path: Path, name: str, skipped: Counter[str], *, labelled: bool) -> Iterator[Found | InputError]:
-    """Rows with the same text make one document. Unless `labelled`, a row needs nothing but its text."""
-    drafts: dict[tuple[str, str, str | None], _Draft] = {}
+    """Rows with the same text make one document. Unless `labelled`, a row needs only its text, and `date` is read."""
+    drafts: dict[tuple[str, str, str | None, str], _Draft] = {}
     required = REQUIRED if labelled else ("text",)
     items = list(rows_of(path, required))
     rows = [item[1] for item in items if not isinstance(item, InputError)]
@@ -98,7 +98,7 @@ def read_spreadsheet(path: Path, name: str, skipped: Counter[str], *, labelled: 
                 raise InputError("the source and the target are the same words")
             # An `id` beside a pair is the pair's.
             given = row.get("document", "" if "target" in row else row.get("id", ""))
-            key = given, row["text"], _split(row) if has_splits else None
+            key = given, row["text"], _split(row) if has_splits else None, "" if labelled else row.get("date", "")
         except InputError as error:
             yield InputError(f"{path}, line {line}: {error}")
             continue
@@ -107,15 +107,16 @@ def read_spreadsheet(path: Path, name: str, skipped: Counter[str], *, labelled: 
         if ends:
             draft.links.append(Relation(source=ends[0].id, target=ends[1].id, label=standard(row.get("label", ""))))
 
-    passages, named = Counter(given for given, _, _ in drafts), set[str]()
-    for (given, text, split), draft in drafts.items():
+    passages, named = Counter(given for given, *_ in drafts), set[str]()
+    for (given, text, split, date), draft in drafts.items():
         own = given if given and given not in named else f"{given or name}-{draft.line}"
         while own != given and own in passages:  # the name of another row's document
             own += "+"
         named.add(given)
         whole = {"passage_of": given} if given and passages[given] > 1 else {}
+        dated = {"date": date} if date else {}
         links = merged(draft.links, skipped)
-        document = Document(id=own, text=text, events=tuple(draft.events.values()), relations=links, **whole)
+        document = Document(id=own, text=text, events=tuple(draft.events.values()), relations=links, **whole, **dated)
         yield Found(f"{path}, line {draft.line}", document, split)
 
 

@@ -6,12 +6,13 @@ from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.recipe import train_model
 from etre_core.prediction.saved import load_model, save_model
 from etre_core.prediction.texts import nearby_pairs, read_texts
-from etre_core.prediction.timeline import Timeline
+from etre_core.prediction.timeline import Timeline, chronology
 from etre_core.support.cards import starting_from
 
 __all__ = [
     "Predictor",
     "Timeline",
+    "chronology",
     "evaluate",
     "load_model",
     "nearby_pairs",

@@ -34,7 +34,13 @@ def predict_files(model: Path, source: str, out: Path | None, consistent: bool |
 
 
 def process_files(
-    model: Path, source: str, out: Path | None, convert: Convert, start: str = "", end: str = "", **loading: Any
+    model: Path,
+    source: str,
+    out: Path | None,
+    convert: Convert,
+    start: str = "",
+    end: Callable[[], str] = str,
+    **loading: Any,
 ) -> int:
     """Write what `convert` makes of each document, with `start` before the first and `end` after the last."""
     loaded = cache(lambda: load_model(model, **loading))  # bad input need not wait for the model
@@ -73,12 +79,12 @@ def process_files(
             file.write(line)
             file.flush()
             written += 1
-        file.write(end.encode() * bool(written))
+        file.write(end().encode() if written else b"")
     if not statuses and not written:
         if Path(source).is_dir():
             raise InputError(f"{source}: the folder holds no document")
         if out:  # an empty file has an empty result
-            out.write_bytes((start + end).encode())
+            out.write_bytes((start + end()).encode())
     if statuses and len(statuses) + written > 1:
         print(f"etre: documents written: {written}; faults, named above: {len(statuses)}", file=sys.stderr)
     return min(statuses, default=0)

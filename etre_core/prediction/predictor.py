@@ -16,11 +16,15 @@ from etre_core.methods.registry import method_named
 from etre_core.models import RelationModel
 from etre_core.prediction.tagger import Tagger, find_events
 from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs
-from etre_core.prediction.timeline import Timeline, day_of_writing
+from etre_core.prediction.timeline import Timeline
+from etre_core.prediction.timelines.days import day_of_writing
+from etre_core.prediction.timelines.fixes import Fixes, read_fixes
+from etre_core.prediction.timelines.language import notice_on
 from etre_core.prediction.timelines.reading import Reading
-from etre_core.prediction.timelines.table import tables
+from etre_core.prediction.timelines.table import analyse, tables
 from etre_core.relations import inverse_ids
 from etre_core.settings import Han
+from etre_core.support.progress import say
 from etre_core.support.states import KeptStates
 
 __all__ = ["Predictor"]
@@ -40,17 +44,29 @@ class Predictor:
         text: str | Document,
         *,
         date: str | datetime.date | None = None,
+        fixes: Fixes = (),
         consistent: bool | None = None,
         threshold: float = 0.5,
     ) -> Timeline:
-        """`date` is the day on which the text was written. The other options concern `links`, `order` and `steps`."""
+        """`date` is the day of writing, and `fixes` are a user's corrections: see docs/timelines.md.
+
+        The other options concern `links` and `order`.
+        """
         [document] = as_documents([text])
         check_limits(document)
-        today, kept = day_of_writing(document, date), KeptStates()
-        [document] = self._with_pairs([document], kept if self._one_pass else None)
-        found = tables(document, today, Reading(self.model, document, kept))
-        [document] = self._predict([document], self._is_consistent(consistent), kept)
+        today, corrections = day_of_writing(document, date), read_fixes(fixes)
+        if notice := notice_on(document.text):
+            say(f"document {document.id!r}: {notice}")
+        reading = self.reading(document)
+        found = tables(reading.document, analyse(reading.document, today, reading, corrections))
+        [document] = self._predict([reading.document], self._is_consistent(consistent), reading.kept)
         return Timeline(document.model_copy(update={"timeline": found}), threshold)
+
+    def reading(self, document: Document) -> Reading:
+        """What a timeline puts its questions to. Its document has the tagger's events, if it came with none."""
+        kept = KeptStates()
+        [document] = self._with_pairs([document], kept if self._one_pass else None)
+        return Reading(self.model, document, kept)
 
     def predict(self, texts: Iterable[str | Document], *, consistent: bool | None = None) -> list[Document]:
         """Each document with a label and a probability on every relation. Labels that it came with are replaced.

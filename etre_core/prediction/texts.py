@@ -10,6 +10,7 @@ from pathlib import Path
 from etre_core.data.documents import Document, Found, Relation, sound
 from etre_core.data.formats import SUFFIXES, files_to_read, read_file, read_lines, report_unread, without_brat_texts
 from etre_core.data.links import report
+from etre_core.data.mail import read_mail
 from etre_core.data.offsets import check_offsets
 from etre_core.data.sentences import MAX_EVENTS
 from etre_core.errors import InputError, OtherFormat
@@ -23,7 +24,7 @@ MAX_CHARACTERS = 1_000_000  # of a document, whose pairs are held in memory
 MAX_TEXT_BYTES, MAX_CORPUS_BYTES = 100 * 2**20, 1024 * 2**20  # of a file; MAVEN-ERE has thousands of documents in one
 
 PROSE = (".txt", ".md", ".markdown")
-READ = (*PROSE, *SUFFIXES)  # in a folder
+READ = (*PROSE, ".eml", *SUFFIXES)  # in a folder
 LINES = (".json", ".ndjson")  # read as JSON Lines if they are named, and skipped in a folder
 MARKUP = (".doc", ".docx", ".epub", ".htm", ".html", ".odt", ".ods", ".pdf", ".rtf", ".xls", ".xlsx", ".xmi")
 
@@ -107,7 +108,9 @@ def _in_file(file: Path, name: str, skipped: Counter[str]) -> Iterator[Found | I
             raise OtherFormat(file, f"a {suffix} file is not read; save it as plain text or as CSV")
         is_prose = suffix not in (*SUFFIXES, *LINES)
         _check_size(file.stat().st_size if file.exists() else 0, MAX_TEXT_BYTES if is_prose else MAX_CORPUS_BYTES, file)
-        if is_prose:
+        if suffix == ".eml":
+            yield Found(str(file), read_mail(file, name))
+        elif is_prose:
             yield Found(str(file), Document(id=name, text=read_text(file)))
         else:
             yield from read_file(file, name, skipped, labelled=False)

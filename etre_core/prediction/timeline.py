@@ -1,34 +1,34 @@
 """The order of a document's events, which draws itself in Jupyter."""
 
 import html
-import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
-from typing import Any
+from itertools import groupby, pairwise, product
 
 import networkx as nx
 import pandas as pd
 from matplotlib.figure import Figure
 
-from etre_core.data.documents import Document, Event
+from etre_core.data.documents import Document, Event, Relation
 from etre_core.errors import InputError
-from etre_core.prediction.timelines.table import EVENT_COLUMNS, TIME_COLUMNS, tables
-from etre_core.prediction.timelines.views import as_figure, as_html, as_text
+from etre_core.prediction.timelines import views
+from etre_core.prediction.timelines.days import day_of_writing
+from etre_core.prediction.timelines.language import notice_on
+from etre_core.prediction.timelines.table import EVENT_COLUMNS, TIME_COLUMNS, Line, analyse, tables, with_all_columns
+from etre_core.prediction.timelines.times.moments import moment_of
+from etre_core.relations import START_POINTS, VAGUE
 
-__all__ = ["Timeline"]
+__all__ = ["Timeline", "chronology"]
 
 
 @dataclass(frozen=True, repr=False)
 class Timeline:
-    """`events` is one order for the whole document. `links`, `order` and `steps` come from its relations alone.
-
-    The last two take the BEFORE and AFTER links that have at least the probability `threshold`.
-    """
+    """`events` is one order for the whole document. `steps`, `links` and `order` are other views of that order."""
 
     document: Document
-    threshold: float = 0.5
+    threshold: float = 0.5  # the least probability of an edge in `order`
 
     def __post_init__(self) -> None:
         if not 0 <= self.threshold <= 1:
@@ -37,100 +37,117 @@ class Timeline:
     @property
     def events(self) -> pd.DataFrame:
         """A line for each event, earliest first: see docs/timelines.md."""
-        return pd.DataFrame(self._tables["events"], columns=EVENT_COLUMNS)
+        return pd.DataFrame(self._lines, columns=EVENT_COLUMNS)
 
     @property
     def times(self) -> pd.DataFrame:
-        """A line for each time expression, with its value in TimeML's notation."""
+        """A line for each time expression and for each end of a range, with its value in TimeML's notation."""
         return pd.DataFrame(self._tables["times"], columns=TIME_COLUMNS)
-
-    @cached_property
-    def order(self) -> nx.DiGraph:
-        """Event ids, with an edge from the earlier to the later that has its `probability`. It has no cycle.
-
-        Links are taken from the likeliest down, and one that would close a cycle is left out.
-        """
-        graph = nx.DiGraph()
-        for link in self.document.relations:
-            probability = 1.0 if link.probability is None else link.probability
-            if link.label in ("BEFORE", "AFTER") and probability >= self.threshold:
-                edge = (link.source, link.target) if link.label == "BEFORE" else (link.target, link.source)
-                graph.add_edge(*edge, probability=probability)
-        knot = {event: n for n, events in enumerate(nx.strongly_connected_components(graph)) for event in events}
-        edges = sorted(graph.edges(data=True), key=lambda edge: -edge[2]["probability"])
-        order = nx.DiGraph()
-        order.add_nodes_from(event.id for event in self._events)
-        for earlier, later, data in edges:  # a cycle lies within one knot, so those go first, while the search is short
-            if knot[earlier] == knot[later] and not nx.has_path(order, later, earlier):
-                order.add_edge(earlier, later, **data)
-        order.add_edges_from(edge for edge in edges if knot[edge[0]] != knot[edge[1]])
-        return order
 
     @property
     def steps(self) -> list[list[Event]]:
-        """Each event in the first step that follows all the events known to be before it."""
-        step_of = {event: n for n, events in enumerate(nx.topological_generations(self.order)) for event in events}
-        steps: list[list[Event]] = [[] for _ in set(step_of.values())]
-        for event in self._events:
-            steps[step_of[event.id]].append(event)
-        return steps
+        """The events of each position."""
+        events = {event.id: event for event in self.document.events}
+        return [[events[line["event"]] for line in lines] for lines in self._by_position]
+
+    @cached_property
+    def order(self) -> nx.DiGraph:
+        """Event ids, with an edge from the earlier to the later whose `probability` reaches `threshold`.
+
+        The edges are the links that agree with the timeline, and the steps from one position to the next.
+        """
+        edges = {}
+        for earlier, later in pairwise(self._by_position):
+            for a, b in product(earlier, later):
+                edges[a["event"], b["event"]] = min(a["confidence"], b["confidence"])
+        for link in self.document.relations:
+            if link.label in ("BEFORE", "AFTER") and self._label(link) == link.label:
+                edges[_edge(link, link.label)] = 1.0 if link.probability is None else link.probability
+        graph = nx.DiGraph()
+        graph.add_nodes_from(line["event"] for line in self._lines)
+        graph.add_weighted_edges_from(((*edge, p) for edge, p in edges.items() if p >= self.threshold), "probability")
+        return graph
 
     @property
     def links(self) -> pd.DataFrame:
-        """A line per relation. `changed_from` is the label before consistent decoding, where that changed it."""
+        """A line per relation. `changed_from` is the model's own label, where the timeline or decoding overruled it."""
         names, lines = self._names, []
         for link in self.document.relations:
-            edge = {"BEFORE": (link.source, link.target), "AFTER": (link.target, link.source)}.get(str(link.label))
-            changed, ordered = getattr(link, "changed_from", None), bool(edge and self.order.has_edge(*edge))
-            lines.append((names[link.source], names[link.target], link.label, link.probability, changed, ordered))
+            label = self._label(link)
+            is_kept = label == link.label
+            changed_from = getattr(link, "changed_from", None if is_kept else link.label)
+            in_order = label in ("BEFORE", "AFTER") and self.order.has_edge(*_edge(link, label))
+            probability = link.probability if is_kept else None
+            lines.append((names[link.source], names[link.target], label, probability, changed_from, in_order))
         return pd.DataFrame(lines, columns=["source", "target", "label", "probability", "changed_from", "in_order"])
 
     def figure(self) -> Figure:
-        """The first 40 of `events` that the text says have happened or will, as a list."""
-        return as_figure(self._tables["events"])
+        """The first 40 listed lines that the text says have happened or will."""
+        return views.as_figure(self._lines)
 
     def _repr_html_(self) -> str:
         changed = [link for link in self.document.relations if hasattr(link, "changed_from")]
         names = self._names
         lines = [f"{names[c.source]} to {names[c.target]}: {c.changed_from} became {c.label}" for c in changed]
         note = f"<p>Changed to be consistent: {html.escape('; '.join(lines))}.</p>" if lines else ""
-        return as_html(self.document.text, self._tables["events"], self._tables["times"]) + note
+        return f"<style>{views.STYLE}</style>{self._html()}{note}"
+
+    def _html(self) -> str:
+        return views.as_html(self.document.text, self._lines, self._tables["times"], notice_on(self.document.text))
 
     def __repr__(self) -> str:
-        return as_text(self._tables["events"])
+        return views.as_text(self._lines)
+
+    def _label(self, link: Relation) -> str | None:
+        """The link's own label, unless that contradicts the positions."""
+        gap = self._positions[link.target] - self._positions[link.source]
+        shown = "BEFORE" if gap > 0 else "AFTER" if gap < 0 else VAGUE
+        said = START_POINTS.get(str(link.label), link.label)
+        return shown if said in ("BEFORE", "AFTER") and said != shown else link.label
 
     @cached_property
-    def _tables(self) -> dict[str, list[dict[str, Any]]]:
+    def _tables(self) -> dict[str, list[Line]]:
         """Those that a model has left in the document, if they are of these events. Otherwise its relations decide."""
-        spans = {(event.id, event.start, event.end) for event in self.document.events}
+        document = self.document
+        spans = {(event.id, event.start, event.end) for event in document.events}
         with suppress(KeyError, TypeError):  # a user's own key of that name
-            stored = (self.document.model_extra or {})["timeline"]
+            stored = (document.model_extra or {})["timeline"]
             if {(line["event"], line["start"], line["end"]) for line in stored["events"]} == spans:
-                return stored
-        return tables(self.document, day_of_writing(self.document, None))
+                return stored | {"events": [with_all_columns(document, line) for line in stored["events"]]}
+        return tables(document, analyse(document, day_of_writing(document, None)))
+
+    @property
+    def _lines(self) -> list[Line]:
+        return self._tables["events"]
 
     @cached_property
-    def _events(self) -> list[Event]:
-        return sorted(self.document.events, key=lambda event: event.start)
+    def _positions(self) -> dict[str, int]:
+        return {line["event"]: line["position"] for line in self._lines}
+
+    @property
+    def _by_position(self) -> list[list[Line]]:
+        return [list(lines) for _, lines in groupby(self._lines, key=lambda line: line["position"])]
 
     @cached_property
     def _names(self) -> dict[str, str]:
-        return {event.id: f"{self.document.text[event.start : event.end]} ({event.id})" for event in self._events}
+        return {e.id: f"{self.document.text[e.start : e.end]} ({e.id})" for e in self.document.events}
 
 
-def day_of_writing(document: Document, given: str | date | None) -> date | None:
-    """The given day, or else the document's own `date`, if that is one."""
-    if given is not None:
-        return as_day(given)
-    with suppress(InputError):
-        return as_day(str((document.model_extra or {}).get("date"))[:10])
-    return None
+def _edge(link: Relation, label: str | None) -> tuple[str, str]:
+    return (link.source, link.target) if label == "BEFORE" else (link.target, link.source)
 
 
-def as_day(given: str | date) -> date:
-    with suppress(ValueError):
-        if re.fullmatch(
-            r"[12]\d{3}-\d\d-\d\d", day := given.isoformat()[:10] if isinstance(given, date) else str(given)
-        ):
-            return date.fromisoformat(day)
-    raise InputError(f"date: should be a day as YYYY-MM-DD, such as 2024-03-15, got {given!r}")
+def chronology(timelines: Iterable[Timeline]) -> pd.DataFrame:
+    """The `events` of several timelines in one table, by date. Those without a year come last."""
+    return pd.DataFrame(by_date(line for timeline in timelines for line in timeline._lines), columns=EVENT_COLUMNS)
+
+
+def by_date(lines: Iterable[Line]) -> list[Line]:
+    """Each line gains `has_year`. Lines of one date keep their order."""
+    dated, others = [], []
+    for line in lines:
+        if moment := moment_of(line["date"]):
+            dated.append((moment.start, line | {"has_year": True}))
+        else:
+            others.append(line | {"has_year": False})
+    return [line for _, line in sorted(dated, key=lambda item: item[0])] + others

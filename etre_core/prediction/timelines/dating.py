@@ -1,137 +1,186 @@
-"""Give each event its own time, and say which of those times can be compared."""
+"""Give each event its time: one of its own clause, or else one that it shares with its sentence or a neighbour."""
 
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from etre_core.data.documents import Document, Event
-from etre_core.prediction.timelines.expressions import NUMERIC, PART, Span
-from etre_core.prediction.timelines.phrases import clause_around
-from etre_core.prediction.timelines.values import stretch, value_of
+from etre_core.data.documents import Document
+from etre_core.prediction.timelines.clauses import clause_around, sentence_around
+from etre_core.prediction.timelines.mentions import Mention
+from etre_core.prediction.timelines.reading import Reading
+from etre_core.prediction.timelines.times.completing import Time, complete
+from etre_core.prediction.timelines.times.finding import Expression, find_expressions
+from etre_core.prediction.timelines.times.moments import Moment
+from etre_core.prediction.timelines.times.roles import role_of
 
 __all__: list[str] = []
 
-Scale = dict[int, tuple[str, str]]  # events whose times can be compared, by their number: the first and last moment
-
-DATE = re.compile(r"(\d{3}$|\d{4}|XXXX-(?!W))")  # with or without its year
-WHOLE_DAY = re.compile(r".{4}-\d\d-\d\d$")
-AHEAD = re.compile(r"\b(will|shall|won't|\w+'ll|would|(due|set|going|scheduled|expected|plans?|is|are) (to|for))\b")
-TIMELESS = re.compile(r"\b(is|are|be|ha(s|ve) until|\w+able|due)\b|^\W*(\w+\W*){,4}$")  # its tense does not tell
-ONLY_A_LIMIT = re.compile(r"\b(before|after|since|until|till|by|to|than|ahead of|between \S+ and)\s+$", re.IGNORECASE)
-BETWEEN = re.compile(r",?\s*+(at|on|of|in the|at about)?\s*+")  # two parts of one time, such as a date and its hour
+STATED, INFERRED, MODEL, USER = "stated", "inferred", "model", "user"
+# The least probability that an event lies within a time, by where the time stands. Chosen on TDG's and TimeBank's dev.
+IN_CLAUSE, IN_SENTENCE, ELSEWHERE = 0.3, 0.6, 0.7
 
 
 @dataclass(frozen=True)
-class Time:
-    start: int
-    end: int
-    value: str
+class Dating:
+    """When an event was, and how that is known."""
+
+    moment: Moment
+    basis: str
+    words: str = ""  # that it comes from
+    until: Moment | None = None  # the end of a range
+    is_anywhere: bool = False  # within that range, as after "between"
+    is_borrowed: bool = False  # from outside the event's clause
 
 
-def read_times(document: Document, spans: Sequence[Span], today: date | None) -> list[Time]:
-    """A date in figures is read as the document's other such dates are, if they leave no doubt."""
-    text, times = document.text, []
-    figures = [tuple(map(int, re.split(r"\D", found[0])[:2])) for found in re.finditer(NUMERIC, text)]
-    orders = {first > 12 for first, second in figures if (first > 12) != (second > 12)}
-    day_first = orders.pop() if len(orders) == 1 else None
-    for start, end in spans:
-        first, last = clause_around(document, start, end)
-        clause = text[first : last if text[first:start].count(" ") > 1 else _end_of(document, start)]
-        ahead = True if AHEAD.search(clause) else None if TIMELESS.search(clause) else False
-        times.append(Time(start, end, value_of(text[start:end], today, ahead=ahead, day_first=day_first)))
-    return times
+def date_events(
+    document: Document, mentions: Sequence[Mention], today: date | None, reading: Reading | None
+) -> tuple[list[Time], dict[int, Dating]]:
+    """All the document's times, and the datings by the event's number."""
+    expressions = find_expressions(document, reading.tagged_times() if reading else ())
+    in_clause = _by_clause(document, mentions, expressions)
+    spans = [(expression.start, expression.end) for expression in expressions]
+    chances = reading.own_times([mention.event for mention in mentions], spans) if reading else None
+    if chances is None:
+        chances = {(event, number): 1.0 for number, events in enumerate(in_clause) for event in events}
+
+    roles = []
+    for number, expression in enumerate(expressions):
+        owner = _owner(mentions, in_clause[number], {e: chances.get((e, number), 0) for e in in_clause[number]})
+        roles.append(role := role_of(document, expression, owner, today is None))
+        if len(in_clause[number]) == 1 and role.lead in ("on", "at", "from", "between"):
+            chances[in_clause[number][0], number] = max(IN_CLAUSE, chances.get((in_clause[number][0], number), 0))
+    chances |= _respectively(document, mentions, expressions)
+    times = complete(document, expressions, roles, today)
+
+    offered = defaultdict[int, dict[int, float]](dict)
+    for (event, number), chance in chances.items():
+        offered[event][number] = chance
+    datings = {}
+    for event, mention in enumerate(mentions):
+        own = {number for number in offered[event] if event in in_clause[number]}
+        if dating := _dating(document, mention, times, offered[event], own):
+            datings[event] = dating
+    return times, _under_headings(document, mentions, times) | datings
 
 
-def _end_of(document: Document, offset: int) -> int:
-    return document.boundaries[bisect_right(document.boundaries, offset)]
+def _by_clause(document: Document, mentions: Sequence[Mention], expressions: Sequence[Expression]) -> list[range]:
+    """For each time, the events of its clause. "In 2019, ..." has none, and takes those of the next with a verb."""
+    starts, found = [mention.event.start for mention in mentions], []
+    for expression in expressions:
+        first, last = clause_around(document, expression.start, expression.end)
+        low, high = bisect_left(starts, first), bisect_left(starts, last)
+        opening, closing = (bisect_left(starts, offset) for offset in sentence_around(document, expression.start))
+        if low == high or all(mention.is_noun for mention in mentions[opening:high]):
+            following = mentions[high:closing]
+            host = next((mention for mention in following if not mention.is_noun), following[0] if following else None)
+            if host and (low == high or expression.written.offset):
+                low, high = (bisect_left(starts, offset) for offset in host.clause)
+        found.append(range(low, high))
+    return found
 
 
-def moments(text: str, times: Sequence[Time]) -> list[Time]:
-    """The dates and clock times that may be an event's own. A day and an hour that stand together become one."""
-    found: list[Time] = []
-    for time in (time for time in times if DATE.match(time.value) or time.value.startswith(("T", "XXXX"))):
-        if found and BETWEEN.fullmatch(text, found[-1].end, time.start) and (both := _joined([found[-1], time])):
-            found[-1] = Time(found[-1].start, time.end, both)
-        else:
-            found.append(time)
-    return [time for time in found if not ONLY_A_LIMIT.search(text[max(0, time.start - 25) : time.start])]
+def _respectively(
+    document: Document, mentions: Sequence[Mention], expressions: Sequence[Expression]
+) -> dict[tuple[int, int], float]:
+    """ "A opened and B closed in 1994 and 1996, respectively" pairs its verbs with its times, or else dates none."""
+    chances: dict[tuple[int, int], float] = {}
+    starts = [expression.start for expression in expressions]
+    for found in re.finditer(r"\brespectively\b", document.text):
+        first, last = sentence_around(document, found.start())
+        times = range(bisect_left(starts, first), bisect_left(starts, last))
+        events = range(bisect_left(document.event_starts, first), bisect_left(document.event_starts, last))
+        verbs = [event for event in events if not mentions[event].is_noun]
+        if len(times) > 1:
+            chances |= {(event, time): 0.0 for event in events for time in times}
+        if len(times) == len(verbs) > 1:
+            chances |= dict.fromkeys(zip(verbs, times, strict=True), 1.0)
+    return chances
 
 
-def _joined(times: Iterable[Time]) -> str:
-    """The value of a day with an hour. Empty unless there is one of each."""
-    values = [time.value for time in times]
-    days = [value.partition("T")[0] for value in values if re.match(r".{4}-.{2,3}-\d", value) and ":" not in value]
-    hours = [value for value in values if value.startswith("T")]
-    return days[0] + hours[0] if days and hours else ""
+def _owner(mentions: Sequence[Mention], events: range, chances: Mapping[int, float]) -> Mention | None:
+    """The event whose tense tells which Tuesday is meant."""
+    return mentions[max(events, key=lambda event: (not mentions[event].is_noun, chances[event]))] if events else None
 
 
-def by_clause(document: Document, events: Sequence[Event], times: Sequence[Time]) -> dict[int, list[Time]]:
-    """Without a model for it: a time is that of the events in its clause, or else of those in the next one."""
-    starts, own = [event.start for event in events], defaultdict[int, list[Time]](list)
-    for time in times:
-        first, last = clause_around(document, time.start, time.end)
-        following = bisect_left(starts, time.end)
-        if bisect_left(starts, first) == bisect_left(starts, last) and following < len(events):
-            if events[following].start >= _end_of(document, time.start):
-                continue
-            first, last = clause_around(document, events[following].start, events[following].end)
-        for number in range(bisect_left(starts, first), bisect_left(starts, last)):
-            own[number].append(time)
-    return own
+def _dating(
+    document: Document, mention: Mention, times: Sequence[Time], chances: Mapping[int, float], own: set[int]
+) -> Dating | None:
+    sentence = document.sentence_of(mention.event)
+
+    def is_likely(number: int) -> bool:
+        least = IN_CLAUSE if number in own else IN_SENTENCE if times[number].sentence == sentence else ELSEWHERE
+        return chances[number] >= least
+
+    likely = sorted(filter(is_likely, chances), key=lambda number: (number not in own, -chances[number]))
+    # A time of its own clause is never passed over for another, even if it is a limit or cannot be read.
+    blocking = [number for number in own if not times[number].expression.written.duration]
+    if blocking:
+        likely = [number for number in likely if number in own]
+    elif likely:  # nor is one that stands nearer
+        likely = [number for number in likely if times[number].sentence == times[likely[0]].sentence]
+    usable = [number - times[number].expression.ends_range for number in likely]
+    usable = [number for number in usable if _can_date(document, mention, times[number])]
+    if not usable:
+        return None
+    chosen = usable[0]
+    for number in usable:  # "On Monday it failed at 17:00" has the hour
+        if _is_within(times[number].moment, times[chosen].moment):
+            chosen = number
+    is_own = bool(own & {chosen, chosen + 1}) or chances.get(chosen) == 1
+    if not is_own and mention.kind in ("negated", "possible"):
+        return None
+    return _of_time(document, times, chosen, is_own)
 
 
-def own_time(times: Sequence[Time]) -> Time:
-    """Of an event's times, the likeliest first: a day with its hour if it has both, or else the first."""
-    hour = next((time for time in times if time.value.startswith("T")), None)
-    return Time(hour.start, hour.end, both) if hour and (both := _joined(times)) else times[0]
+def _can_date(document: Document, mention: Mention, time: Time) -> bool:
+    if time.role.modifies_noun:  # "the 1998 treaty was repealed"
+        return mention.is_noun and 0 < mention.event.start - time.expression.end < 40
+    if time.expression.written.anchor and 0 < mention.event.start - time.expression.end < 8:  # what it counts from
+        return False
+    return time.moment is not None and not time.role.is_limit
 
 
-def scales(text: str, times: Sequence[Time], own: Mapping[int, Time]) -> list[Scale]:
-    """Full dates compare with each other. So do dates without a year, and clock times, but only within one stretch of
-    the text that names no other year, or no other day.
-    """
-    found = defaultdict[object, Scale](dict)
-    days, years = (_changes(text, times, unit) for unit in ("day", "year"))
-    for number, time in sorted(own.items(), key=lambda item: item[1].start):
-        day, _, hour = time.value.partition("T")
-        if day[:1].isdigit():
-            found["calendar"][number] = stretch(time.value)
-        elif DATE.match(day):
-            _add(found["year", bisect_right(years, time.start)], number, stretch(time.value[5:]), "03", "11")
-        if hour[:1].isdigit():
-            here = bisect_left(days, time.end)
-            _add(found["day", here], number, stretch(hour), "05", "18")
-    return [scale for scale in found.values() if len(scale) > 1]
+def _is_within(inner: Moment | None, outer: Moment | None) -> bool:
+    return bool(inner and outer and inner.unit != outer.unit and outer.holds(inner))
 
 
-def _changes(text: str, times: Sequence[Time], unit: str) -> list[int]:
-    """Where the text turns to another day, or to another year."""
-    places, current = [], None
-    for time in times:
-        words, day = text[time.start : time.end].lower(), time.value.partition("T")[0]
-        if unit == "year":
-            named = day[:4] if day[:1].isdigit() else words if "year" in words and "same" not in words else None
-        else:
-            vague = re.search(rf"day|week|{PART}", words) and not re.search("that|same|this", words)
-            named = day if re.match(r".{4}-.{2,3}-\d", day) else str(time.start) if vague else None
-        if named is not None and named != current:
-            places.append(time.start)
-            current = named
-    return places
+def _of_time(document: Document, times: Sequence[Time], number: int, is_own: bool) -> Dating | None:
+    time = times[number]
+    if time.moment is None:
+        return None
+    has_end = number + 1 < len(times) and times[number + 1].expression.ends_range
+    end = times[number + has_end]
+    moment = time.moment
+    if (
+        not is_own and moment.has_clock and time.role.lead != "between"
+    ):  # a neighbour shares the day, and not the minute
+        moment = moment.widened("day")
+    words = " ".join(document.text[time.expression.start : end.expression.end].split())
+    basis = STATED if is_own and time.is_stated else INFERRED
+    is_anywhere = has_end and (time.role.lead == "between" or not is_own)
+    return Dating(moment, basis, words, end.moment if has_end else None, is_anywhere, not is_own)
 
 
-def _add(scale: Scale, number: int, bounds: tuple[str, str], early: str, late: str) -> None:
-    """Times go round. 00:10 is the next day's if 23:50 was told before it, as January is the next year's."""
-    latest = max((first for first, _ in scale.values()), default="0")
-    turn = int(latest[0]) if latest[1:] >= late or not bounds[0] >= late else max(0, int(latest[0]) - 1)
-    turn += latest[1:] >= late and bounds[0] < early and turn < 9
-    scale[number] = f"{turn}{bounds[0]}", f"{turn}{bounds[1]}"
-
-
-def shown(value: str) -> str:
-    """As ISO 8601 writes it, with X for what is not known. A bare weekday is left out, as is a part of a day."""
-    value = re.sub(r"T(MO|AF|EV|NI)$|XXXX-WXX-\d", "", value)
-    return value + "X" if len(value) == 3 and value.isdigit() else value.removeprefix("T")
+def _under_headings(document: Document, mentions: Sequence[Mention], times: Sequence[Time]) -> dict[int, Dating]:
+    """What is plainly told below a dated heading lies within that date, until the text names a time outside it."""
+    datings, starts = {}, document.event_starts
+    for number, heading in enumerate(times):
+        if not heading.role.is_heading or heading.moment is None:
+            continue
+        others = (
+            time
+            for time in times[number + 1 :]
+            if not time.expression.written.duration and not (time.moment and heading.moment.holds(time.moment))
+        )
+        end = sentence_around(document, other.expression.start)[0] if (other := next(others, None)) else None
+        if title := re.compile(r"\n#").search(document.text, heading.expression.end, end or len(document.text)):
+            end = title.start()
+        for event in range(bisect_right(starts, heading.expression.start), bisect_left(starts, end or 10**9)):
+            mention = mentions[event]
+            is_plain = mention.kind == "event" and not (mention.is_noun or mention.is_perfect or mention.is_ahead)
+            if is_plain and not mention.is_infinitive and (dating := _of_time(document, times, number, False)):
+                datings[event] = dating
+    return datings

@@ -1,112 +1,63 @@
-"""A few words for each event, and whether the text says that it happened. These are rules, and no parser."""
+"""The words that stand for each event, and which events get a line in the printed list."""
 
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
-from etre_core.data.documents import Document, Event
-from etre_core.prediction.timelines.expressions import Span
+from etre_core.data.documents import Document
+from etre_core.prediction.timelines.clauses import Span, clause_around, sentence_around
+from etre_core.prediction.timelines.mentions import Mention
 
 __all__: list[str] = []
 
-BEFORE, AFTER = 7, 6  # words of a phrase on each side of its event, at most
-JOINS = (
-    "after|before|when|while|because|although|though|until|since|once|whereupon|which|who|where|but|so that|if|unless"
-)
-MARKS = r"(?<!\d)[,:]|[,:](?!\d)|[;()\[\]—–|]|\s-+\s|(?<=[ap]\.m\.)\s+(?=(?-i:[A-Z][a-z]))(?!\w+day)"
-BREAK = re.compile(rf"{MARKS}|\b(?:{JOINS})\b|(?P<weak>\b(?:and|that|as)\b)", re.IGNORECASE)
-LEADS = r"(?:and|but|so|then|later|earlier|afterwards|that|as|also|shortly|soon|just|only|to|of|in|on|at|by)"
-ARTICLE = "an?|the|his|her|its|their"
-DANGLES = rf"(?:{ARTICLE}|next|last|and|or|of|in|on|at|to|by|for|from|with|as|that|shortly|soon|just|only|about)"
-AUXILIARY = r"(?:ha[sd]|have|w(?:as|ere|ill|ould)|is|are|did|does|been|also|then|later|first|not|\w+ly)"
-SAYING = re.compile(
-    r"(?:sa(?:id|ys?|ying)|according|told|tells?|adding|(?P<verb>added|adds|stated|noted|reported))\b", re.I
-)
-NEGATED = re.compile(
-    r"(?:\bnot|n['’]t|\bnever|\bcannot|\bno(?: longer)?|\bwithout|\bnobody|\b(?:fail|refus)\w+ to)(?: \w+){0,2} $"
-)
-POSSIBLE = re.compile(
-    r"\b(?:may|might|could|can|should|would|perhaps|possibly"
-    r"|(?:hop|plan|want|intend|aim|threaten)\w* to)(?: \w+){0,2} $"
-)
+BEFORE, AFTER = 12, 10  # words of a phrase on each side of its event, at most
+LEADS = re.compile(r"(?:[\s\"“*•#>+-]+|(?:and|but|so|that|as)\s+)*")
+ENDS = re.compile(r"(?:[\s!?\"”]|(?<!\.\w)\.)$")
+DANGLES = re.compile(r"an?|the|his|her|its|their|and|or|of|in|on|at|to|by|for|from|with|as|that|soon|shortly|just")
+NO_SUBJECT = re.compile(r"(?:\s*(?:ha[sd]|have|w(?:as|ere|ill|ould)|is|are|did|been|also|then|later|not|\w+ly)\b)*\s*")
 
 
-def clause_around(document: Document, start: int, end: int) -> Span:
-    """Up to the nearest marks or conjunctions. "And", "that" and "as" count only with an event on each side."""
-    number = bisect_right(document.boundaries, start) - 1
-    first, last = document.boundaries[number : number + 2]
-    breaks = [found for found in BREAK.finditer(document.text, first, last) if not start - 1 < found.start() < end]
-    strong = [first, *(found.start() for found in breaks if not found["weak"]), last]
-    events = document.event_starts
-    for found in breaks:
-        place = bisect_right(strong, found.start())
-        around = [bisect_left(events, offset) for offset in (strong[place - 1], found.start(), strong[place])]
-        if not found["weak"] or around[0] < around[1] < around[2]:
-            if found.start() >= end:
-                return first, found.start()
-            first = found.end()
-    return first, max(last, end)
+def phrase_of(document: Document, mention: Mention) -> Span:
+    """Where the text has the event's clause. One without a subject reaches back into the clause before."""
+    text, event, (first, last) = document.text, mention.event, mention.clause
+    opening, _ = sentence_around(document, event.start)
+    if NO_SUBJECT.fullmatch(text, first, event.start) and re.search(r"\w.*\w", text[opening:first]):
+        earlier = [word.start() for word in re.compile(r"\w+").finditer(text, opening, first)]
+        reach = earlier[-2] if len(earlier) > 1 and re.search(r"\w\s*$", text[opening:first]) else earlier[-1]
+        first = min(first, clause_around(document, reach, reach + 1)[0])
+    words_before = [word.start() for word in re.compile(r"\S+").finditer(text, first, event.start)]
+    first = words_before[-BEFORE:][0] if words_before else event.start
+    first = LEADS.match(text, first, event.start).end()  # type: ignore[union-attr]
+    words_after = list(re.compile(r"\S+").finditer(text, event.end, last))[:AFTER]
+    while words_after and DANGLES.fullmatch(words_after[-1][0]):
+        words_after.pop()
+    last = words_after[-1].end() if words_after else event.end
+    while last > event.end and ENDS.search(text, max(0, last - 3), last):
+        last -= 1
+    return first, last
 
 
-def phrase_of(document: Document, event: Event, times: Sequence[Span]) -> str:
-    """The event's clause, without the `times`. A clause that has no subject borrows one from before it."""
-    text, (first, last) = document.text, clause_around(document, event.start, event.end)
+def listed(document: Document, mentions: Sequence[Mention], dates: Mapping[int, str]) -> set[int]:
+    """One event of each clause: its first finite verb, if it has one. Another gets a line only for a date of its own.
 
-    def words(start: int, end: int) -> list[str]:
-        kept = list(text[start:end])
-        for span in (span for span in times if span[0] < end and span[1] > start):
-            lead = re.search(r"\b(?:in|on|at|during)\s+$", text[start : max(start, span[0])], re.IGNORECASE)
-            low, high = lead.start() if lead else max(0, span[0] - start), min(end, span[1]) - start
-            kept[low:high] = " " * (high - low)
-        return "".join(kept).split()
-
-    starts = document.event_starts
-    for start in starts[bisect_left(starts, first) : bisect_left(starts, event.start)]:
-        if verb := SAYING.match(text, start):  # what was said is a clause of its own
-            first = min(verb.end(), event.start)
-    left = _without(LEADS, words(first, event.start)[-BEFORE:], 0)
-    right = _without(DANGLES, words(event.end, last)[:AFTER], -1)
-    if left and re.fullmatch(ARTICLE, left[-1], re.IGNORECASE):  # a noun
-        left, right = left[-1:], right if right[:1] == ["of"] else []
-    elif kind_of(document, event) == "saying" and left:
-        right = []
-    elif all(re.fullmatch(AUXILIARY, word) for word in left):
-        left = [*_subject(document, first, words), *left]
-    glue = [" " * text[offset : offset + 1].isspace() for offset in (event.start - 1, event.end)]
-    phrase = " ".join(left) + glue[0] + " ".join(text[event.start : event.end].split()) + glue[1] + " ".join(right)
-    return re.sub(r"""^[\s"“*•#>-]+|(?<!\.\w)[\s.!?"”]+$""", "", phrase) or text[event.start : event.end]
+    A noun that is a clause by itself gets one if it is dated, or if no earlier line has that word.
+    """
+    by_clause = defaultdict[tuple[Span, bool], list[int]](list)
+    for number, mention in enumerate(mentions):
+        by_clause[mention.clause, mention.kind == "saying"].append(number)
+    chosen, words = set[int](), set[str]()
+    for numbers in by_clause.values():
+        ranked = sorted(numbers, key=lambda number: (mentions[number].is_noun, mentions[number].is_infinitive))
+        head = mentions[ranked[0]]
+        is_repeat = head.is_noun and _stem(document, head) in words and ranked[0] not in dates
+        seen = {dates.get(ranked[0]), None}
+        for number in ranked:
+            if dates.get(number) not in seen or (number == ranked[0] and not is_repeat):
+                chosen.add(number)
+                seen.add(dates.get(number))
+            words.add(_stem(document, mentions[number]))
+    return chosen
 
 
-def _without(pattern: str, words: list[str], side: int) -> list[str]:
-    while words and re.fullmatch(pattern, words[side], re.IGNORECASE):
-        words.pop(side)
-    return words
-
-
-def _subject(document: Document, offset: int, words: Callable[[int, int], list[str]]) -> list[str]:
-    """What stands before the first event of the nearest earlier clause that has such words, and then "…"."""
-    opening = document.boundaries[bisect_right(document.boundaries, offset) - 1]
-    events = document.event_starts
-    if re.search(r"\b(which|that)$", document.text[max(opening, offset - 6) : offset]):  # its subject may be any noun
-        return []
-    for start in reversed(events[bisect_left(events, opening) : bisect_left(events, offset)]):
-        first, _ = clause_around(document, start, start + 1)
-        if events[bisect_left(events, first)] == start:
-            subject = _without(AUXILIARY, _without(LEADS, words(first, start), 0), -1)
-            if 0 < len(subject) <= 4 and not re.fullmatch(DANGLES, subject[-1], re.IGNORECASE):
-                return [*subject, "…"]
-    return []
-
-
-def kind_of(document: Document, event: Event) -> str:
-    """`negated`, `possible`, `saying` for a bare "said" or "according", and otherwise `event`."""
-    text, (first, last) = document.text, clause_around(document, event.start, event.end)
-    before, word = " ".join(f"{text[first : event.start]}.".split())[:-1], text[event.start : event.end]
-    if NEGATED.search(before.lower()) and not text.startswith("until", last) and "not only" not in before:
-        return "negated"
-    if POSSIBLE.search(before[:1].lower() + before[1:]) or re.search(
-        r"\b(if|unless)$", text[max(0, first - 7) : first].lower()
-    ):
-        return "possible"
-    saying = SAYING.fullmatch(word)
-    return "saying" if saying and (not saying["verb"] or not text[event.end : last].strip(' .!?"”\n')) else "event"
+def _stem(document: Document, mention: Mention) -> str:
+    return document.text[mention.event.start : mention.event.end].lower()[:6]

@@ -1,7 +1,6 @@
 """All that a timeline asks a model about one document, from the states of one pass over its text."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -16,8 +15,7 @@ from etre_core.data.documents import Document, Event, Pair
 from etre_core.data.questions import ORDER, WORD
 from etre_core.inference import over_kept_rows, predict
 from etre_core.models import MeanHead, PairHead, RelationModel, pair_states
-from etre_core.prediction.timelines.dating import Time, by_clause
-from etre_core.prediction.timelines.expressions import Span
+from etre_core.prediction.timelines.clauses import Span
 from etre_core.prediction.timelines.ordering import Answers
 from etre_core.relations import START_POINTS, standard
 from etre_core.support.states import KeptStates
@@ -26,8 +24,8 @@ __all__: list[str] = []
 
 NEXT, DISTANT = 80, 20  # each event is paired with so many that follow it, and with so many drawn from all the rest
 CHUNK = 4_096  # far pairs at a time
-# The least probability that a time is an event's own, in its clause and outside it. A wrong date misleads badly.
-IN_CLAUSE, ELSEWHERE = 0.5, 0.95
+TIME_REACH = 7  # sentences after a time, in which an event may take it
+ORDER_SHARE = 0.5  # of the question ORDER in a near pair's answer, beside the model's own
 
 
 @dataclass(frozen=True)
@@ -53,24 +51,27 @@ class Reading:
             previous = tag
         return spans
 
-    def own_times(self, events: Sequence[Event], times: Sequence[Time]) -> dict[int, list[Time]]:
-        """By the event's number, the likeliest first. It is looked for in its sentence and in the one before."""
-        in_clause = by_clause(self.document, events, times)
-        if "own time" not in self.model.questions:
-            return in_clause
-        sentences, asked = [self.document.sentence_of(event) for event in events], []
-        for time in times:
-            sentence = self.document.sentence_of(span := Event(id="", start=time.start, end=time.end))
-            span = span.model_copy(update={"end": min(time.end, self.document.boundaries[sentence + 1])})
-            numbers = range(bisect_left(sentences, sentence), bisect_right(sentences, sentence + 1))
-            asked += [(number, time, Pair(self.document, events[number], span)) for number in numbers]
-        yes = self._ask([pair for *_, pair in asked], "own time")[:, self.model.questions["own time"].index("YES")]
-        own = defaultdict[int, list[Time]](list)
-        for place in yes.argsort(descending=True, stable=True)[: int((yes >= IN_CLAUSE).sum())].tolist():
-            number, time, _ = asked[place]
-            if yes[place] >= ELSEWHERE or time in in_clause.get(number, ()):
-                own[number].append(time)
-        return own
+    def chances(self, events: Sequence[Event], question: str) -> list[dict[str, float]] | None:
+        """For each event, the probability of each label. None if the model has not learnt the question."""
+        if question not in self.model.questions:
+            return None
+        answers = self._ask([Pair(self.document, event, event) for event in events], question)
+        return [dict(zip(self.model.questions[question], line, strict=True)) for line in answers.tolist()]
+
+    def own_times(self, events: Sequence[Event], spans: Sequence[Span]) -> dict[tuple[int, int], float] | None:
+        """The probability that an event lies within a time of its passage, by their numbers. None as for `chances`."""
+        model, document = self.model, self.document
+        if "own time" not in model.questions:
+            return None
+        sentences, asked = [document.sentence_of(event) for event in events], {}
+        for number, (start, end) in enumerate(spans):
+            sentence = bisect_right(document.boundaries, start) - 1
+            time = Event(id="", start=start, end=min(end, document.boundaries[sentence + 1]))
+            for event in range(bisect_left(sentences, sentence), bisect_right(sentences, sentence + TIME_REACH)):
+                if not lie_apart(pair := Pair(document, events[event], time), model.contexts, model.sentences):
+                    asked[event, number] = pair
+        yes = self._ask(list(asked.values()), "own time")[:, model.questions["own time"].index("YES")]
+        return dict(zip(asked, yes.tolist(), strict=True))
 
     def answers(self, events: Sequence[Event]) -> Answers:
         """A pair that no row holds is read from its two events' own rows, if the head can do that."""
@@ -83,7 +84,7 @@ class Reading:
         sides = torch.zeros(len(numbers), 2)
         sides[near] = _sides(self._ask(pairs, None), model.labels)
         if ORDER in model.questions:  # which has learnt from pairs that are several sentences apart
-            sides[near] = (sides[near] + _sides(self._ask(pairs, ORDER), model.questions[ORDER])) / 2
+            sides[near] = sides[near].lerp(_sides(self._ask(pairs, ORDER), model.questions[ORDER]), ORDER_SHARE)
         if type(model) is RelationModel and type(model.head) in (MeanHead, PairHead) and not near.all():
             sides[~near] = torch.cat(list(self._far(events, torch.from_numpy(numbers[~near]))))
             near[:] = True

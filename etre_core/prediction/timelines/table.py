@@ -1,56 +1,178 @@
-"""A timeline's table: a line for each event, with its position, its phrase and its date."""
+"""A timeline's table: a line for each event, with its position, its phrase, its date and what placed it."""
 
-from bisect import bisect_left
-from collections.abc import Sequence
-from datetime import date
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
 from typing import Any
 
+import networkx as nx
 import numpy as np
 
 from etre_core.data.documents import Document, Event
-from etre_core.prediction.timelines.dating import by_clause, moments, own_time, read_times, scales, shown
-from etre_core.prediction.timelines.expressions import find_times
-from etre_core.prediction.timelines.ordering import Answers, place
-from etre_core.prediction.timelines.phrases import kind_of, phrase_of
+from etre_core.errors import InputError
+from etre_core.prediction.timelines.clauses import sentence_around
+from etre_core.prediction.timelines.confidence import confidences
+from etre_core.prediction.timelines.dating import INFERRED, MODEL, STATED, USER, Dating, date_events
+from etre_core.prediction.timelines.fixes import Fix, resolve
+from etre_core.prediction.timelines.mentions import Mention, mentions_of
+from etre_core.prediction.timelines.ordering import CERTAIN, Answers, Placing, Stretch, constraints, place
+from etre_core.prediction.timelines.phrases import listed, phrase_of
 from etre_core.prediction.timelines.reading import Reading
+from etre_core.prediction.timelines.times.completing import Time
+from etre_core.prediction.timelines.times.moments import is_finer
+from etre_core.prediction.timelines.times.written import Written
 from etre_core.relations import START_POINTS
 
 __all__: list[str] = []
 
+Line = dict[str, Any]
+
 EVENT_COLUMNS = ["document", "event", "start", "end", "position", "phrase", "date", "confidence", "kind", "time"]
+EVENT_COLUMNS += ["basis", "until", "sentence", "listed"]
 TIME_COLUMNS = ["start", "end", "words", "value"]
+REFERENCES = {"PRESENT_REF": "now|current(ly)?", "PAST_REF": "recent.*|(the )?past", "FUTURE_REF": "(the )?future|soon"}
+# The weight of a pair that dates decide, where the model's answer has at most 1. A neighbour's date is weak evidence,
+# and so is a bare weekday.
+COMPLETED, WEAK = 20.0, 3.0
+TEXT_ORDER = 0.0  # added to the model's answer for the order of the text
 
 
-def tables(document: Document, today: date | None, reading: Reading | None = None) -> dict[str, list[dict[str, Any]]]:
-    """The lines of `events` and of `times`. Without a model's `reading`, the document's own relations order it."""
-    text, events = document.text, sorted(document.events, key=lambda event: (event.start, event.end))
-    times = read_times(document, find_times(text, reading.tagged_times() if reading else ()), today)
-    usable, kinds = moments(text, times), [kind_of(document, event) for event in events]
-    found = reading.own_times(events, usable) if reading else by_clause(document, events, usable)
-    own = {number: own_time(candidates) for number, candidates in found.items()}
+@dataclass(frozen=True)
+class Analysis:
+    """All that is found out about a document's events, which are numbered in the order of the text."""
+
+    mentions: list[Mention]
+    times: list[Time]
+    datings: dict[int, Dating]
+    placing: Placing
+    fixed: set[int]  # those that the user has put before another
+
+
+def analyse(
+    document: Document, today: date | None, reading: Reading | None = None, fixes: Sequence[Fix] = ()
+) -> Analysis:
+    """Without a model's `reading`, the document's own relations order it."""
+    events = sorted(document.events, key=lambda event: (event.start, event.end))
+    given, pairs = resolve(fixes, document, events)
+    mentions = mentions_of(document, events, reading)
+    times, datings = date_events(document, mentions, today, reading)
+    datings = {event: dating for event, dating in datings.items() if event not in given}
+    datings |= {event: Dating(moment, USER) for event, moment in given.items() if moment}
+    datings = _allowed_by(pairs, datings, events, document.id)
     answers = reading.answers(events) if reading else _of_relations(document, events)
-    positions, confidences = place(len(events), answers, scales(text, times, own))
-    lines, starts = [], [time.start for time in usable]
-    for number, event in enumerate(events):
-        nearby = usable[max(0, (middle := bisect_left(starts, event.start)) - 4) : middle + 4]
-        time = own.get(number)
-        hidden = [(t.start, t.end) for t in nearby if t in found.get(number, ())]
-        when = shown(time.value) if time else ""
-        values = [document.id, event.id, event.start, event.end, positions[number], phrase_of(document, event, hidden)]
-        values += [when, round(confidences[number], 3), kinds[number], text[time.start : time.end] if time else ""]
-        lines.append(dict(zip(EVENT_COLUMNS, values, strict=True)))
-    of_times = [dict(zip(TIME_COLUMNS, (t.start, t.end, text[t.start : t.end], t.value), strict=True)) for t in times]
-    return {"events": sorted(lines, key=lambda line: line["position"]), "times": of_times}
+    if reading:
+        answers = Answers(
+            answers.pairs, (1 - TEXT_ORDER) * answers.before + TEXT_ORDER, (1 - TEXT_ORDER) * answers.after
+        )
+    placing = place(len(events), answers, _stretches(datings), pairs)
+    return Analysis(mentions, times, datings, placing, {earlier for earlier, _ in pairs})
+
+
+def _stretches(datings: Mapping[int, Dating], *, all_certain: bool = False) -> dict[int, Stretch]:
+    """A clock time with a zone is moved into the first zone that the document names."""
+    zones = [dating.moment.zone for _, dating in sorted(datings.items()) if dating.moment.zone is not None]
+    stretches = {}
+    for event, dating in datings.items():
+        moment = dating.moment
+        first, last = moment.bounds
+        if dating.is_anywhere and dating.until:
+            last = max(last, dating.until.bounds[1])
+        shift = timedelta() if moment.zone is None else zones[0] - moment.zone
+        is_certain = all_certain or (dating.basis != INFERRED and not moment.calendar)
+        is_weak = dating.is_borrowed or moment.unknown == "week"
+        weight = CERTAIN if is_certain else WEAK if is_weak else COMPLETED
+        seconds = [(instant - datetime.min + shift).total_seconds() for instant in (first, last)]
+        stretches[event] = Stretch(moment.calendar, seconds[0], seconds[1], weight)
+    return stretches
+
+
+def _allowed_by(
+    pairs: Sequence[tuple[int, int]], datings: dict[int, Dating], events: Sequence[Event], name: str
+) -> dict[int, Dating]:
+    """An event loses a date of the text that contradicts the user's pairs: first the one that was moved."""
+    datings = dict(datings)
+    while pairs and not nx.is_directed_acyclic_graph(
+        rules := constraints(len(events), _stretches(datings, all_certain=True), pairs)
+    ):
+        cycle = [node for node, _ in nx.find_cycle(rules) if isinstance(node, int)]
+        of_text = [event for event in cycle if event in datings and datings[event].basis != USER]
+        if not of_text:
+            ids = ", ".join(events[event].id for event in cycle)
+            raise InputError(f"fixes: those of document {name!r} contradict each other about {ids}")
+        del datings[max(of_text, key=[earlier for earlier, _ in pairs].count)]
+    return datings
 
 
 def _of_relations(document: Document, events: Sequence[Event]) -> Answers:
     numbers, lines = {event.id: number for number, event in enumerate(events)}, []
     for link in document.relations:
         label = START_POINTS.get(str(link.label), link.label)
+        probability = 1 if link.probability is None else link.probability
+        before, after = (probability * (label == side) for side in ("BEFORE", "AFTER"))
         source, target = numbers[link.source], numbers[link.target]
-        sides = [
-            (link.probability if link.probability is not None else 1) * (label == side) for side in ("BEFORE", "AFTER")
-        ]
-        lines.append([source, target, *sides] if source < target else [target, source, *sides[::-1]])
+        lines.append([source, target, before, after] if source < target else [target, source, after, before])
     values = np.array(lines, dtype=float).reshape(-1, 4)
     return Answers(values[:, :2].astype(np.int64), values[:, 2], values[:, 3])
+
+
+def tables(document: Document, analysis: Analysis) -> dict[str, list[Line]]:
+    """The lines of `events` and of `times`. An event's line also has `mark`: where its word starts in its phrase."""
+    text, datings, lines = document.text, analysis.datings, []
+    own_dates = {event: d.moment.shown for event, d in datings.items() if not d.is_borrowed and d.moment.shown}
+    users = analysis.fixed | {event for event, dating in datings.items() if dating.basis == USER}
+    in_list = listed(document, analysis.mentions, own_dates) | users
+    chances = confidences(analysis.placing, [event for event, dating in datings.items() if dating.basis == INFERRED])
+    for number, mention in enumerate(analysis.mentions):
+        event, dating = mention.event, datings.get(number)
+        first, last = phrase_of(document, mention)
+        line = {"document": document.id, "event": event.id, "start": event.start, "end": event.end}
+        line |= {
+            "position": int(analysis.placing.positions[number]),
+            "phrase": " ".join(text[first:last].split()),
+            "mark": len(" ".join(f"{text[first : event.start]}.".split())) - 1,
+            "date": dating.moment.shown if dating else "",
+            "confidence": round(float(chances[number]), 3),
+            "kind": mention.kind,
+            "time": dating.words if dating else "",
+            "basis": USER if number in users else dating.basis if dating else MODEL,
+            "until": dating.until.shown if dating and dating.until else "",
+            "sentence": _sentence(document, event.start),
+            "listed": number in in_list,
+        }
+        lines.append(line)
+    times = [_time_line(text, time) for time in analysis.times]
+    return {"events": sorted(lines, key=lambda line: line["position"]), "times": times}
+
+
+def _sentence(document: Document, offset: int) -> str:
+    return " ".join(document.text[slice(*sentence_around(document, offset))].split())
+
+
+def _time_line(text: str, time: Time) -> Line:
+    start, end = time.expression.start, time.expression.end
+    value = time.moment.value if time.moment else _without_moment(time.expression.written, text[start:end])
+    return {"start": start, "end": end, "words": text[start:end], "value": value}
+
+
+def _without_moment(written: Written, words: str) -> str:
+    """TimeML's value of a duration, such as P3Y, or of a word such as "now"."""
+    if duration := written.duration:
+        unit = "CE" if duration.unit == "century" else duration.unit[0].upper()
+        return f"{'PT' if is_finer(duration.unit, 'day') else 'P'}{duration.count or 'X'}{unit}"
+    return next((value for value, pattern in REFERENCES.items() if re.fullmatch(pattern, words.lower())), "")
+
+
+def with_all_columns(document: Document, line: Line) -> Line:
+    """A line that a document has stored without the last four columns."""
+    if "basis" in line:
+        return line
+    mark = line["phrase"].find(document.text[line["start"] : line["end"]])
+    basis = MODEL if not line["date"] else STATED if line["date"][:4] in line["time"] else INFERRED
+    return line | {
+        "basis": basis,
+        "until": "",
+        "sentence": _sentence(document, line["start"]),
+        "listed": True,
+        "mark": mark,
+    }

@@ -1,13 +1,12 @@
-"""A timeline as HTML, as a picture and as plain text. Each shows the lines of its table, earliest first."""
+"""A timeline as HTML, as a picture and as plain text. Each shows the listed lines of its table, earliest first."""
 
 import io
 from collections.abc import Mapping, Sequence
 from html import escape
-from itertools import groupby
-from textwrap import shorten
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.offsetbox import AnnotationBbox, HPacker, TextArea
 
 from etre_core.support.files import digest
 
@@ -15,90 +14,146 @@ __all__: list[str] = []
 
 Line = Mapping[Any, Any]
 
-MAX_DRAWN = 40  # events in a picture
-UNSURE = 0.8  # a place below this is shown as a guess: `news` leans on the text's order even for unrelated events
-APART = {"negated": "Did not happen", "possible": "May happen, or may have", "saying": "Who said what"}
-LEGEND = "Earliest first. The percentage says how sure the place is, and 50% is a guess."
+MAX_DRAWN, DRAWN_CHARACTERS = 40, 62  # lines in a picture, and characters of a phrase there
+UNSURE = 0.8  # a line below this is marked
+APART = {"negated": "Did not happen, or denied", "possible": "Only planned or possible", "saying": "Who said what"}
+LEGEND = "Earliest first. The percentage is the chance that a line is in its place."
 BLUE = "#2f81d6"  # readable on white and on black
 
-# Colours come from the page, so that the view follows a light or a dark theme.
+# Colours come from the page, so that the view follows a light or a dark theme. The list is a table, which stays
+# readable where an untrusted notebook drops the style.
 STYLE = f"""
 .etre {{display: flex; flex-wrap: wrap; gap: 1em 2em; line-height: 1.45; text-align: left}}
-.etre > div {{flex: 1 1 19em; min-width: 0; max-height: 80vh; overflow: auto; overflow-wrap: anywhere}}
-.etre p, .etre summary {{margin: .4em 0 !important}}
-.etre summary {{cursor: pointer; display: list-item}}
+.etre > div {{flex: 2 1 16em; min-width: 0; max-height: 80vh; overflow: auto; overflow-wrap: anywhere}}
+.etre > div:first-child {{flex: 3 1 26em}}
+.etre p {{margin: .4em 0 !important}}
 .etre small {{opacity: .75}}
 .etre a[href] {{color: inherit !important; text-decoration: none}}
-.etre .line {{display: flex; gap: .6em; align-items: baseline; padding: .2em .5em; border-left: 3px solid {BLUE}}}
-.etre .line > b {{min-width: 1.6em; text-align: right; white-space: nowrap}}
-.etre .line > span {{flex: 1}}
-.etre .line > small {{white-space: nowrap}}
-.etre .unsure {{border-left: 3px dotted #888; font-style: italic}}
-.etre .apart {{border-left-color: #8886}}
-.etre time {{font-weight: 600; margin-right: .4em; white-space: nowrap}}
+.etre table {{width: 100%; margin: 0 !important; border-collapse: collapse; table-layout: auto !important}}
+.etre tr {{background: none !important; break-inside: avoid}}
+.etre td, .etre th {{padding: .2em .4em !important; text-align: left !important; vertical-align: baseline !important}}
+.etre th {{padding-top: 1em !important}}
+.etre td:first-child {{border-left: 3px solid {BLUE}; white-space: nowrap}}
+.etre td:last-child {{text-align: right !important; overflow-wrap: normal}}
+.etre .unsure td:first-child {{border-left: 3px dotted #888}}
+.etre .apart td:first-child {{border-left-color: #8886}}
+.etre time {{font-weight: 600; margin-right: .4em}}
 .etre mark {{background: {BLUE}33; color: inherit; border-radius: .2em}}
 .etre mark.apart {{background: #8883}}
 .etre u {{text-decoration: underline dotted}}
 .etre sub {{line-height: 0}}
-.etre :target, .etre .line:hover {{background: #e6a70055}}
+.etre :target, .etre .line:hover {{background: #e6a70055 !important}}
+@media print {{.etre {{display: block}} .etre > div {{max-height: none; overflow: visible}}}}
 """
 PAGE_START = (  # it loads nothing
     '<!doctype html><html lang="en"><head><meta charset="utf-8"><title>Timeline</title>'
     '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
-    "<style>:root {color-scheme: light dark} body {font-family: system-ui, sans-serif; max-width: 70em; "
+    "<style>:root {color-scheme: light dark} body {font-family: system-ui, sans-serif; max-width: 75em; "
     f"margin: auto; padding: 0 1em 1em; overflow-wrap: anywhere}}{STYLE}</style></head><body>\n"
 )
 PAGE_END = "</body></html>\n"
+OPENING = '<div class="etre tex2jax_ignore mathjax_ignore">'  # these classes keep MathJax away from prices in dollars
 
 
-def as_html(text: str, lines: Sequence[Line], times: Sequence[Line]) -> str:
-    """The list beside the text, or above it on a narrow screen. A line and its word link to each other."""
-    key = "t" + digest([text, lines[0]["document"] if lines else ""])
-    listed = [f"<p><small>{LEGEND}</small></p>" if lines else "<p>No events.</p>"]
-    for kind, title in {"event": "", **APART}.items():
-        if own := [(number, line) for number, line in enumerate(lines) if line["kind"] == kind]:
-            rows = "".join(_line(f"{key}-{number}", line) for number, line in own)
-            listed.append(f"<details><summary>{title} ({len(own)})</summary>{rows}</details>" if title else rows)
-    marks = [(time["start"], time["end"], f'<u title="{escape(time["value"])}">', "</u>") for time in times]
-    for number, line in enumerate(lines):
-        opening = f'<a href="#{key}-{number}" id="{key}-{number}w"><mark{_classes(line, "")}>'
-        marks.append((line["start"], line["end"], opening, f"<sub>{line['position']}</sub></mark></a>"))
-    marked, done = [], 0
-    for start, end, opening, closing in sorted(marks, key=lambda mark: (mark[0], mark[3] == "</u>")):
-        if start >= done:  # of two that overlap, the first is marked
-            marked += [escape(text[done:start]), opening, escape(text[start:end]), closing]
-            done = end
-    return (  # the two classes keep MathJax away from prices in dollars
-        f'<style>{STYLE}</style><div class="etre tex2jax_ignore mathjax_ignore"><div>{"".join(listed)}</div>'
-        f'<div><p style="white-space: pre-wrap">{"".join(marked)}{escape(text[done:])}</p></div></div>'
-    )
+def _sections(lines: Sequence[Line]) -> dict[str, list[Line]]:
+    """By their title, which is empty for what happened or will."""
+    titles = {"event": ""} | APART
+    sections = {
+        title: [line for line in lines if line["kind"] == kind and line["listed"]] for kind, title in titles.items()
+    }
+    return {title: own for title, own in sections.items() if own}
 
 
-def _classes(line: Line, first: str) -> str:
-    unsure = bool(first) and line["confidence"] < UNSURE
-    names = [first, "unsure" * unsure, "apart" * (line["kind"] != "event")]
-    return f' class="{" ".join(filter(None, names))}"'
-
-
-def _line(key: str, line: Line) -> str:
-    date = f"<time>{escape(when)}</time>" if (when := _when(line)) else ""
-    phrase = f'<a href="#{key}w">{escape(line["phrase"])}</a>'
-    parts = f"<b>{line['position']}</b><span>{date}{phrase}</span><small>{_sureness(line)}</small>"
-    return f'<div id="{key}"{_classes(line, "line")}>{parts}</div>'
+def _numbered(lines: Sequence[Line]) -> list[Line]:
+    """The listed lines, whose positions are counted again without the others."""
+    positions = sorted({line["position"] for line in lines if line["listed"]})
+    numbers = {position: number for number, position in enumerate(positions, 1)}
+    return [{**line, "position": numbers[line["position"]]} for line in lines if line["listed"]]
 
 
 def _when(line: Line) -> str:
-    """The date, or the text's own words where the date lacks its year or is not known."""
-    return line["date"] if line["date"][:1].isdigit() else " ".join(line["time"].split())
+    """The date, or the text's own words where the date lacks its year."""
+    if not line["date"] or line["date"].startswith("X"):
+        return " ".join(line["time"].split())
+    return " to ".join(date.replace("T", " ") for date in (line["date"], line["until"]) if date)
+
+
+def _phrase(line: Line) -> tuple[str, str, str]:
+    """Cut around the event's word."""
+    phrase, start = line["phrase"], line["mark"]
+    end = start + line["end"] - line["start"]
+    return (phrase[:start], phrase[start:end], phrase[end:]) if start >= 0 else (phrase, "", "")
+
+
+def _basis(line: Line) -> str:
+    """What placed the line."""
+    if line["basis"] == "inferred" and line["time"] != _when(line):
+        return f"inferred from “{line['time']}”"
+    return "your fix" if line["basis"] == "user" else line["basis"]
 
 
 def _sureness(line: Line) -> str:
-    return "unsure, " * (line["confidence"] < UNSURE) + f"{line['confidence']:.0%}"
+    return ("unsure, " if line["confidence"] < UNSURE else "") + f"{line['confidence']:.0%}"
 
 
-def as_section(name: str, text: str, lines: Sequence[Line], times: Sequence[Line]) -> str:
-    """Of a page, which has the style already."""
-    return f"<h2>{escape(name)}</h2>{as_html(text, lines, times).partition('</style>')[2]}\n"
+def as_html(text: str, lines: Sequence[Line], times: Sequence[Line], notice: str = "") -> str:
+    """The list beside the text, or above it on a narrow screen. A line and its word link to each other."""
+    lines, rows = _numbered(lines), []
+    key = "t" + digest([text, lines[0]["document"] if lines else ""])
+    anchors = {line["event"]: f"{key}-{number}" for number, line in enumerate(lines)}
+    for title, own in _sections(lines).items():
+        rows += [f'<tr><th colspan="3">{title}</th></tr>'] if title else []
+        rows += [_row(line, str(line["position"]), anchors[line["event"]]) for line in own]
+    listing = f"<p><small>{LEGEND}</small></p><table>{''.join(rows)}</table>" if lines else "<p>No events.</p>"
+    warning = f"<p><b>{escape(notice)}</b></p>" if notice else ""
+    marked = _marked(text, lines, times, anchors)
+    return f'{OPENING}<div>{warning}{listing}</div><div><p style="white-space: pre-wrap">{marked}</p></div></div>'
+
+
+def _row(line: Line, first_cell: str, anchor: str = "") -> str:
+    before, word, after = map(escape, _phrase(line))
+    phrase = f"{before}<mark>{word}</mark>{after}"
+    if anchor:
+        phrase = f'<a href="#{anchor}w">{phrase}</a>'
+    date = f"<time><b>{escape(when)}</b></time> " if (when := _when(line)) else ""
+    classes = ["line", *["unsure"] * (line["confidence"] < UNSURE), *["apart"] * (line["kind"] != "event")]
+    cells = [escape(first_cell), date + phrase, f"<small>{escape(_basis(line))}; {_sureness(line)}</small>"]
+    attributes = f'class="{" ".join(classes)}" title="{escape(line["sentence"])}"' + (
+        f' id="{anchor}"' if anchor else ""
+    )
+    return f"<tr {attributes}>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+
+
+def _marked(text: str, lines: Sequence[Line], times: Sequence[Line], anchors: Mapping[str, str]) -> str:
+    marks = [(time["start"], time["end"], f'<u title="{escape(time["value"])}">', "</u>") for time in times]
+    for line in lines:
+        anchor, apart = anchors[line["event"]], ' class="apart"' if line["kind"] != "event" else ""
+        opening = f'<a href="#{anchor}" id="{anchor}w"><mark{apart}>'
+        marks.append((line["start"], line["end"], opening, f"<sub>{line['position']}</sub></mark></a>"))
+    parts, done = [], 0
+    for start, end, opening, closing in sorted(marks, key=lambda mark: (mark[0], mark[3] == "</u>")):
+        if start >= done:  # of two that overlap, the first is marked
+            parts += [escape(text[done:start]), opening, escape(text[start:end]), closing]
+            done = end
+    return "".join(parts) + escape(text[done:])
+
+
+def _dated(lines: Sequence[Line]) -> tuple[list[Line], str]:
+    """A chronology's lines, and a sentence on those that it leaves out."""
+    happened = _sections(lines).get("", [])
+    dated = [line for line in happened if line["has_year"]]
+    return dated, f"By date. Lines without a year, which are left out: {len(happened) - len(dated)}."
+
+
+def chronology_as_html(lines: Sequence[Line]) -> str:
+    dated, note = _dated(lines)
+    rows = "".join(_row(line, line["document"]) for line in dated)
+    return f"<h2>Chronology</h2>{OPENING}<div><p><small>{note}</small></p><table>{rows}</table></div></div>\n"
+
+
+def chronology_as_text(lines: Sequence[Line]) -> str:
+    dated, note = _dated(lines)
+    return "\n".join([*_text_rows(dated, "document"), note, ""])
 
 
 def printable(text: str) -> str:
@@ -107,13 +162,24 @@ def printable(text: str) -> str:
 
 
 def as_text(lines: Sequence[Line]) -> str:
-    width = max((len(_when(line)) for line in lines), default=0)
-    rows = (
-        f"{line['position']:>3}  {_when(line) + '  ' * bool(width):<{width + 2 * bool(width)}}{line['phrase']}  "
-        f"({'' if line['kind'] == 'event' else line['kind'] + ', '}{_sureness(line)})"
-        for line in lines
-    )
-    return "\n".join(map(printable, rows)) or "No events."
+    rows = []
+    for title, own in _sections(_numbered(lines)).items():
+        rows += [f"{title}:"] if title else []
+        rows += _text_rows(own, "position")
+    return "\n".join(rows) or "No events."
+
+
+def _text_rows(lines: Sequence[Line], first_column: str) -> list[str]:
+    first = max([3, *(len(str(line[first_column])) for line in lines)])
+    second = max((len(_when(line)) + 2 for line in lines if _when(line)), default=0)
+    rows = []
+    for line in lines:
+        before, word, after = _phrase(line)
+        phrase = f"{before}*{word}*{after}" if word else before
+        rows.append(
+            f"{line[first_column]:{first}}  {_when(line):{second}}{phrase}  ({_basis(line)}; {_sureness(line)})"
+        )
+    return list(map(printable, rows))
 
 
 class Picture(Figure):
@@ -126,24 +192,40 @@ class Picture(Figure):
 
 def as_figure(lines: Sequence[Line]) -> Figure:
     """Time runs down. What did not happen, may happen or was merely said is left out."""
-    events = [line for line in lines if line["kind"] == "event"]
-    drawn, indent = events[:MAX_DRAWN], 0.1 + 0.0135 * max((len(_when(line)[:20]) for line in events), default=0)
-    figure = Picture(figsize=(7, 0.6 + 0.27 * max(1, len(drawn))), layout="constrained")
-    ax, row = figure.subplots(), 0
-    looks: dict[str, Any] = {"va": "center", "size": 10, "parse_math": False, "clip_on": True}
-    for position, group in groupby(drawn, key=lambda line: line["position"]):
-        ax.text(0.035, row, str(position), ha="right", weight="bold", **looks)
-        for line in group:
-            sure = line["confidence"] >= UNSURE
-            ax.plot([0.06] * 2, [row - 0.5, row + 0.5], "-" if sure else ":", color=BLUE if sure else "grey")
-            ax.plot(0.06, row, "o", color=BLUE if sure else "grey", markerfacecolor=BLUE if sure else "white")
-            ax.text(0.085, row, _when(line)[:20], weight="bold", **looks)
-            words = shorten(line["phrase"], round((0.86 - indent) * 88), placeholder=" …")
-            ax.text(indent, row, words, style="normal" if sure else "italic", **looks)
-            ax.text(1, row, _sureness(line), ha="right", color="dimgrey", **looks)
-            row += 1
-    cut = f" The first {MAX_DRAWN} of {len(events)}." * (len(events) > MAX_DRAWN)
-    ax.set(xlim=(0, 1), ylim=(max(row, 1) - 0.5, -0.5))
+    events = _sections(_numbered([line for line in lines if line["kind"] == "event"])).get("", [])
+    drawn = events[:MAX_DRAWN]
+    indent = 0.75 + 0.1 * max((len(_when(line)[:24]) for line in drawn), default=0)  # in inches, as are all widths
+    width = indent + 6.9
+    figure = Picture(figsize=(width, 0.6 + 0.27 * max(1, len(drawn))), layout="constrained")
+    ax = figure.subplots()
+    looks: dict[str, Any] = {"size": 10, "parse_math": False}
+    for row, line in enumerate(drawn):
+        is_sure = line["confidence"] >= UNSURE
+        colour = BLUE if is_sure else "grey"
+        ax.text(0.25, row, str(line["position"]), ha="right", va="center", **looks)
+        ax.plot([0.42] * 2, [row - 0.5, row + 0.5], "-" if is_sure else ":", color=colour)
+        ax.plot(0.42, row, "o", color=colour, markerfacecolor=colour if is_sure else "white")
+        ax.text(0.6, row, _when(line)[:24], weight="bold", va="center", **looks)
+        styles = looks, looks | {"color": BLUE, "weight": "bold"}, looks
+        parts = [TextArea(part, textprops=style) for part, style in zip(_shortened(line), styles, strict=True)]
+        phrase = HPacker(children=[*parts], align="baseline", pad=0, sep=0)
+        ax.add_artist(AnnotationBbox(phrase, (indent, row), box_alignment=(0, 0.5), frameon=False))
+        ax.text(width, row, f"{line['basis']}; {_sureness(line)}", ha="right", va="center", color="dimgrey", **looks)
+    cut = f" The first {MAX_DRAWN} of {len(events)}." if len(events) > MAX_DRAWN else ""
+    ax.set(xlim=(0, width), ylim=(max(len(drawn), 1) - 0.5, -0.5))
     ax.set_title(LEGEND + cut if drawn else "No events.", size=9, loc="left")
     ax.set_axis_off()
     return figure
+
+
+def _shortened(line: Line) -> tuple[str, str, str]:
+    """The phrase, with whole words taken from its longer side until it fits the picture."""
+    before, word, after = _phrase(line)
+    while len(before + word + after) > DRAWN_CHARACTERS:
+        if len(after) >= len(before) and " " in after.removesuffix(" …"):
+            after = after.removesuffix(" …").rpartition(" ")[0] + " …"
+        elif " " in before.removeprefix("… "):
+            before = "… " + before.removeprefix("… ").partition(" ")[2]
+        else:
+            return before[-15:], word[:30], after[:15]
+    return before, word, after

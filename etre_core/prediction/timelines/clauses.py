@@ -1,0 +1,41 @@
+"""Cut a sentence into clauses. These are rules, and no parser."""
+
+import re
+from bisect import bisect_left, bisect_right
+
+from etre_core.data.documents import Document
+
+__all__: list[str] = []
+
+Span = tuple[int, int]
+
+JOINS = "when|while|because|although|though|whereupon|which|who|whose|where|but|so that|if|unless|whether|by the time"
+MARKS = r"(?<!\d)[,:]|[,:](?!\d| \d{4}\b)|[;()\[\]—|]|\s[-–]+\s|(?<=[ap]\.m\.)\s+(?=(?-i:[A-Z][a-z]))(?!\w+day)"
+# The weak ones part two clauses only with an event on each side. What was said is a clause of its own.
+WEAK = (
+    r"\b(?:and|that|as|so|after|before|until|since|once)\b"
+    r"|(?<!after|efore|until|since| once| that|. and)\s(?=(?:he|she|they|we|I|then|it (?:ha[sd]|w\w+|is))\b)"
+    r"|(?<=\bsaid|\bsays)\s(?!(?:on|in|at|last|this|late\w*|earl\w+|\w+day)\b)"
+)
+BREAK = re.compile(rf"{MARKS}|\b(?:{JOINS})\b|(?P<weak>{WEAK})", re.IGNORECASE)
+
+
+def sentence_around(document: Document, offset: int) -> Span:
+    number = bisect_right(document.boundaries, offset) - 1
+    return document.boundaries[number], document.boundaries[number + 1]
+
+
+def clause_around(document: Document, start: int, end: int) -> Span:
+    """Up to the nearest marks or conjunctions, which it leaves out."""
+    first, last = sentence_around(document, start)
+    breaks = [found for found in BREAK.finditer(document.text, first, last) if not start <= found.start() < end]
+    strong = [first, *(found.start() for found in breaks if not found["weak"]), last]
+    for found in breaks:
+        place = bisect_right(strong, found.start())
+        offsets = strong[place - 1], found.start(), strong[place]
+        before, here, after = (bisect_left(document.event_starts, offset) for offset in offsets)
+        if not found["weak"] or before < here < after:
+            if found.start() >= end:
+                return first, found.start()
+            first = found.end()
+    return first, max(last, end)

@@ -1,0 +1,100 @@
+"""What a user corrects in a timeline: an event's date, or that it comes before another."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from etre_core.data.documents import Document, Event, sound
+from etre_core.data.spreadsheet import rows_of
+from etre_core.errors import InputError, did_you_mean
+from etre_core.prediction.timelines.times.completing import complete
+from etre_core.prediction.timelines.times.finding import find_expressions
+from etre_core.prediction.timelines.times.moments import Moment, moment_of
+from etre_core.prediction.timelines.times.roles import Role
+from etre_core.support.files import with_home
+
+__all__: list[str] = []
+
+KEYS = ("document", "event", "date", "before")
+NO_DATE = "none"
+
+
+@dataclass(frozen=True)
+class Fix:
+    place: str  # for messages
+    document: str  # empty for any
+    event: str  # an id, or the event's word
+    before: str
+    sets_date: bool
+    moment: Moment | None  # None takes the event's date away
+
+
+Fixes = str | Path | Iterable[Mapping[str, object] | Fix]
+
+
+def read_fixes(given: Fixes) -> list[Fix]:
+    """From a CSV file, or from dictionaries with the same keys."""
+    if isinstance(given, str | Path):
+        rows = sound(rows_of(path := with_home(given), ["event"]))
+        return [_fix(f"{path}, line {line}", row) for line, row in rows]
+    items = [given] if isinstance(given, Mapping) else given
+    return [item if isinstance(item, Fix) else _fix(f"fixes, item {n}", item) for n, item in enumerate(items, 1)]
+
+
+def _fix(place: str, values: object) -> Fix:
+    if not isinstance(values, Mapping):
+        raise InputError(
+            f"{place}: should be a dictionary such as {{'event': 'e2', 'date': '2019'}}, got {values!r:.60}"
+        )
+    filled = {key: str(value).strip() for key, value in values.items() if value not in (None, "")}
+    if unknown := [key for key in filled if key not in KEYS]:
+        advice = did_you_mean(str(unknown[0]), KEYS) or f"; the keys are {', '.join(KEYS)}"
+        raise InputError(f"{place}: unknown key {unknown[0]!r}{advice}")
+    document, event, date, before = (filled.get(key, "") for key in KEYS)
+    if not event or not (date or before):
+        raise InputError(f"{place}: a fix needs an event, and its date or the event that it comes before")
+    moment = _moment(place, date) if date and date.lower() != NO_DATE else None
+    return Fix(place, document, event, before, bool(date), moment)
+
+
+def _moment(place: str, date: str) -> Moment:
+    """As the column `date` writes it, or as a text would."""
+    if len(date) > 3 and (moment := moment_of(date)):
+        return moment
+    document = Document(id="date", text=date)
+    expressions = find_expressions(document)
+    if [(expression.start, expression.end) for expression in expressions] == [(0, len(date))]:
+        [time] = complete(document, expressions, [Role()], None)
+        is_ambiguous = time.moment and time.moment.unit == "year" and not date.isalnum() and " " not in date
+        if time.moment and not time.moment.unknown and not is_ambiguous:
+            return time.moment
+    raise InputError(f"{place}: the date {date!r:.60} should be such as 2019, 2019-03, 2019-03-14T09:30 or {NO_DATE}")
+
+
+def resolve(
+    fixes: Iterable[Fix], document: Document, events: Sequence[Event]
+) -> tuple[dict[int, Moment | None], list[tuple[int, int]]]:
+    """This document's dates and pairs (earlier, later), by the events' numbers."""
+    by_id, by_word = {event.id: number for number, event in enumerate(events)}, defaultdict[str, list[int]](list)
+    for number, event in enumerate(events):
+        by_word[document.text[event.start : event.end]].append(number)
+
+    def number_of(name: str, place: str) -> int:
+        numbers = [by_id[name]] if name in by_id else by_word.get(name, [])
+        if not numbers:
+            raise InputError(f"{place}: document {document.id!r} has no event {name!r}{did_you_mean(name, by_word)}")
+        if len(numbers) > 1:
+            ids = ", ".join(events[number].id for number in numbers[:10])
+            raise InputError(f"{place}: document {document.id!r} has several events {name!r}; name one of {ids}")
+        return numbers[0]
+
+    dates, pairs = dict[int, Moment | None](), []
+    for fix in fixes:
+        if fix.document in ("", document.id):
+            number = number_of(fix.event, fix.place)
+            if fix.sets_date and dates.setdefault(number, fix.moment) != fix.moment:
+                raise InputError(f"{fix.place}: an earlier fix gives {fix.event!r} another date")
+            if fix.before:
+                pairs.append((number, number_of(fix.before, fix.place)))
+    return dates, pairs

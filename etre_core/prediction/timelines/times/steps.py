@@ -1,0 +1,88 @@
+"""The pieces that count from another time, such as "yesterday" or "two days later", and durations."""
+
+import re
+
+from etre_core.prediction.timelines.times import words as w
+from etre_core.prediction.timelines.times.written import CONTEXT, EITHER, NEVER, TODAY, Kind, Step, Written
+
+__all__: list[str] = []
+
+SIDES = {
+    "last": (-1, TODAY),
+    "this past": (-1, TODAY),
+    "this coming": (1, TODAY),
+    "this": (0, TODAY),
+    "next": (1, TODAY),
+    "the previous": (-1, CONTEXT),
+    "the preceding": (-1, CONTEXT),
+    "the prior": (-1, CONTEXT),
+    "that same": (0, CONTEXT),
+    "the same": (0, CONTEXT),
+    "that": (0, CONTEXT),
+    "the following": (1, CONTEXT),
+    "the next": (1, CONTEXT),
+}
+SIDE = f"(?<!the )(?<!his )(?<!her )(?<!its )(?<!their )({'|'.join(SIDES)})"  # "his last year" is not last year
+COUNT, UNITS = f"(?P<count>{w.COUNT})", f"(?P<unit>{w.UNIT}s?)"
+WAY = (
+    "(?P<way>ago|earlier|later|previously|before(?:hand)?|after(?:wards?)?|thereafter|prior(?: to)?|from now"
+    "|following(?=[,.])|on(?=,))"
+)
+
+
+def _step(count: str | None, unit: str, sign: int, origin: str) -> Step:
+    """Without a count, "days" are several, and "the day" is one."""
+    number = w.number_of(count) if count else None if unit.lower().endswith("s") else 1
+    unit = re.sub("ies$", "y", unit.lower()).removesuffix("s")
+    unit, times = {"fortnight": ("week", 2), "decade": ("year", 10)}.get(unit, (unit, 1))
+    return Step(None if number is None else sign * times * number, unit, origin)
+
+
+def _counted(found: re.Match[str]) -> Written:
+    way, following = found["way"].lower(), found.string[found.end() : found.end() + 40]
+    sign = -1 if re.match("ago|earlier|before|previously|prior", way) else 1
+    step = _step(found["count"], found["unit"], sign, TODAY if way in ("ago", "from now") else CONTEXT)
+    if way == "ago" and re.match(rf" (?:today|yesterday|tomorrow|{w.WEEKDAY})", following, re.IGNORECASE):
+        return Written(offset=step)
+    anchor = re.match(r" (?:(?:the|his|her|its|their|my|our) )?(\w+)", following)
+    if way in ("before", "after", "prior to", "from") and anchor and anchor[1] not in ("that", "this"):
+        return Written(offset=step, anchor=anchor[1].lower())
+    return Written(step=step)
+
+
+def _beside(found: re.Match[str]) -> Written:
+    """Such as "last year", "that evening" or "the following July"."""
+    (count, origin), word = SIDES[found[1].lower()], found[2].lower()
+    if word in w.PARTS or word in ("day", "date"):
+        is_deictic = found[0].lower() == "last night" or (found[1].lower() == "this" and word in w.PARTS)
+        return Written(step=Step(count, "day", TODAY if is_deictic else CONTEXT), part=w.PARTS.get(word))
+    if word in ("week", "month", "quarter", "year", "decade", "century"):
+        return Written(step=Step(count, word, origin))
+    return Written(side=Step(count, "", origin))
+
+
+def _from_today(found: re.Match[str]) -> Written:
+    days = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1}[word := found[0].lower()]
+    return Written(step=Step(days, "day", TODAY), part=w.PARTS["night"] if word == "tonight" else None)
+
+
+def _current(found: re.Match[str]) -> Written:
+    return Written(step=Step(0, found[1].lower(), EITHER))
+
+
+def _duration(found: re.Match[str]) -> Written:
+    return Written(duration=_step(found["count"], found["unit"], 1, TODAY))
+
+
+KINDS = [
+    Kind("yesterday|today|tonight|tomorrow", _from_today),
+    Kind(rf"{SIDE} ({w.PART}|day|date|week|month|quarter|year|decade|century)", _beside),
+    Kind(rf"{SIDE}()(?= (?:(?-i:(?=[A-Z])){w.MONTH}|{w.WEEKDAY}|{w.SEASON})(?!\w))", _beside, NEVER),
+    Kind(r"the (year|month)(?! \d| of)", _current, r"\b(?:(?:end|rest|start|part) of|(?:later?|earl(?:y|ier)) in) "),
+    Kind(r"(year|month)(?:'s |[ -])end", _current),
+    Kind(rf"(?:{COUNT} |the )?{UNITS}(?: or (?:so|two))? {WAY}", _counted),
+    Kind(rf"{COUNT} {UNITS} (?P<way>from)(?= (?:today|tomorrow|{w.WEEKDAY}))", _counted),
+    Kind(rf"{COUNT}[ -]{UNITS}(?![ -]old| of age)", _duration),
+    Kind(rf"all (?:day|{w.PART})", lambda _: Written(duration=Step(None, "hour", TODAY))),
+    Kind(r"(?:one|another|some) (?:day|night|morning|evening)|(?:day|week) \d+", lambda _: Written(unread=True)),
+]
