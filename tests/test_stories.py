@@ -36,5 +36,5 @@ def test_no_mark_is_left_in_a_text_no_text_is_repeated_and_each_split_has_every_
 
 def test_the_sketches_have_no_mark_left_and_share_no_text_with_each_other_or_with_a_hard_case():
     texts = [document.text for documents in read_sketches().values() for document in documents]
-    assert len(set(texts)) == len(texts) == 240 and not set("[]{}|") & set("".join(texts))
+    assert len(set(texts)) == len(texts) == 290 and not set("[]{}|") & set("".join(texts))
     assert not [case for split in ("dev", "test") for case in read_cases(split) if case["text"] in "\n".join(texts)]

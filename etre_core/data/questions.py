@@ -24,8 +24,8 @@ __all__: list[str] = []
 
 PLAIN, STORIES, SKETCHES, ORDER = "plain", "stories", "sketches", "order"
 # The corpora that share the question ORDER, with the weight of a pair.
-ORDERED = {"omnitemp": 1.0, STORIES: 0.2, SKETCHES: 0.4, "maccrobat": 1.5, "caters": 1.5}
-IMPLIED = {"maccrobat": 0.04, "caters": 0.2}  # they label few pairs, from which many more follow
+ORDERED = {"omnitemp": 1.0, STORIES: 0.2, SKETCHES: 0.4, "maccrobat": 1.0, "caters": 1.5}
+IMPLIED = {"maccrobat": 0.015, "caters": 0.2}  # they label few pairs, from which many more follow
 # These give every event its time, so any other is known not to be its own. With how many sentences back it may stand.
 OWN_TIMES = {"tdg": range(2), "tdg-far": range(2, 8), PLAIN: range(2), STORIES: range(2), SKETCHES: range(8)}
 READERS: dict[str, Callable[[], Sequence[Document]]] = {  # any other name is that of a corpus, or a path

@@ -28,7 +28,7 @@ SETTINGS: dict[str, Any] = {
     "sentences": 8,
     "lr": 4e-4,
     "head_lr": 1e-3,
-    "epochs": 3,
+    "epochs": 4,
     "last_epochs": 0,  # they would undo what the other questions have learnt
     "choose_on_dev": False,
 }

@@ -297,7 +297,7 @@ class _Reader:
             return recent, True
         if context and recent and context.role.dates_depth is None:
             is_far = not (self.today and _is_near(recent, self.today, WEEKS))
-            if is_far and context.expression.written.weekday is not None:  # a story that names its weekdays
+            if is_far and (recent.unknown == "week" or context.expression.written.weekday is not None):
                 return recent, True
             is_long_ago = self.today and not recent.unknown and not _is_near(recent, self.today, 30 * YEAR)
             if is_long_ago and self.present < 3 and not context.role.is_beginning:
