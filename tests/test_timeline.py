@@ -80,8 +80,8 @@ def test_one_order_follows_from_a_chain_and_an_event_without_links_is_a_guess():
 
 def test_the_doubts_of_an_event_are_the_chances_that_its_pairs_are_out_of_order():
     answers = Answers(np.array([[0, 1], [0, 2], [1, 2]]), np.array([0.9, 0.6, 0.8]), np.array([0.1, 0.0, 0.2]))
-    # The first event's pairs are wrong with 0.1, and with half of the 0.4 that says nothing.
-    assert doubts(place(3, answers, {}))[0] == pytest.approx([np.log(0.3 + FLOOR), 0.2, 0.15])
+    # The first event's pairs are wrong with 0.1, and with a tenth of the 0.4 that says nothing.
+    assert doubts(place(3, answers, {}))[0] == pytest.approx(np.log([0.14 + FLOOR, 2]))
 
 
 def test_one_event_that_is_far_out_of_place_takes_the_blame_alone():

@@ -44,7 +44,8 @@ def test_a_day_is_wrong_only_if_a_link_contradicts_it():
     assert scores.day_counts(timeline.document, *tables(timeline)) == {
         "within_a_day": 3,
         "right": 1,
-        "given": 4,
+        "checked": 3,
+        "unchecked": 1,
         "wrong": 2,
     }
 

@@ -64,8 +64,8 @@ def span_counts(document: Document, times: list[Line]) -> Counter[str]:
 
 
 def day_counts(document: Document, lines: list[Line], times: list[Line]) -> Counter[str]:
-    """Of the events that a link puts within one day, `right` have that day. Of the linked events that are `given` a
-    day, `wrong` contradict one of their links. TDG has no values, so its times count as we read them.
+    """Of the events that a link puts `within_a_day`, `right` have that day. Each day that we give is `checked` if a
+    link confirms or contradicts it, and `unchecked` otherwise. TDG has no values, so its times count as we read them.
     """
     moments = {"date": _to_the_day(_extra(document).get("date", ""))}
     for time in _extra(document)["times"]:
@@ -76,12 +76,13 @@ def day_counts(document: Document, lines: list[Line], times: list[Line]) -> Coun
         if moment := moments[link["target"]]:
             links[link["source"]].append((link["label"], moment))
     counts = Counter[str]()
-    for line in (line for line in lines if line["event"] in links):
+    for line in lines:
         own, ours = links[line["event"]], _to_the_day(line["date"])
         days = [moment for label, moment in own if label in ("IS_INCLUDED", "SIMULTANEOUS") and moment.unit == "day"]
         counts.update(within_a_day=bool(days), right=ours in days)
         if ours and ours.unit == "day":
-            counts.update(given=1, wrong=ours not in days and any(_contradicts(ours, *link) for link in own))
+            is_wrong = ours not in days and any(_contradicts(ours, *link) for link in own)
+            counts.update(["checked" if is_wrong or ours in days else "unchecked"], wrong=is_wrong)
     return counts
 
 

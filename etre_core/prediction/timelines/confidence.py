@@ -14,25 +14,24 @@ from etre_core.prediction.timelines.ordering import CERTAIN, Floats, Placing
 __all__: list[str] = []
 
 # Of a logistic regression on `doubts`, and then its intercept. Notebook 10 fits them on dev documents of five genres.
-WEIGHTS = (-1.0, -1.0, 0.0, 2.0)
+WEIGHTS = (-1.13, 0.9, -0.3)
 HIGHEST, HIGHEST_INFERRED = 0.99, 0.95  # a date may be another event's, and one that is inferred may be wrong
 FLOOR = 0.02  # under the logarithm
-TRUST = {True: 0.99, False: 0.9}  # in a pair that dates decide, by whether both are certain
+TRUST_STATED, TRUST_INFERRED = 0.99, 0.9  # the share of the dates in a pair that they decide, beside the model
+VAGUE_SHARE = 0.1  # of an answer that gives no order, which counts as doubt
 
 
 def doubts(placing: Placing) -> Floats:
-    """(N, 3): how many of an event's pairs are expected to be out of order, the worst one's chance, and their mean."""
+    """(N, 2), as logarithms: how many of an event's pairs are expected to be out of order, and how many it has."""
     positions, answers, decided = placing.positions, placing.answers, placing.decided
-    first, second = answers.pairs.T
-    trust = np.where(np.abs(decided) == CERTAIN, TRUST[True], TRUST[False])
-    by_dates = np.sign(decided) * trust + (1 - trust) * (answers.before - answers.after)
-    lead = np.where(decided != 0, by_dates, answers.before - answers.after)
-    wrong = (0.5 - 0.5 * lead * np.sign(positions[second] - positions[first])).repeat(2)
-    events = answers.pairs.ravel()
-    total, count = np.bincount(events, wrong, len(positions)), np.bincount(events, minlength=len(positions))
-    worst = np.zeros(len(positions))
-    np.maximum.at(worst, events, wrong)
-    return np.stack([np.log(total + FLOOR), worst, total / np.maximum(count, 1)], axis=1)
+    trust = np.select([np.abs(decided) == CERTAIN, decided != 0], [TRUST_STATED, TRUST_INFERRED])
+    before = trust * (decided > 0) + (1 - trust) * answers.before
+    after = trust * (decided < 0) + (1 - trust) * answers.after
+    first, second = positions[answers.pairs.T]
+    wrong = before * (first >= second) + after * (first <= second) + VAGUE_SHARE * (1 - before - after)
+    events, size = answers.pairs.ravel(), len(positions)
+    expected, count = np.bincount(events, wrong.repeat(2), size), np.bincount(events, minlength=size)
+    return np.log(np.stack([expected + FLOOR, np.maximum(count, 1)], axis=1))
 
 
 def confidences(placing: Placing, inferred: list[int]) -> Floats:

@@ -20,7 +20,9 @@ __all__: list[str] = []
 
 STATED, INFERRED, MODEL, USER = "stated", "inferred", "model", "user"
 # The least probability that an event lies within a time, by where the time stands. Chosen on TDG's and TimeBank's dev.
-IN_CLAUSE, IN_SENTENCE, ELSEWHERE = 0.3, 0.6, 0.7
+IN_CLAUSE, IN_STORY, ELSEWHERE = 0.2, 0.3, 0.8
+PAIRED = 2.0  # above any probability: "respectively" says so
+OTHER_TIME = re.compile(r"\b(?:after|before|since|until|which|who|because|then|later|earlier|previously|eventually)\b")
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def date_events(
     for number, expression in enumerate(expressions):
         owner = _owner(mentions, in_clause[number], {e: chances.get((e, number), 0) for e in in_clause[number]})
         roles.append(role := role_of(document, expression, owner, today is None))
-        if len(in_clause[number]) == 1 and role.lead in ("on", "at", "from", "between"):
+        if len(in_clause[number]) == 1 and (role.opens_line or role.lead in ("on", "at", "from", "between")):
             chances[in_clause[number][0], number] = max(IN_CLAUSE, chances.get((in_clause[number][0], number), 0))
     chances |= _respectively(document, mentions, expressions)
     times = complete(document, expressions, roles, today)
@@ -96,23 +98,21 @@ def _respectively(
         if len(times) > 1:
             chances |= {(event, time): 0.0 for event in events for time in times}
         if len(times) == len(verbs) > 1:
-            chances |= dict.fromkeys(zip(verbs, times, strict=True), 1.0)
+            chances |= dict.fromkeys(zip(verbs, times, strict=True), PAIRED)
     return chances
 
 
 def _owner(mentions: Sequence[Mention], events: range, chances: Mapping[int, float]) -> Mention | None:
     """The event whose tense tells which Tuesday is meant."""
-    return mentions[max(events, key=lambda event: (not mentions[event].is_noun, chances[event]))] if events else None
+    ranks = {event: (not mentions[event].is_noun, chances[event]) for event in events}
+    return mentions[max(ranks, key=ranks.__getitem__)] if ranks else None
 
 
 def _dating(
     document: Document, mention: Mention, times: Sequence[Time], chances: Mapping[int, float], own: set[int]
 ) -> Dating | None:
-    sentence = document.sentence_of(mention.event)
-
     def is_likely(number: int) -> bool:
-        least = IN_CLAUSE if number in own else IN_SENTENCE if times[number].sentence == sentence else ELSEWHERE
-        return chances[number] >= least
+        return chances[number] >= (IN_CLAUSE if number in own else _least_to_borrow(document, mention, times[number]))
 
     likely = sorted(filter(is_likely, chances), key=lambda number: (number not in own, -chances[number]))
     # A time of its own clause is never passed over for another, even if it is a limit or cannot be read.
@@ -129,10 +129,22 @@ def _dating(
     for number in usable:  # "On Monday it failed at 17:00" has the hour
         if _is_within(times[number].moment, times[chosen].moment):
             chosen = number
-    is_own = bool(own & {chosen, chosen + 1}) or chances.get(chosen) == 1
-    if not is_own and mention.kind in ("negated", "possible"):
-        return None
+    is_own = bool(own & {chosen, chosen + 1}) or chances.get(chosen) == PAIRED
     return _of_time(document, times, chosen, is_own)
+
+
+def _least_to_borrow(document: Document, mention: Mention, time: Time) -> float:
+    """It is safest for an event to take a day from another clause where the story plainly goes on from that day."""
+    is_same_sentence = time.sentence == document.sentence_of(mention.event)
+    if mention.kind in ("negated", "possible") or (mention.is_perfect and not time.role.is_perfect):
+        return PAIRED
+    first, last = sorted([time.expression.start, mention.event.start])
+    has_turn = OTHER_TIME.search(document.text, first, last)
+    if is_same_sentence and has_turn and first == mention.event.start:  # "it fell after the war began in 1914"
+        return PAIRED
+    is_day = time.moment and time.moment.has_day and not time.role.is_aside
+    is_plain = not (mention.is_noun or mention.is_infinitive) and bool(mention.is_ahead) == bool(time.role.is_ahead)
+    return IN_STORY if is_day and is_plain and first == time.expression.start else ELSEWHERE
 
 
 def _can_date(document: Document, mention: Mention, time: Time) -> bool:
@@ -158,6 +170,8 @@ def _of_time(document: Document, times: Sequence[Time], number: int, is_own: boo
         not is_own and moment.has_clock and time.role.lead != "between"
     ):  # a neighbour shares the day, and not the minute
         moment = moment.widened("day")
+    if not is_own and not moment.shown:
+        return None
     words = " ".join(document.text[time.expression.start : end.expression.end].split())
     basis = STATED if is_own and time.is_stated else INFERRED
     is_anywhere = has_end and (time.role.lead == "between" or not is_own)

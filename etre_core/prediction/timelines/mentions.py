@@ -32,6 +32,7 @@ POSSIBLE = re.compile(
     rf"|\b(?:(?:schedul|plann|propos)ed|plans?|call(?:s|ed)?) for{_OBJECT}"
 )
 INVERTED = re.compile(r" (?:Had|Should) (?:the|he|she|they|it|we|I|you) ")  # "Had she seen it, ..."
+INTENDS = re.compile(r"(?:need|hop|plan|want|intend|aim|ought|due|schedul|expect|wish)\w* to\b")  # the event itself
 # And these in the words that lead into the clause.
 DENIED = re.compile(r"\bden(?:y|ies|ied|ying)(?: \w+){0,3} that$")
 SUPPOSED = re.compile(r"(?<!even )\b(?:if|unless|whether|in case)$")
@@ -58,8 +59,12 @@ def mentions_of(document: Document, events: Sequence[Event], reading: Reading | 
         clause = clause_around(document, event.start, event.end)
         before = " " + re.sub(r"\s+", " ", document.text[clause[0] : event.start])[-200:]
         lower = before.lower()
-        is_noun = tenses[number]["NONE"] > 0.5 if tenses else bool(NOUN.search(lower))
-        is_ahead: bool | None = True if FUTURE.search(lower) else None if is_noun else False
+        is_noun = bool(NOUN.search(lower))
+        if tenses:
+            opens_clause = not re.search(r"\w", lower) and not document.text.endswith("ed", 0, event.end)
+            is_noun = tenses[number]["NONE"] > (0.1 if is_noun or opens_clause else 0.5)
+        is_due = lower.endswith((" is ", " are ")) and INTENDS.match(document.text, event.start)
+        is_ahead: bool | None = True if FUTURE.search(lower) or is_due else None if is_noun else False
         if sides and not is_ahead:
             is_past = tenses and tenses[number]["PAST"] > 0.5
             is_ahead = sides[number]["AFTER"] > sides[number]["BEFORE"] and not is_past
@@ -76,6 +81,8 @@ def _kind(text: str, event: Event, clause: Span, before: str) -> str:
     if (NEGATED.search(before.lower()) and not is_late) or DENIED.search(lead):
         return "negated"
     if POSSIBLE.search(before[:2].lower() + before[2:]) or INVERTED.match(before) or SUPPOSED.search(lead):
+        return "possible"
+    if INTENDS.match(text, event.start):
         return "possible"
     saying = SAYING.fullmatch(text[event.start : event.end].lower())
     has_object = re.search(r"\w", text[event.end : last])  # "she added salt"

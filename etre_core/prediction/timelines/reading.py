@@ -25,7 +25,7 @@ __all__: list[str] = []
 NEXT, DISTANT = 80, 20  # each event is paired with so many that follow it, and with so many drawn from all the rest
 CHUNK = 4_096  # far pairs at a time
 TIME_REACH = 7  # sentences after a time, in which an event may take it
-ORDER_SHARE = 0.5  # of the question ORDER in a near pair's answer, beside the model's own
+ORDER_SHARE = 0.9  # of the question ORDER in a near pair's answer, beside the model's own
 
 
 @dataclass(frozen=True)

@@ -248,7 +248,10 @@ class _Reader:
             return _beside(options, origin, side.count)
         if side or origin.unit == "year":
             return _in_year_of(origin, written, unit)
-        back = 0 if self.expression.ends_range else 9 if self.role.is_perfect else MONTHS_BACK
+        if self.role.is_perfect or self.role.lead == "since":
+            back = 9
+        else:  # a story goes back only within its year
+            back = 0 if self.expression.ends_range else min(MONTHS_BACK, origin.start.month - 1)
         earliest = origin.widened("month").moved(-back, "month").start
         return next((option for option in options if option.start >= earliest), None)
 

@@ -32,6 +32,7 @@ class Role:
     is_aside: bool = False  # the story does not go on from it, as in "the 1998 treaty"
     modifies_noun: bool = False
     is_beginning: bool = False  # a birth or a founding, after which the next date may be many years later
+    opens_line: bool = False
     is_heading: bool = False
     is_quoted: bool = False
     depth: int = 0  # of quotation in a mail
@@ -91,14 +92,15 @@ def role_of(document: Document, expression: Expression, owner: Mention | None, i
         is_ahead = is_ahead or None  # a deadline may lie ahead, whatever the tense
     is_beginning = bool(re.search(r"\b(?:born|founded|established)\b", text[first:start], re.IGNORECASE))
     return Role(
-        is_ahead,
-        is_perfect,
-        lead,
-        is_aside and not is_heading,
-        modifies_noun,
-        is_beginning,
-        is_heading,
-        is_quoted,
-        depth,
-        dates_depth,
+        is_ahead=is_ahead,
+        is_perfect=is_perfect,
+        lead=lead,
+        is_aside=is_aside and not is_heading,
+        modifies_noun=modifies_noun,
+        is_beginning=is_beginning,
+        opens_line=opens_line,
+        is_heading=is_heading,
+        is_quoted=is_quoted,
+        depth=depth,
+        dates_depth=dates_depth,
     )
