@@ -16,6 +16,7 @@ from etre_core.prediction.timelines.language import notice_on
             "The bill [reached] $2,000, which [hurt].",
             ["The bill reached $2,000", "The bill reached $2,000, which hurt"],
         ),
+        ("> He [fell] five days\n> before [admission].", ["He fell five days before admission", "admission"]),
         ("- 09:10 The fan [stopped] in the U.S.", ["09:10 The fan stopped in the U.S."]),
     ],
 )
@@ -52,6 +53,8 @@ def test_the_printed_list_has_a_clause_once_with_its_word_marked_and_the_table_h
         ("It may [ring].", "possible"),
         ("We need to [ring].", "possible"),
         ("If it [rings], run.", "possible"),
+        ("May [rang].", "event"),
+        ("It would later [ring].", "event"),
         ("In May it [rang].", "event"),
         ("It rang, she [said].", "saying"),
         ("It rang, she [added].", "saying"),

@@ -10,10 +10,11 @@ __all__: list[str] = []
 Span = tuple[int, int]
 
 JOINS = "when|while|because|although|though|whereupon|which|who|whose|where|but|so that|if|unless|whether|by the time"
-MARKS = r"(?<!\d)[,:]|[,:](?!\d| \d{4}\b)|[;()\[\]—|]|\s[-–]+\s|(?<=[ap]\.m\.)\s+(?=(?-i:[A-Z][a-z]))(?!\w+day)"
+MARKS = r"(?:(?<=\d)|(?<=\d[a-z]{2})|(?<=day))\r?\n(?=(?-i:[A-Z]))"  # the end of a heading
+MARKS += r"|(?<!\d)[,:]|[,:](?!\d| \d{4}\b)|[;()\[\]—|]|\s[-–]+\s|(?<=[ap]\.m\.)\s+(?=(?-i:[A-Z][a-z]))(?!\w+day)"
 # The weak ones part two clauses only with an event on each side. What was said is a clause of its own.
 WEAK = (
-    r"\b(?:and|that|as|so|after|before|until|since|once)\b"
+    r"\b(?:and|that|as|so|after|before|until|since|once|than)\b"
     r"|(?<!after|efore|until|since| once| that|. and)\s(?=(?:he|she|they|we|I|then|it (?:ha[sd]|w\w+|is))\b)"
     r"|(?<=\bsaid|\bsays)\s(?!(?:on|in|at|last|this|late\w*|earl\w+|\w+day)\b)"
 )

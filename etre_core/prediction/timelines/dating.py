@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import islice
 
 from etre_core.data.documents import Document
 from etre_core.prediction.timelines.clauses import clause_around, sentence_around
@@ -13,6 +14,7 @@ from etre_core.prediction.timelines.mentions import Mention
 from etre_core.prediction.timelines.reading import Reading
 from etre_core.prediction.timelines.times.completing import Time, complete
 from etre_core.prediction.timelines.times.finding import Expression, find_expressions
+from etre_core.prediction.timelines.times.headings import Surroundings
 from etre_core.prediction.timelines.times.moments import Moment
 from etre_core.prediction.timelines.times.roles import role_of
 
@@ -20,9 +22,10 @@ __all__: list[str] = []
 
 STATED, INFERRED, MODEL, USER = "stated", "inferred", "model", "user"
 # The least probability that an event lies within a time, by where the time stands. Chosen on TDG's and TimeBank's dev.
-IN_CLAUSE, IN_STORY, ELSEWHERE = 0.2, 0.3, 0.8
+IN_CLAUSE, IN_STORY, ELSEWHERE = 0.2, 0.25, 0.7
 PAIRED = 2.0  # above any probability: "respectively" says so
-OTHER_TIME = re.compile(r"\b(?:after|before|since|until|which|who|because|then|later|earlier|previously|eventually)\b")
+ANOTHER_TIME = re.compile(r"\b(?:after|before|since|until|because|later|earlier|previously|eventually)\b", re.I)
+ANOTHER_CLAUSE = re.compile(rf"{ANOTHER_TIME.pattern}|\b(?:which|who|that|then|I|he|she|they|we)\b")
 
 
 @dataclass(frozen=True)
@@ -74,8 +77,9 @@ def _by_clause(document: Document, mentions: Sequence[Mention], expressions: Seq
     for expression in expressions:
         first, last = clause_around(document, expression.start, expression.end)
         low, high = bisect_left(starts, first), bisect_left(starts, last)
+        in_brackets = document.text.startswith("(", first - 1) or document.text.startswith(")", last)
         opening, closing = (bisect_left(starts, offset) for offset in sentence_around(document, expression.start))
-        if low == high or all(mention.is_noun for mention in mentions[opening:high]):
+        if not in_brackets and (low == high or all(mention.is_noun for mention in mentions[opening:high])):
             following = mentions[high:closing]
             host = next((mention for mention in following if not mention.is_noun), following[0] if following else None)
             if host and (low == high or expression.written.offset):
@@ -125,7 +129,7 @@ def _dating(
     usable = [number for number in usable if _can_date(document, mention, times[number])]
     if not usable:
         return None
-    chosen = usable[0]
+    chosen = min(usable, key=lambda number: _distance(mention, times[number])) if blocking else usable[0]
     for number in usable:  # "On Monday it failed at 17:00" has the hour
         if _is_within(times[number].moment, times[chosen].moment):
             chosen = number
@@ -133,18 +137,26 @@ def _dating(
     return _of_time(document, times, chosen, is_own)
 
 
+def _distance(mention: Mention, time: Time) -> tuple[bool, int]:
+    """A time within the event's clause is nearer than any before that clause."""
+    start, end = time.expression.start, time.expression.end
+    return end <= mention.clause[0], max(start - mention.event.end, mention.event.start - end)
+
+
 def _least_to_borrow(document: Document, mention: Mention, time: Time) -> float:
     """It is safest for an event to take a day from another clause where the story plainly goes on from that day."""
-    is_same_sentence = time.sentence == document.sentence_of(mention.event)
+    text, event, expression = document.text, mention.event, time.expression
     if mention.kind in ("negated", "possible") or (mention.is_perfect and not time.role.is_perfect):
         return PAIRED
-    first, last = sorted([time.expression.start, mention.event.start])
-    has_turn = OTHER_TIME.search(document.text, first, last)
-    if is_same_sentence and has_turn and first == mention.event.start:  # "it fell after the war began in 1914"
+    if ANOTHER_TIME.search(text, max(0, mention.clause[0] - 8), event.start):  # "after the quake killed 60"
+        return PAIRED
+    if event.start < expression.start:  # "it fell after the war began in 1914"
+        return PAIRED if ANOTHER_CLAUSE.search(text, event.start, expression.start) else ELSEWHERE
+    if time.role.in_brackets:
         return PAIRED
     is_day = time.moment and time.moment.has_day and not time.role.is_aside
     is_plain = not (mention.is_noun or mention.is_infinitive) and bool(mention.is_ahead) == bool(time.role.is_ahead)
-    return IN_STORY if is_day and is_plain and first == time.expression.start else ELSEWHERE
+    return IN_STORY if is_day and is_plain else ELSEWHERE
 
 
 def _can_date(document: Document, mention: Mention, time: Time) -> bool:
@@ -166,9 +178,7 @@ def _of_time(document: Document, times: Sequence[Time], number: int, is_own: boo
     has_end = number + 1 < len(times) and times[number + 1].expression.ends_range
     end = times[number + has_end]
     moment = time.moment
-    if (
-        not is_own and moment.has_clock and time.role.lead != "between"
-    ):  # a neighbour shares the day, and not the minute
+    if not is_own and moment.has_clock:  # a neighbour shares the day, and not the minute
         moment = moment.widened("day")
     if not is_own and not moment.shown:
         return None
@@ -179,22 +189,28 @@ def _of_time(document: Document, times: Sequence[Time], number: int, is_own: boo
 
 
 def _under_headings(document: Document, mentions: Sequence[Mention], times: Sequence[Time]) -> dict[int, Dating]:
-    """What is plainly told below a dated heading lies within that date, until the text names a time outside it."""
+    """What is plainly told below a dated heading lies within that date, until the story goes to a time outside it."""
     datings, starts = {}, document.event_starts
     for number, heading in enumerate(times):
-        if not heading.role.is_heading or heading.moment is None:
+        if not heading.role.is_heading or not (dating := _of_time(document, times, number, is_own=False)):
             continue
-        others = (
-            time
-            for time in times[number + 1 :]
-            if not time.expression.written.duration and not (time.moment and heading.moment.holds(time.moment))
-        )
-        end = sentence_around(document, other.expression.start)[0] if (other := next(others, None)) else None
-        if title := re.compile(r"\n#").search(document.text, heading.expression.end, end or len(document.text)):
+        end, skipped = len(document.text), set()
+        for time in islice(times, number + 1, None):
+            if time.expression.written.duration or (time.moment and dating.moment.holds(time.moment)):
+                continue
+            skipped.add(time.sentence)
+            if time.role.is_heading or not (time.role.is_limit or time.role.is_aside or time.role.is_perfect):
+                end = time.expression.start
+                break
+        level = Surroundings(document.text, heading.expression).before.count("#") or 6
+        if title := re.compile(rf"\n#{{1,{level}}} ").search(document.text, heading.expression.end, end):
             end = title.start()
-        for event in range(bisect_right(starts, heading.expression.start), bisect_left(starts, end or 10**9)):
-            mention = mentions[event]
-            is_plain = mention.kind == "event" and not (mention.is_noun or mention.is_perfect or mention.is_ahead)
-            if is_plain and not mention.is_infinitive and (dating := _of_time(document, times, number, False)):
+        for event in range(bisect_right(starts, heading.expression.start), bisect_left(starts, end)):
+            if _is_plain(mentions[event]) and document.sentence_of(mentions[event].event) not in skipped:
                 datings[event] = dating
     return datings
+
+
+def _is_plain(mention: Mention) -> bool:
+    is_verb = not (mention.is_noun or mention.is_infinitive)
+    return is_verb and mention.kind == "event" and not (mention.is_perfect or mention.is_ahead)

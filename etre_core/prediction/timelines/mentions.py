@@ -26,13 +26,15 @@ NEGATED = re.compile(
     r"|no(?! (?:sooner|doubt|wonder|fewer|less|more|later|\d))) [^,]*$"
 )
 POSSIBLE = re.compile(
-    rf"\b(?:(?-i:may)|might|could|can|should|must|would|perhaps|possibly|let['’]s|please){_VERBS}"
+    rf"\b(?:(?-i:may)|might|could(?! finally)|can|should|must"
+    rf"|would(?! later| eventually)|perhaps|possibly|let['’]s|please){_VERBS}"
     r"|\b(?:hop|plan|want|intend|aim|threaten|need|ought|expect|propos|promis|offer|agree|seek|schedul|due|set|likely"
     rf"|vow|pledg|wish)\w* to{_VERBS}|\b(?:ask|urg|tell|told|want|expect|advis)\w*(?: \w+){{1,3}} to{_VERBS}"
     rf"|\b(?:(?:schedul|plann|propos)ed|plans?|call(?:s|ed)?) for{_OBJECT}"
 )
-INVERTED = re.compile(r" (?:Had|Should) (?:the|he|she|they|it|we|I|you) ")  # "Had she seen it, ..."
+INVERTED = re.compile(r" (?:Had|Should|Could|Can|Would) (?:the|he|she|they|it|we|I|you) ")  # "Had she seen it, ..."
 INTENDS = re.compile(r"(?:need|hop|plan|want|intend|aim|ought|due|schedul|expect|wish)\w* to\b")  # the event itself
+DUE = re.compile(rf"{INTENDS.pattern}|\w+ing(?: \w+){{0,3}} on \w+day")  # after "is"
 # And these in the words that lead into the clause.
 DENIED = re.compile(r"\bden(?:y|ies|ied|ying)(?: \w+){0,3} that$")
 SUPPOSED = re.compile(r"(?<!even )\b(?:if|unless|whether|in case)$")
@@ -63,7 +65,7 @@ def mentions_of(document: Document, events: Sequence[Event], reading: Reading | 
         if tenses:
             opens_clause = not re.search(r"\w", lower) and not document.text.endswith("ed", 0, event.end)
             is_noun = tenses[number]["NONE"] > (0.1 if is_noun or opens_clause else 0.5)
-        is_due = lower.endswith((" is ", " are ")) and INTENDS.match(document.text, event.start)
+        is_due = lower.endswith((" is ", " are ", " am ")) and DUE.match(document.text, event.start, clause[1])
         is_ahead: bool | None = True if FUTURE.search(lower) or is_due else None if is_noun else False
         if sides and not is_ahead:
             is_past = tenses and tenses[number]["PAST"] > 0.5
@@ -80,10 +82,14 @@ def _kind(text: str, event: Event, clause: Span, before: str) -> str:
     is_late = "until" in text[event.end : last + 5]  # "it did not ring until noon"
     if (NEGATED.search(before.lower()) and not is_late) or DENIED.search(lead):
         return "negated"
-    if POSSIBLE.search(before[:2].lower() + before[2:]) or INVERTED.match(before) or SUPPOSED.search(lead):
+    if (
+        POSSIBLE.search(re.sub(r"^ (?!May)\w+", lambda word: word[0].lower(), before))
+        or INVERTED.match(before)
+        or SUPPOSED.search(lead)
+    ):
         return "possible"
     if INTENDS.match(text, event.start):
         return "possible"
     saying = SAYING.fullmatch(text[event.start : event.end].lower())
-    has_object = re.search(r"\w", text[event.end : last])  # "she added salt"
+    has_object = re.search(r"\w", text[event.end : last]) or text[event.start].isupper()  # "she added salt"
     return "saying" if saying and not (saying["verb"] and has_object) else "event"

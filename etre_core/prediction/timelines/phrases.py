@@ -7,24 +7,30 @@ from collections.abc import Mapping, Sequence
 from etre_core.data.documents import Document
 from etre_core.prediction.timelines.clauses import Span, clause_around, sentence_around
 from etre_core.prediction.timelines.mentions import Mention
+from etre_core.prediction.timelines.times.words import UNIT
 
 __all__: list[str] = []
 
 BEFORE, AFTER = 12, 10  # words of a phrase on each side of its event, at most
 LEADS = re.compile(r"(?:[\s\"“*•#>+-]+|(?:and|but|so|that|as)\s+)*")
 ENDS = re.compile(r"(?:[\s!?\"”]|(?<!\.\w)\.)$")
-DANGLES = re.compile(r"an?|the|his|her|its|their|and|or|of|in|on|at|to|by|for|from|with|as|that|soon|shortly|just")
+DANGLES = re.compile(r">+|an?|the|his|her|its|their|and|or|of|in|on|at|to|by|for|from|with|as|that|soon|shortly|just")
+COUNTS_FROM = re.compile(rf"\b{UNIT}s?[\s>]+(?:before|after)\b")
+AUXILIARY = re.compile(r"ha[sd]|have|was|were|is|are|did|been")
 NO_SUBJECT = re.compile(r"(?:\s*(?:ha[sd]|have|w(?:as|ere|ill|ould)|is|are|did|been|also|then|later|not|\w+ly)\b)*\s*")
 
 
 def phrase_of(document: Document, mention: Mention) -> Span:
-    """Where the text has the event's clause. One without a subject reaches back into the clause before."""
+    """Where the text has the event's clause. One without a subject reaches back to it, if that is near."""
     text, event, (first, last) = document.text, mention.event, mention.clause
     opening, _ = sentence_around(document, event.start)
-    if NO_SUBJECT.fullmatch(text, first, event.start) and re.search(r"\w.*\w", text[opening:first]):
-        earlier = [word.start() for word in re.compile(r"\w+").finditer(text, opening, first)]
-        reach = earlier[-2] if len(earlier) > 1 and re.search(r"\w\s*$", text[opening:first]) else earlier[-1]
-        first = min(first, clause_around(document, reach, reach + 1)[0])
+    if NO_SUBJECT.fullmatch(text, first, event.start):
+        if len(text[opening : event.start].split()) <= BEFORE:
+            first = opening
+        elif text.endswith(" and", 0, first):
+            first = clause_around(document, first - 6, first - 5)[0]
+    if COUNTS_FROM.search(text, max(0, last - 16), last + 6):  # "five days | before admission"
+        last = clause_around(document, last + 7, last + 7)[1]
     words_before = [word.start() for word in re.compile(r"\S+").finditer(text, first, event.start)]
     first = words_before[-BEFORE:][0] if words_before else event.start
     first = LEADS.match(text, first, event.start).end()  # type: ignore[union-attr]
@@ -47,7 +53,7 @@ def listed(document: Document, mentions: Sequence[Mention], dates: Mapping[int, 
         by_clause[mention.clause, mention.kind == "saying"].append(number)
     chosen, words = set[int](), set[str]()
     for numbers in by_clause.values():
-        ranked = sorted(numbers, key=lambda number: (mentions[number].is_noun, mentions[number].is_infinitive))
+        ranked = sorted(numbers, key=lambda number: _rank(document, mentions[number]))
         head = mentions[ranked[0]]
         is_repeat = head.is_noun and _stem(document, head) in words and ranked[0] not in dates
         seen = {dates.get(ranked[0]), None}
@@ -57,6 +63,16 @@ def listed(document: Document, mentions: Sequence[Mention], dates: Mapping[int, 
                 seen.add(dates.get(number))
             words.add(_stem(document, mentions[number]))
     return chosen
+
+
+def _rank(document: Document, mention: Mention) -> tuple[bool, bool, bool]:
+    is_auxiliary = AUXILIARY.fullmatch(document.text, mention.event.start, mention.event.end)
+    return mention.is_noun, mention.is_infinitive, bool(is_auxiliary)
+
+
+def on_one_line(words: str) -> str:
+    """Without the line breaks, and the marks of a quoted mail that follow them."""
+    return re.sub(r"\s+", " ", re.sub(r"\n[> ]+", " ", words))
 
 
 def _stem(document: Document, mention: Mention) -> str:

@@ -17,7 +17,7 @@ from etre_core.prediction.timelines.dating import INFERRED, MODEL, STATED, USER,
 from etre_core.prediction.timelines.fixes import Fix, resolve
 from etre_core.prediction.timelines.mentions import Mention, mentions_of
 from etre_core.prediction.timelines.ordering import CERTAIN, Answers, Placing, Stretch, constraints, place
-from etre_core.prediction.timelines.phrases import listed, phrase_of
+from etre_core.prediction.timelines.phrases import listed, on_one_line, phrase_of
 from etre_core.prediction.timelines.reading import Reading
 from etre_core.prediction.timelines.times.completing import Time
 from etre_core.prediction.timelines.times.moments import is_finer
@@ -32,8 +32,7 @@ EVENT_COLUMNS = ["document", "event", "start", "end", "position", "phrase", "dat
 EVENT_COLUMNS += ["basis", "until", "sentence", "listed"]
 TIME_COLUMNS = ["start", "end", "words", "value"]
 REFERENCES = {"PRESENT_REF": "now|current(ly)?", "PAST_REF": "recent.*|(the )?past", "FUTURE_REF": "(the )?future|soon"}
-# The weight of a pair that dates decide, where the model's answer has at most 1. A neighbour's date is weak evidence,
-# and so is a bare weekday.
+# The weight of a pair that dates decide, where the model's answer has at most 1. A bare weekday is weak evidence.
 COMPLETED, WEAK = 20.0, 3.0
 TEXT_ORDER = 0.0  # added to the model's answer for the order of the text
 
@@ -80,8 +79,7 @@ def _stretches(datings: Mapping[int, Dating], *, all_certain: bool = False) -> d
             last = max(last, dating.until.bounds[1])
         shift = timedelta() if moment.zone is None else zones[0] - moment.zone
         is_certain = all_certain or (dating.basis != INFERRED and not moment.calendar)
-        is_weak = dating.is_borrowed or moment.unknown == "week"
-        weight = CERTAIN if is_certain else WEAK if is_weak else COMPLETED
+        weight = CERTAIN if is_certain else WEAK if moment.unknown == "week" else COMPLETED
         seconds = [(instant - datetime.min + shift).total_seconds() for instant in (first, last)]
         stretches[event] = Stretch(moment.calendar, seconds[0], seconds[1], weight)
     return stretches
@@ -129,8 +127,8 @@ def tables(document: Document, analysis: Analysis) -> dict[str, list[Line]]:
         line = {"document": document.id, "event": event.id, "start": event.start, "end": event.end}
         line |= {
             "position": int(analysis.placing.positions[number]),
-            "phrase": " ".join(text[first:last].split()),
-            "mark": len(" ".join(f"{text[first : event.start]}.".split())) - 1,
+            "phrase": on_one_line(text[first:last]),
+            "mark": len(on_one_line(text[first : event.start])),
             "date": dating.moment.shown if dating else "",
             "confidence": round(float(chances[number]), 3),
             "kind": mention.kind,
@@ -146,7 +144,7 @@ def tables(document: Document, analysis: Analysis) -> dict[str, list[Line]]:
 
 
 def _sentence(document: Document, offset: int) -> str:
-    return " ".join(document.text[slice(*sentence_around(document, offset))].split())
+    return on_one_line(document.text[slice(*sentence_around(document, offset))]).strip()
 
 
 def _time_line(text: str, time: Time) -> Line:

@@ -47,6 +47,11 @@ def _past_or_to(found: re.Match[str]) -> Written:
     return replace(written, clock=clock)
 
 
+# In a text that writes clock times in four digits, "at 1641" is one too.
+IN_FOUR_DIGITS = re.compile(
+    rf"\b(?:at|about) {FOUR_DIGITS}(?: hours|{ZONE})|\d{{4}}, about \d{{4}}|\bat 0\d{{3}}\b", re.I
+)
+BARE = Kind(rf"(?:(?<=\bat )|(?<=\babout )){FOUR_DIGITS}(?=[,.]| (?:the|he|she|they|we|and|on)\b)", _clock)
 KINDS = [
     # 9.45 pm, 21:45 UTC, 21:45, 21h45
     Kind(rf"(?P<digits>{HOUR}(?:[:.][0-5]\d){{0,2}}) ?{HALF}{ZONE}?", _clock),
@@ -58,6 +63,7 @@ KINDS = [
     Kind(rf"{FOUR_DIGITS}(?: ?(?:hours|hrs|h))?{ZONE}", _clock),
     Kind(rf"{FOUR_DIGITS} ?(?:hours|hrs)(?! of)", _clock, r"\bat (?:about |around |approximately )?"),
     Kind(r"(?P<digits>0\d[0-5]\d)(?: ?(?:hours|hrs))?", _clock, AT),
+    Kind(rf"(?:(?<=\d{{4}}, about )|(?<=\d{{4}}, at )|(?<=\d{{4}} at )){FOUR_DIGITS}(?! (?-i:[A-Z]))", _clock),
     Kind(rf"(?<=\dT)(?P<digits>[0-2]\d[0-5]\d(?:[0-5]\d)?){ZONE}?", _clock),
     # In words
     Kind(rf"(?P<digits>{HOUR}(?:\.[0-5]\d)?)(?: o'clock|(?= (?:in the|that) {w.PART}| at night))", _clock, AT),

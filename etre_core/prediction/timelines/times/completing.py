@@ -22,6 +22,7 @@ SENTENCES_BACK = 3  # "the next day" and "at noon" count from a day that was nam
 YEARS_TO_ONE_PRESENT = 5  # a history has more earlier years than this for each "yesterday" or bare "Tuesday"
 WEEKS, YEAR = timedelta(weeks=9), timedelta(days=366)
 NIGHT = timedelta(hours=8)  # a clock time is the next day's if that brings it within so long of the one before
+MOVES_ON = re.compile(r"\b(?:later|eventually|subsequently)\b")  # by an unknown while
 MADE_UP = Moment.of(2000, 1, 3)  # a Monday, in a leap year
 
 
@@ -65,6 +66,8 @@ class _Reader:
         self.days_of_writing = {0: Moment.of_day(today)} if today else {}  # by the depth of quotation in a mail
         self.reference: Time | None = None  # the last time of the main story
         self.dated: Time | None = None  # the last of those that has a month or a year
+        self.heading: Time | None = None  # the last one, from which the next heading goes on
+        self.latest: Moment | None = None  # of the main story's days
         self.calendars = count(1)
         self.present = sum(
             _speaks_of_present(e.written) for e, role in zip(expressions, roles, strict=True) if not role.is_quoted
@@ -101,6 +104,8 @@ class _Reader:
             if not (reference and reference.moment and own.moment.holds(reference.moment)) or own.moment.has_day:
                 self.reference = own
                 self.dated = own if own.moment.unknown in ("", "year") else self.dated
+                self.heading = own if own.role.is_heading else self.heading
+                self.latest = self.latest if _is_later(self.latest, own.moment) else own.moment
         elif reference and reference.moment:
             # An unknown while has passed, so nothing finer may be counted from the reference.
             step = written.step or written.offset or written.duration
@@ -112,6 +117,8 @@ class _Reader:
 
     def _context(self, *, for_day: bool = False) -> Time | None:
         """The reference, or else the time just before, if this one goes on from it within a range or a flashback."""
+        if self.role.is_heading and self.heading and not self.expression.ends_range:
+            return self.heading
         if self.times and (last := self.times[-1]).moment:
             in_flashback = self.role.is_perfect and last.role.is_perfect and self.sentence - last.sentence <= 1
             if self.expression.ends_range or in_flashback:
@@ -124,6 +131,23 @@ class _Reader:
             return None
         reach = 3 * SENTENCES_BACK if context.moment.has_clock else SENTENCES_BACK  # a log keeps to its day
         return context.moment if context.role.is_heading or self.sentence - context.sentence <= reach else None
+
+    def _day_of_clock(self) -> Moment:
+        """The story's day, but not one to which an earlier paragraph went back."""
+        context, day = self._context(for_day=True), self._recent_day()
+        if context and day and not day.has_clock and not context.role.is_heading and _is_later(self.latest, day):
+            day = None if re.search(r"\n\s*\n", self._since(context)) else day
+        return day or self._made_up("day")
+
+    def _since(self, earlier: Time) -> str:
+        return self.document.text[earlier.expression.end : self.expression.start]
+
+    def _follows_aside(self) -> bool:
+        """Whether its sentence has just named a later year in passing, which may be the one that it goes on from."""
+        last = self.times[-1] if self.times else None
+        if not (last and last.role.is_aside and last.sentence == self.sentence and last.expression.written.year):
+            return False
+        return self.dated is not None and _is_later(last.moment, self.dated.moment)
 
     def _made_up(self, unknown: str) -> Moment:
         return replace(MADE_UP, unknown=unknown, calendar=next(self.calendars))
@@ -156,7 +180,7 @@ class _Reader:
         if written.anchor:
             return self._of_anchor(written.anchor)
         if written.clock:
-            return self._recent_day() or self._made_up("day")
+            return self._day_of_clock()
         return None
 
     def _year(self, written: Written) -> int | None:
@@ -177,7 +201,8 @@ class _Reader:
         elif is_finer(step.unit, "month"):
             origin = self._recent_day() or (self._made_up("day") if step.unit in ("day", "week") else None)
         else:
-            origin = context.moment if context else None
+            has_moved_on = self._follows_aside() or (context and MOVES_ON.search(self._since(context)))
+            origin = context.moment if context and not has_moved_on else None
             if re.fullmatch("an? year earlier", self._words()) and self._is_about_present():  # as results compare
                 origin = self.today
         is_counted = step.origin == CONTEXT and step.unit == "week" and self._words().endswith(("later", "earlier"))
@@ -198,7 +223,7 @@ class _Reader:
     def _is_about_present(self) -> bool:
         """Whether a date without its year lies near the day of writing, and not near the time of the story."""
         context = self._context()
-        if self.today is None or self.expression.ends_range:
+        if self.today is None or self.expression.ends_range or (self.role.is_heading and self.heading):
             return False
         if context is None or context.role.is_beginning:
             return not self.is_history or self.old_years < 3
@@ -231,8 +256,12 @@ class _Reader:
             return _beside(options, self.today, written.side.count)
         chosen = self._by_tense(options, self.today)
         # A year that the text has just named may be meant as well, unless the date is only weeks from today.
-        has_rival = self.is_history or (
-            context and self.sentence - context.sentence <= 1 and not _is_near(context.moment, self.today, 2 * YEAR)
+        has_rival = (
+            self.is_history
+            or self.role.is_beginning
+            or (
+                context and self.sentence - context.sentence <= 1 and not _is_near(context.moment, self.today, 2 * YEAR)
+            )
         )
         if has_rival and not (written.side or self.role.is_ahead or _is_near(chosen, self.today, WEEKS)):
             return self._without_year(written, unit)
@@ -241,7 +270,12 @@ class _Reader:
     def _in_story(self, written: Written, unit: str) -> Moment | None:
         context, side = self._context(), written.side
         origin = context.moment if context and (side or not context.role.is_beginning) else None
-        if origin is None or origin.unknown not in ("", "year") or is_finer("year", origin.unit):
+        if (
+            origin is None
+            or origin.unknown not in ("", "year")
+            or is_finer("year", origin.unit)
+            or self._follows_aside()
+        ):
             return self._without_year(written, unit)
         options = _in_years_around(origin, written, unit)
         if side and side.count:
@@ -288,7 +322,13 @@ class _Reader:
             return _beside(options, origin, side.count)
         if not is_in_story:
             return in_week if in_week.holds(origin) else _beside(options, origin, 1 if self.role.is_ahead else -1)
-        back = 6 if self.role.is_perfect else 0 if self.role.is_ahead or self.expression.ends_range else 2
+        back = (
+            6
+            if self.role.is_perfect
+            else 0
+            if self.role.is_ahead or self.role.is_heading or self.expression.ends_range
+            else 2
+        )
         return next(option for option in options if option.start >= origin.widened("day").moved(-back, "day").start)
 
     def _origin_of_weekday(self, side: Step | None) -> tuple[Moment | None, bool]:
@@ -296,6 +336,8 @@ class _Reader:
         context, recent = self._context(for_day=True), self._recent_day()
         if side and side.origin == TODAY:
             return self.today, False
+        if self.role.is_heading and self.heading:
+            return recent, True
         if side or (self.expression.ends_range and context and context.expression.written.weekday is not None):
             return recent, True
         if context and recent and context.role.dates_depth is None:

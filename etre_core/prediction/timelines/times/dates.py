@@ -8,7 +8,8 @@ from etre_core.prediction.timelines.times.written import LINE, NEVER, Kind, Writ
 
 __all__: list[str] = []
 
-FIGURES = rf"(\d\d?)([/.-])(\d\d?)\2{w.YEAR}|(\d\d?)/(\d\d?)/\d\d"  # a date that starts with its day or its month
+# A date that starts with its day or its month. One without its year needs an "on".
+FIGURES = rf"(\d\d?)([/.-])(\d\d?)\2{w.YEAR}|\d\d?/\d\d?/\d\d|(?<=\bon )\d\d?/\d\d?(?! of)"
 CAPITAL = "(?-i:(?=[A-Z]))"
 DAY, MONTH = f"(?P<day>{w.DAY})", f"(?P<month>{w.MONTH})"
 # Words that may stand before a time.
@@ -21,6 +22,9 @@ OWNER = r"\b(?:the|an?|his|her|its|their) "
 def in_figures(words: str, orders: tuple[str, ...]) -> Written:
     """If the `orders` give two days, as for 03/04/2020, only the year counts."""
     numbers = [int(number) for number in re.findall(r"\d+", words)]
+    if len(numbers) == 2:
+        in_leap_year = in_figures(f"{words}/2000", orders)
+        return replace(in_leap_year, year=None) if in_leap_year.day else Written(unread=True)
     possible = [order for order in orders if numbers[order.index("M")] <= 12]
     days = {day for order in possible if (day := parsed(words, order))}
     year = numbers[orders[0].index("Y")]
@@ -122,7 +126,8 @@ DAYS = [
         _day,
         r"\bon ",
     ),
-    Kind(w.WEEKDAY, _weekday),
+    Kind(r"(?<=day )(?:the )?(\d\d?(?:st|nd|rd|th))(?! [a-z])", _day, NEVER),
+    Kind(rf"{w.WEEKDAY}(?! (?-i:Night|Times|Telegraph|School))", _weekday),
     Kind(r"(?-i:Mon|Tues?|Wed|Thu(?:rs?)?|Fri|Sat|Sun)\.?", _weekday, NEVER),
 ]
 MONTHS = [
@@ -147,6 +152,7 @@ YEARS = [
     Kind(rf"(?:the )?(?:{EARLY})?'(\d0)s()", _decade),
     Kind(rf"(?:the )?({w.ORDINAL})[ -]century(?: ({w.ERA}))?", _century),
     Kind(f"({w.YEAR})", _year, rf"{WHEN}|{EARLY}|{OF_YEAR}|{OWNER}|{LINE}|\("),
+    Kind(r"\d{3,4} ?(?-i:AH|A\.H\.|BP)", lambda _: Written(unread=True)),  # of other calendars
     Kind(r"the year (?:of our Lord )?(\d{3,4})", _year),
     Kind(r"([1-9]\d\d)", _year, r"(?<!\d )(?<!one )\bin "),
     Kind(r"'(\d\d)(?!')", _year, WHEN),

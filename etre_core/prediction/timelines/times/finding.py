@@ -25,11 +25,13 @@ TO = re.compile(r" ?[-–—] ?| (?:to|until|till|through|and|or) |, ", re.IGNOR
 # What follows a number that counts things, and what stands before a day that is no particular one.
 COUNTED = re.compile(
     r"[ -](?:(?!(?:was|has|is|his|as|its|this|thus|across|towards|perhaps|\w+ss|\w+is|\w+us)\b)[a-z]+s|[a-z]?[mgl]"
-    r"|people|men|women|children|feet|sheep|percent|per|ft|kg|lb|rpm|mph|million|billion|more|other|new)\b"
+    r"|people|men|women|children|feet|sheep|percent|per|ft|kg|lb|rpm|mph|million|billion"
+    r"|more|other|new|of the \d+|of \d+)\b"
 )
+AFTER_YEAR = re.compile(r"$|[,.;)]| (?:the|he|she|they|and|at|when)\b")  # one of three digits needs this
 ANY_DAY = re.compile(
-    r"(?:\b(?:every|each|one|a|per|any|first|second|third|fourth|final|last|Good|Easter|Palm|Black|Ash|USA|eve of"
-    r"|week of|anniversary of|(?:quarter|half|ten|five|twenty|minutes) (?:past|to))) $",
+    r"(?:\b(?:every|each|one|a|per|any|first|second|third|fourth|final|last|Good|Easter|Palm|Black|Bloody|Super|Ash"
+    r"|USA|eve of|week of|anniversary of|(?:quarter|half|ten|five|twenty|minutes) (?:past|to))) $",
     re.IGNORECASE,
 )
 MODIFIER = re.compile(
@@ -98,6 +100,8 @@ def _pieces(text: str, is_tagged: bytes) -> Iterator[Expression]:
         *steps.KINDS,
         NUMBER,
     ]
+    if clocks.IN_FOUR_DIGITS.search(text):
+        kinds.insert(0, clocks.BARE)
     patterns = [(kind, _compiled(f"{STARTS}(?:{kind.pattern}){ENDS}")) for kind in kinds]
     matches = [(found, kind) for kind, pattern in patterns for found in pattern.finditer(text)]
     done = 0
@@ -119,7 +123,7 @@ def _pieces(text: str, is_tagged: bytes) -> Iterator[Expression]:
 def _orders_of_figures(text: str) -> tuple[str, ...]:
     """A date such as 03/04/2020 is read as the document's other such dates are, if they leave no doubt."""
     numbers = [re.findall(r"\d+", found[0]) for found in _compiled(f"{STARTS}(?:{FIGURES}){ENDS}").finditer(text)]
-    orders = {"DMY" if int(a) > 12 else "MDY" for a, b, _ in numbers if (int(a) > 12) != (int(b) > 12)}
+    orders = {"DMY" if int(a) > 12 else "MDY" for a, b, *_ in numbers if (int(a) > 12) != (int(b) > 12)}
     return tuple(orders) if len(orders) == 1 else ("DMY", "MDY")
 
 
@@ -130,7 +134,10 @@ def _is_year(text: str, number: re.Match[str], has_lead: bool, is_tagged: bool) 
             re.search(r"\b(?:in|the|its) $", text[max(0, number.start() - 5) : number.start()], re.I)
         )
     if len(number[0]) == 3:
-        return has_lead and bool(re.match(r"[,.;]| (?:the|he|she|they|and|when)\b", text[number.end() :][:9]))
+        opens_sentence = text.endswith("In ", 0, number.start()) and re.match(" [A-Z][a-z]", text[number.end() :][:3])
+        return has_lead and bool(opens_sentence or AFTER_YEAR.match(text, number.end()))
+    if re.search(dates.OWNER + "$", text[max(0, number.start() - 7) : number.start()], re.IGNORECASE):
+        return bool(re.match(r"[ -]\w|–", text[number.end() : number.end() + 2]))  # "the 1998 treaty", not "the 1500"
     if is_tagged and re.search(r"(?:[,:.)] |post-|pre-)$", text[max(0, number.start() - 5) : number.start()]):
         return True
     is_round = int(number[0]) % 50 == 0
@@ -163,13 +170,13 @@ def _may_join(text: str, first: Expression, second: Expression) -> bool:
     if ours.keys() & theirs.keys() or both.keys() & {"duration", "unread"} or theirs.keys() & {"offset", "number"}:
         return False
     if "year" in theirs and "month" not in theirs and "era" not in theirs:  # a bare number
-        is_year = theirs["year"] > 999 or text[second.end : second.end + 1] in ",.;)"
+        is_year = theirs["year"] > 999 or AFTER_YEAR.match(text, second.end)
         if not is_year or re.match(r" (?:people|men|troops|soldiers)\b", text[second.end :][:12]) or "at" in glue:
             return False
     if ours.keys() == {"year"} and not (first.is_time and ours["year"] > 999 and glue.startswith(",")):
         return False
     if "number" in ours:  # the "5, 2019" of "March 3-5, 2019"
-        return theirs.keys() <= {"year"} and len(ours) == 1
+        return theirs.keys() <= {"year"} and len(ours) == 1 and glue in (" ", ", ")
     if ours.keys() <= {"offset", "anchor"}:
         return glue == " "
     unit = both["step"].unit if "step" in both else ""
@@ -267,6 +274,8 @@ def _unless_vague(text: str, whole: Expression) -> Expression:
         and written.short_year is None
         and _touches_figures(text, whole)
     ):
+        written = Written(unread=True)
+    if text.endswith("eve of ", 0, whole.start):
         written = Written(unread=True)
     if written.step and re.match(rf" or (?:so|two)\b| (?:{w.UNIT}s? )?and a half", text[whole.end :][:20]):
         written = Written(unread=True)

@@ -75,7 +75,8 @@ class Moment:
         """Its start, and the first instant after it. "The winter of 1914" may lie at either end of that year."""
         is_winter = self.unit == "season" and self.start.month == 12
         first = self.start.replace(month=1) if is_winter else self.start
-        return first, self.start + LENGTHS[self.unit]
+        last = self.start + LENGTHS[self.unit]
+        return first, min(last, self.start.replace(hour=0) + LENGTHS["day"]) if self.unit == "part" else last
 
     def holds(self, other: "Moment") -> bool:
         (first, last), (other_first, other_last) = self.bounds, other.bounds
