@@ -16,7 +16,7 @@ from etre_core.prediction.timelines.language import notice_on
             "The bill [reached] $2,000, which [hurt].",
             ["The bill reached $2,000", "The bill reached $2,000, which hurt"],
         ),
-        ("> He [fell] five days\n> before [admission].", ["He fell five days before admission", "admission"]),
+        ("> He [fell] five days\n> before [admission].", ["He fell five days before admission"] * 2),
         ("- 09:10 The fan [stopped] in the U.S.", ["09:10 The fan stopped in the U.S."]),
     ],
 )

@@ -181,7 +181,9 @@ def test_a_word_that_is_several_events_needs_an_id():
 def test_a_file_of_fixes_serves_a_chronology_of_several_documents(source, refused, capsys):
     other = marked("Rome [fell] in 476. It [rose] in 753 BC. It [shone] in June 1985. It [slept].").document
     write_documents([LIFE, other.model_copy(update={"id": "rome"})], source)
-    (fixes := source.with_name("fixes.csv")).write_text("Document;Event;Date;Before\nd;met;1979;\n")
+    (fixes := source.with_name("fixes.csv")).write_text(
+        "Document;Event;Date;Before;Remarks\nd;met;1979;;from her letter\n"
+    )
     rows = rows_of(written(source, "all.csv", "--chronology", "--fixes", str(fixes)))
     assert [f"{row['document']}:{row['event']}" for row in rows] == (
         ["rome:rose", "rome:fell", "d:met", "d:wed", "rome:shone", "d:left", "d:died", "rome:slept"]
@@ -191,6 +193,8 @@ def test_a_file_of_fixes_serves_a_chronology_of_several_documents(source, refuse
     assert printed[0].split()[:2] == ["rome", "BC0753"] and printed[-1].endswith("left out: 2.")
     assert list(chronology(map(Timeline, [LIFE, other]))["event"][:3]) == ["rose", "fell", "wed"]
     assert "it is an input" in refused("timeline", OLD, source, "--fixes", fixes, "--out", fixes)
+    fixes.write_text("document,event,date,befor\nd,met,1979,wed\n")
+    assert "line 2: unknown key 'befor'" in refused("timeline", OLD, source, "--fixes", fixes)
     for name, cause in (("", "has several documents"), ("x", "has no document 'x'")):
         fixes.write_text(f"document,event,date\n{name},met,1979\n")
         assert re.search(f"fixes.csv, line 2: .*{cause}", refused("timeline", OLD, source, "--fixes", fixes))

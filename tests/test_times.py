@@ -57,6 +57,7 @@ def test_whole_expressions_are_found_and_other_numbers_are_not(text):
         ("on the 2nd of March", "XXXX-03-02", "2024-03-02"),
         ("on 29 February", "XXXX-02-29", "2024-02-29"),
         ("on Monday 2 March", "XXXX-03-02", "XXXX-03-02"),  # in 2024 that was a Saturday
+        ("on 30 February", "", ""),
         ("on 31 June 2020", "", ""),
         ("last March", "", "2023-03"),
         ("next March", "", "2025-03"),
@@ -193,6 +194,7 @@ def test_the_text_completes_a_date(text, meant):
         ("Caesar (100–44 BC) [planned] it. It was [crowned] in 1066 AH.", "- -"),
         ("Prices [rose] from a year earlier. It was [postponed] from 3 May 2020 to 9 May 2020.", "- -"),
         ("He [ran] in the 1500. They were [shot] on Bloody Sunday.", "- -"),
+        ("It [fell] in 2000. It will [rise] 399 years later.", "2000 -"),
         ("It [fell] in Aug.2022.", "-"),
         ("> It [broke] yesterday.", "-"),
     ],

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import islice
 
 from etre_core.data.documents import Document
 from etre_core.prediction.timelines.clauses import clause_around, sentence_around
@@ -195,8 +194,9 @@ def _under_headings(document: Document, mentions: Sequence[Mention], times: Sequ
         if not heading.role.is_heading or not (dating := _of_time(document, times, number, is_own=False)):
             continue
         end, skipped = len(document.text), set()
-        for time in islice(times, number + 1, None):
-            if time.expression.written.duration or (time.moment and dating.moment.holds(time.moment)):
+        for time in times[number + 1 :]:
+            is_within = time.moment and dating.moment.holds(time.moment)
+            if not time.role.is_heading and (is_within or time.expression.written.duration):
                 continue
             skipped.add(time.sentence)
             if time.role.is_heading or not (time.role.is_limit or time.role.is_aside or time.role.is_perfect):

@@ -37,9 +37,14 @@ def read_fixes(given: Fixes) -> list[Fix]:
     """From a CSV file, or from dictionaries with the same keys."""
     if isinstance(given, str | Path):
         rows = sound(rows_of(path := with_home(given), ["event"]))
-        return [_fix(f"{path}, line {line}", row) for line, row in rows]
+        return [_fix(f"{path}, line {line}", _without_notes(row)) for line, row in rows]
     items = [given] if isinstance(given, Mapping) else given
     return [item if isinstance(item, Fix) else _fix(f"fixes, item {n}", item) for n, item in enumerate(items, 1)]
+
+
+def _without_notes(row: Mapping[str, str]) -> dict[str, str]:
+    """A file may have columns of the user's own, but none that looks like a fix."""
+    return {key: cell for key, cell in row.items() if key in (*KEYS, "after") or did_you_mean(key, KEYS)}
 
 
 def _fix(place: str, values: object) -> Fix:

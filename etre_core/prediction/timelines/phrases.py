@@ -15,7 +15,7 @@ BEFORE, AFTER = 12, 10  # words of a phrase on each side of its event, at most
 LEADS = re.compile(r"(?:[\s\"“*•#>+-]+|(?:and|but|so|that|as)\s+)*")
 ENDS = re.compile(r"(?:[\s!?\"”]|(?<!\.\w)\.)$")
 DANGLES = re.compile(r">+|an?|the|his|her|its|their|and|or|of|in|on|at|to|by|for|from|with|as|that|soon|shortly|just")
-COUNTS_FROM = re.compile(rf"\b{UNIT}s?[\s>]+(?:before|after)\b")
+COUNT = re.compile(rf"\b{UNIT}s?[\s>]+$")
 AUXILIARY = re.compile(r"ha[sd]|have|was|were|is|are|did|been")
 NO_SUBJECT = re.compile(r"(?:\s*(?:ha[sd]|have|w(?:as|ere|ill|ould)|is|are|did|been|also|then|later|not|\w+ly)\b)*\s*")
 
@@ -29,8 +29,8 @@ def phrase_of(document: Document, mention: Mention) -> Span:
             first = opening
         elif text.endswith(" and", 0, first):
             first = clause_around(document, first - 6, first - 5)[0]
-    if COUNTS_FROM.search(text, max(0, last - 16), last + 6):  # "five days | before admission"
-        last = clause_around(document, last + 7, last + 7)[1]
+    if text.startswith(("before", "after"), last) and COUNT.search(text, max(0, last - 16), last):
+        last = clause_around(document, last, last + 1)[1]  # "five days before admission" is not cut
     words_before = [word.start() for word in re.compile(r"\S+").finditer(text, first, event.start)]
     first = words_before[-BEFORE:][0] if words_before else event.start
     first = LEADS.match(text, first, event.start).end()  # type: ignore[union-attr]

@@ -23,6 +23,7 @@ YEARS_TO_ONE_PRESENT = 5  # a history has more earlier years than this for each 
 WEEKS, YEAR = timedelta(weeks=9), timedelta(days=366)
 NIGHT = timedelta(hours=8)  # a clock time is the next day's if that brings it within so long of the one before
 MOVES_ON = re.compile(r"\b(?:later|eventually|subsequently)\b")  # by an unknown while
+LAST_YEAR = 2199
 MADE_UP = Moment.of(2000, 1, 3)  # a Monday, in a leap year
 
 
@@ -86,6 +87,7 @@ class _Reader:
             moment = self._moment(written)
         except (ValueError, OverflowError):  # such as 31 June
             moment = None
+        moment = moment if moment and moment.year <= LAST_YEAR else None
         is_stated = moment is not None and _is_stated(written, moment)
         self.times.append(own := Time(expression, role, moment, is_stated, self.sentence))
         if moment and role.dates_depth is not None and moment.has_day and moment.unknown in ("", "year"):
@@ -141,6 +143,10 @@ class _Reader:
 
     def _since(self, earlier: Time) -> str:
         return self.document.text[earlier.expression.end : self.expression.start]
+
+    def _has_moved_on_from(self, earlier: Time) -> bool:
+        is_far = self.sentence - earlier.sentence > 3 * SENTENCES_BACK and not earlier.role.is_heading
+        return is_far or bool(MOVES_ON.search(self._since(earlier)[-2000:]))
 
     def _follows_aside(self) -> bool:
         """Whether its sentence has just named a later year in passing, which may be the one that it goes on from."""
@@ -201,7 +207,7 @@ class _Reader:
         elif is_finer(step.unit, "month"):
             origin = self._recent_day() or (self._made_up("day") if step.unit in ("day", "week") else None)
         else:
-            has_moved_on = self._follows_aside() or (context and MOVES_ON.search(self._since(context)))
+            has_moved_on = self._follows_aside() or (context and self._has_moved_on_from(context))
             origin = context.moment if context and not has_moved_on else None
             if re.fullmatch("an? year earlier", self._words()) and self._is_about_present():  # as results compare
                 origin = self.today
@@ -291,7 +297,7 @@ class _Reader:
 
     def _by_tense(self, options: Sequence[Moment], today: Moment) -> Moment | None:
         """The one that holds today, or else the next or the last. Without a tense, the nearest."""
-        if self.role.is_ahead is None or options[0].unit == "quarter":
+        if self.role.is_ahead is None or any(option.unit == "quarter" for option in options):
             return min(options, key=lambda option: abs(option.start - today.start), default=None)
         holding = [option for option in options if option.start <= today.start < option.bounds[1]]
         return holding[0] if holding else _beside(options, today, 1 if self.role.is_ahead else -1)

@@ -119,6 +119,7 @@ DAYS = [
     Kind(rf"(?<!\bin ){CAPITAL}{MONTH} ?(?:the )?{DAY}(?!-(?-i:[a-z]))", _day_and_month),
     Kind(rf"{MONTH} {DAY}(?=,? {w.YEAR})", _day_and_month),
     Kind(rf"(?<=\bon ){MONTH} {DAY}", _day_and_month),
+    Kind(rf"(?P<day>\d\d?)/\d\d? {MONTH}", _day_and_month),  # the night of 16/17 September
     Kind("|".join(w.HOLIDAYS), _holiday),
     # on the 8th, but not on the 8th floor
     Kind(
