@@ -36,7 +36,7 @@ def dates(text, **keys):
         "<1948>: born.\n- <1969>: wed.",
         "Born.\n\n---\n \n* <1969>: wed.",
         "He read John 3:16 in room 1904, won the set 21:15, and built a total of 1800 homes.",
-        "Deaths fell to 490 in <November 2008>, and 1 in 500, in the third quarter of the game.",
+        "Deaths fell to 490 in <November 2008>, and 1 in 500, in the third quarter or the second half.",
         "It ran on <March 3>–<5, 2019>, and in <1914>–<18>.",
     ],
 )
@@ -148,6 +148,7 @@ def test_a_range_keeps_both_its_ends(words, date, until):
         ("On July 8, 2019, about 1645, it [fell]. At 1641, he [called].", "2019-07-08T16:45 2019-07-08T16:41"),
         ("It [began] in 218 BC. He [won] in June 217 and [lost] the next year.", "BC0218 BC0217-06 BC0216"),
         ("They [finished] 12th in 2022-23. He [left] in April.", "2022 2023-04"),
+        ("In December 1944 it [fell]. In April it [rose]. In June 1944 it [shook].", "1944-12 1944-04 1944-06"),
         ("She [returns] a week from Monday.", "2024-03-25"),
         (
             "Monday, 29 December 1941\nHe [left] yesterday.\n\nWednesday 31st\nWe [sang].\n\nJan. 2nd\nHe [came].",

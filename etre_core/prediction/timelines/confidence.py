@@ -13,9 +13,9 @@ from etre_core.prediction.timelines.ordering import CERTAIN, Floats, Placing
 
 __all__: list[str] = []
 
-# Of a logistic regression on `doubts`, and then its intercept. Notebook 10 fits them on dev documents of five genres.
-WEIGHTS = (-1.13, 0.9, -0.3)
-HIGHEST, HIGHEST_INFERRED = 0.99, 0.95  # a date may be another event's, and one that is inferred may be wrong
+# Of a logistic regression on `doubts`, and then its intercept. Notebook 10 fits them on dev documents of five corpora.
+WEIGHTS = (-1.04, 0.84, -1.11)
+HIGHEST, HIGHEST_STATED = 0.95, 0.99  # the model may be sure and wrong, and even a stated date may be another event's
 FLOOR = 0.02  # under the logarithm
 TRUST_STATED, TRUST_INFERRED = 0.99, 0.9  # the share of the dates in a pair that they decide, beside the model
 VAGUE_SHARE = 0.1  # of an answer that gives no order, which counts as doubt
@@ -34,11 +34,12 @@ def doubts(placing: Placing) -> Floats:
     return np.log(np.stack([expected + FLOOR, np.maximum(count, 1)], axis=1))
 
 
-def confidences(placing: Placing, inferred: list[int]) -> Floats:
-    """`inferred` are the events with such a date. An event that nothing orders against any other has 0.5."""
+def confidences(placing: Placing, stated: list[int]) -> Floats:
+    """The text or the user gives the dates of the events `stated`. One that nothing orders has 0.5."""
     *slopes, intercept = WEIGHTS
-    chances = expit(doubts(placing) @ slopes + intercept).clip(max=HIGHEST)
-    chances[inferred] = chances[inferred].clip(max=HIGHEST_INFERRED)
+    highest = np.full(len(placing.positions), HIGHEST)
+    highest[stated] = HIGHEST_STATED
+    chances = np.minimum(expit(doubts(placing) @ slopes + intercept), highest)
     answers = placing.answers
     says_something = (answers.before != answers.after) | (placing.decided != 0)
     is_placed = np.isin(np.arange(len(chances)), answers.pairs[says_something])

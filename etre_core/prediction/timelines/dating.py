@@ -107,7 +107,7 @@ def _respectively(
 
 def _owner(mentions: Sequence[Mention], events: range, chances: Mapping[int, float]) -> Mention | None:
     """The event whose tense tells which Tuesday is meant."""
-    ranks = {event: (not mentions[event].is_noun, chances[event]) for event in events}
+    ranks = {event: (chances[event] >= IN_CLAUSE, not mentions[event].is_noun, chances[event]) for event in events}
     return mentions[max(ranks, key=ranks.__getitem__)] if ranks else None
 
 
@@ -132,7 +132,7 @@ def _dating(
     for number in usable:  # "On Monday it failed at 17:00" has the hour
         if _is_within(times[number].moment, times[chosen].moment):
             chosen = number
-    is_own = bool(own & {chosen, chosen + 1}) or chances.get(chosen) == PAIRED
+    is_own = bool(blocking) or chances.get(chosen) == PAIRED
     return _of_time(document, times, chosen, is_own)
 
 

@@ -62,8 +62,8 @@ def mentions_of(document: Document, events: Sequence[Event], reading: Reading | 
         before = " " + re.sub(r"\s+", " ", document.text[clause[0] : event.start])[-200:]
         lower = before.lower()
         is_noun = bool(NOUN.search(lower))
-        if tenses:
-            opens_clause = not re.search(r"\w", lower) and not document.text.endswith("ed", 0, event.end)
+        if tenses and not document.text.endswith("ed", 0, event.end):
+            opens_clause = not re.search(r"\w", lower)
             is_noun = tenses[number]["NONE"] > (0.1 if is_noun or opens_clause else 0.5)
         is_due = lower.endswith((" is ", " are ", " am ")) and DUE.match(document.text, event.start, clause[1])
         is_ahead: bool | None = True if FUTURE.search(lower) or is_due else None if is_noun else False

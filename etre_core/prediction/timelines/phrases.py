@@ -66,8 +66,9 @@ def listed(document: Document, mentions: Sequence[Mention], dates: Mapping[int, 
 
 
 def _rank(document: Document, mention: Mention) -> tuple[bool, bool, bool]:
-    is_auxiliary = AUXILIARY.fullmatch(document.text, mention.event.start, mention.event.end)
-    return mention.is_noun, mention.is_infinitive, bool(is_auxiliary)
+    word = document.text[mention.event.start : mention.event.end]
+    is_subject = word.istitle() and not word.endswith("ed")  # "Work began"
+    return mention.is_noun, mention.is_infinitive, is_subject or bool(AUXILIARY.fullmatch(word))
 
 
 def on_one_line(words: str) -> str:

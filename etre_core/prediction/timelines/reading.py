@@ -25,7 +25,7 @@ __all__: list[str] = []
 NEXT, DISTANT = 80, 20  # each event is paired with so many that follow it, and with so many drawn from all the rest
 CHUNK = 4_096  # far pairs at a time
 TIME_REACH = 7  # sentences after a time, in which an event may take it
-ORDER_SHARE = 0.9  # of the question ORDER in a near pair's answer, beside the model's own
+ORDER_SHARE = 0.9  # of the question ORDER in a near pair's answer, beside the model's own. Chosen on dev.
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Reading:
         near[near], pairs = together, [pair for pair, kept in zip(pairs, together, strict=True) if kept]
         sides = torch.zeros(len(numbers), 2)
         sides[near] = _sides(self._ask(pairs, None), model.labels)
-        if ORDER in model.questions:  # which has learnt from pairs that are several sentences apart
+        if ORDER in model.questions:  # which has learnt from far pairs, and from text that is not news
             sides[near] = sides[near].lerp(_sides(self._ask(pairs, ORDER), model.questions[ORDER]), ORDER_SHARE)
         if type(model) is RelationModel and type(model.head) in (MeanHead, PairHead) and not near.all():
             sides[~near] = torch.cat(list(self._far(events, torch.from_numpy(numbers[~near]))))

@@ -34,7 +34,6 @@ TIME_COLUMNS = ["start", "end", "words", "value"]
 REFERENCES = {"PRESENT_REF": "now|current(ly)?", "PAST_REF": "recent.*|(the )?past", "FUTURE_REF": "(the )?future|soon"}
 # The weight of a pair that dates decide, where the model's answer has at most 1. A bare weekday is weak evidence.
 COMPLETED, WEAK = 20.0, 3.0
-TEXT_ORDER = 0.0  # added to the model's answer for the order of the text
 
 
 @dataclass(frozen=True)
@@ -60,10 +59,6 @@ def analyse(
     datings |= {event: Dating(moment, USER) for event, moment in given.items() if moment}
     datings = _allowed_by(pairs, datings, events, document.id)
     answers = reading.answers(events) if reading else _of_relations(document, events)
-    if reading:
-        answers = Answers(
-            answers.pairs, (1 - TEXT_ORDER) * answers.before + TEXT_ORDER, (1 - TEXT_ORDER) * answers.after
-        )
     placing = place(len(events), answers, _stretches(datings), pairs)
     return Analysis(mentions, times, datings, placing, {earlier for earlier, _ in pairs})
 
@@ -120,7 +115,7 @@ def tables(document: Document, analysis: Analysis) -> dict[str, list[Line]]:
     own_dates = {event: d.moment.shown for event, d in datings.items() if not d.is_borrowed and d.moment.shown}
     users = analysis.fixed | {event for event, dating in datings.items() if dating.basis == USER}
     in_list = listed(document, analysis.mentions, own_dates) | users
-    chances = confidences(analysis.placing, [event for event, dating in datings.items() if dating.basis == INFERRED])
+    chances = confidences(analysis.placing, [event for event, dating in datings.items() if dating.basis != INFERRED])
     for number, mention in enumerate(analysis.mentions):
         event, dating = mention.event, datings.get(number)
         first, last = phrase_of(document, mention)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from itertools import count, pairwise
+from operator import itemgetter
 
 from etre_core.data.documents import Document
 from etre_core.prediction.timelines.clauses import clause_around
@@ -73,8 +74,9 @@ class _Reader:
         self.present = sum(
             _speaks_of_present(e.written) for e, role in zip(expressions, roles, strict=True) if not role.is_quoted
         )
-        years = [e.written.year for e, role in zip(expressions, roles, strict=True) if not role.is_aside]
-        self.old_years = sum(year < today.year - 1 for year in years if year) if today else 0
+        in_story = [e for e, role in zip(expressions, roles, strict=True) if not role.is_aside]
+        self.years = [(e.start, e.written.year) for e in in_story if e.written.year]  # each with its place
+        self.old_years = sum(year < today.year - 1 for _, year in self.years) if today else 0
         self.is_history = self.old_years > YEARS_TO_ONE_PRESENT * self.present
 
     def read(self, expression: Expression, role: Role) -> None:
@@ -293,7 +295,16 @@ class _Reader:
         else:  # a story goes back only within its year
             back = 0 if self.expression.ends_range else min(MONTHS_BACK, origin.start.month - 1)
         earliest = origin.widened("month").moved(-back, "month").start
-        return next((option for option in options if option.start >= earliest), None)
+        chosen = next((option for option in options if option.start >= earliest), None)
+        is_guess = chosen and chosen.year > origin.year and not (origin.unknown or self.expression.ends_range)
+        if is_guess and self._next_year() == origin.year:  # the story has not left its year after all
+            return _in_year_of(origin, written, unit)
+        return chosen
+
+    def _next_year(self) -> int | None:
+        """The next one that the main story states."""
+        place = bisect_right(self.years, self.expression.start, key=itemgetter(0))
+        return self.years[place][1] if place < len(self.years) else None
 
     def _by_tense(self, options: Sequence[Moment], today: Moment) -> Moment | None:
         """The one that holds today, or else the next or the last. Without a tense, the nearest."""

@@ -115,7 +115,7 @@ def _pieces(text: str, is_tagged: bytes) -> Iterator[Expression]:
             is_time = _is_year(text, found, is_time, bool(is_tagged[start]))
         if written.month and not written.day and is_tagged[done - 1]:
             is_time = True
-        if written.period == "quarter":  # and not a game's
+        if written.period in ("quarter", "half"):  # and not a game's
             is_time = bool(BUSINESS.search(text, max(0, start - 200), done + 200))
         yield Expression(start, done, written, is_time)
 
