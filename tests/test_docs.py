@@ -107,9 +107,20 @@ def test_the_readmes_picture_is_of_the_text_above_it():
     [text] = re.findall(r"^> (.+)", README, re.MULTILINE)
     [record] = (json.loads(path.read_text()) for path in ROOT.glob("results/cpu/studies/timelines-*[0-9a-f].json"))
     assert record["documents"][0]["text"] == text
-    scores = pd.read_csv(ROOT / "results/cpu/tables/timeline_order.csv").set_index(["corpus", "split"])
-    stated = [f"{score:.1f}%" for score in scores.loc[("OmniTemp", "test"), ["timeline", "order of the text"]]]
-    assert re.findall(r"\d+\.\d%", README) == stated
+
+
+@pytest.mark.parametrize(
+    ("table", "corpora", "columns"),
+    [
+        ("timeline_dates", ["WikiWars", "TimeBank"], ["right", "wrong", "partial"]),
+        ("timeline_order", ["OmniTemp", "MACCROBAT", "CaTeRS"], ["timeline", "order of the text"]),
+    ],
+)
+def test_the_readmes_scores_of_timelines_are_those_of_the_tables(table, corpora, columns):
+    scores = pd.read_csv(ROOT / f"results/cpu/tables/{table}.csv").query("split == 'test'").set_index("corpus")
+    for corpus in corpora:
+        cells = " | ".join(f"{score:.1f}" for score in scores.loc[corpus, columns])
+        assert f"({corpus}) | {cells} |" in README
 
 
 def test_the_readmes_verdicts_are_those_of_the_claims():
