@@ -24,6 +24,11 @@ def test_a_phrase_is_a_plain_quotation(text, phrases):
     assert list(marked(text).events.sort_values("start")["phrase"]) == phrases
 
 
+def test_a_pronoun_that_a_tagger_took_for_an_event_gets_no_line():
+    events = marked("She [sailed] north, [where] [it] [met] ice.").events
+    assert list(events.query("listed")["event"]) == ["sailed", "met"] and len(events) == 4
+
+
 def test_the_printed_list_has_a_clause_once_with_its_word_marked_and_the_table_has_every_event():
     timeline = marked("Police [said] a [landslide] had [closed] it in 2019. It did not [open]. We hope to [dig].")
     assert len(timeline.events) == 5 and timeline.events["sentence"].iloc[-1] == "We hope to dig."

@@ -2,12 +2,16 @@
 
 import re
 from contextlib import suppress
+from itertools import product
+from types import SimpleNamespace
 
 import pytest
 from conftest import marked
 from hypothesis import given
 from hypothesis import strategies as st
 
+from etre_core.prediction.timelines.dating import date_events
+from etre_core.prediction.timelines.mentions import mentions_of
 from etre_core.prediction.timelines.times.moments import Moment, moment_of
 from etre_core.prediction.timelines.times.words import number_of
 
@@ -138,6 +142,14 @@ def test_a_range_keeps_both_its_ends(words, date, until):
         ),
         ("It [opened] in 1950. The following year it [grew]. Two years later it [shut].", "1950 1951 1953"),
         ("He [died] in 1990. He had [retired] six years earlier. A year later she [left].", "1990 1984 1991"),
+        ("It [sank] in 1985. She had [wed] in 1960; he [died] three years later.", "1985 1960 1963"),
+        (
+            "On 5 May 2022 he [came]. It had [begun] on 1 May, and [spread] a day later.",
+            "2022-05-05 2022-05-01 2022-05-02",
+        ),
+        ("He [died] on 15 March 44 BC. Thirteen years later she [won].", "BC0044-03-15 BC0031"),
+        ("It [broke] at midnight on 4 May 2019. An hour later he [came].", "2019-05-04T24:00 2019-05-05T01:00"),
+        ("He was [jailed] for two weeks on Monday.", "2024-03-11"),
         ("She was [discharged] on 9 May 2022. She [fell] two days after discharge.", "2022-05-09 2022-05-11"),
         ("It [began] in 221 BC. It [ended] in 218. The next year he [fled].", "BC0221 BC0218 BC0217"),
         ("It [fell] in 1 BC. A year later it [rose].", "BC0001 0001"),
@@ -197,6 +209,23 @@ def test_the_text_completes_a_date(text, meant):
         ("He [ran] in the 1500. They were [shot] on Bloody Sunday.", "- -"),
         ("It [fell] in 2000. It will [rise] 399 years later.", "2000 -"),
         ("It [fell] in Aug.2022.", "-"),
+        ("It [shut] in 1998. It had [opened] in 1950. Ten years later it [grew].", "1998 1950 -"),
+        (
+            "It [shut] in 1998. It had [opened] in 1950, and [grew] a year later. That year he [left].",
+            "1998 1950 1951 -",
+        ),
+        ("She was [born] in 1950. At the age of ten she [moved]. Two years later he [died].", "1950 - -"),
+        ("It [passed] in 2010. After a long dispute it [fell]. The next year it [rose].", "2010 - -"),
+        ("He [joined] in 1940. When he was 30 he [left]. The next year he [wed].", "1940 - -"),
+        ("It [opened] in 1990. During the slump it [shrank]. Two years later it [shut].", "1990 - -"),
+        ("She [came] in 1920. Over the next decade she [wrote]. The next year she [left].", "1920 - -"),
+        ("She [came] in 1920. She [wrote] for ten years. The next year she [left].", "1920 - -"),
+        ("It [left] at 9 pm on 4 May 2019. After 11 pm it [broke]. An hour later he [came].", "2019-05-04T21:00 - -"),
+        ("We [came] on 2 July 2018. We [stayed] overnight. At 7 am we [left].", "2018-07-02 - 07:00"),
+        ("It [fell] 30 days after the invoice of 1 March 2023.", "-"),
+        ("In the winter of 1946 it [froze]. That April it [flooded].", "1946-WI XXXX-04"),
+        ("We [meet] a week on Friday. They [sail] a fortnight today.", "- -"),
+        ("We [meet] on Saturday week. She [leaves] Monday after next.", "- -"),
         ("> It [broke] yesterday.", "-"),
     ],
 )
@@ -250,6 +279,14 @@ def test_times_decide_the_order(text, order):
 def test_times_that_cannot_be_compared_decide_nothing(text):
     events = marked(text).events
     assert list(events["position"]) == [1, 1] and list(events["confidence"]) == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(("words", "dated"), [("within two days", [0]), ("for two days", [0, 1])])
+def test_an_event_that_came_within_a_while_does_not_borrow_the_day(words, dated):
+    document = marked(f"It [failed] on 3 May 2020 and was [tested] {words}.").document
+    says_yes = SimpleNamespace(tagged_times=list, own_times=lambda *_: dict.fromkeys(product((0, 1), repeat=2), 0.9))
+    _, datings = date_events(document, mentions_of(document, document.events, None), None, says_yes)
+    assert sorted(datings) == dated
 
 
 def test_the_basis_says_whether_the_text_states_the_date_and_a_completed_one_is_less_sure():

@@ -119,13 +119,14 @@ def _dating(
 
     likely = sorted(filter(is_likely, chances), key=lambda number: (number not in own, -chances[number]))
     # A time of its own clause is never passed over for another, even if it is a limit or cannot be read.
-    blocking = [number for number in own if not times[number].expression.written.duration]
+    blocking = [number for number in own if not _is_length(document, times[number])]
     if blocking:
         likely = [number for number in likely if number in own]
     elif likely:  # nor is one that stands nearer
         likely = [number for number in likely if times[number].sentence == times[likely[0]].sentence]
     usable = [number - times[number].expression.ends_range for number in likely]
     usable = [number for number in usable if _can_date(document, mention, times[number])]
+    usable = [number for number in usable if not _dates_anchor(document, mention, times, number)]
     if not usable:
         return None
     chosen = min(usable, key=lambda number: _distance(mention, times[number])) if blocking else usable[0]
@@ -134,6 +135,12 @@ def _dating(
             chosen = number
     is_own = bool(blocking) or chances.get(chosen) == PAIRED
     return _of_time(document, times, chosen, is_own)
+
+
+def _is_length(document: Document, time: Time) -> bool:
+    """ "For two days" says how long an event took, and "within two days" says when it was."""
+    opening = document.text[time.expression.start : time.expression.end].lower()
+    return time.expression.written.duration is not None and not opening.startswith("within")
 
 
 def _distance(mention: Mention, time: Time) -> tuple[bool, int]:
@@ -164,6 +171,15 @@ def _can_date(document: Document, mention: Mention, time: Time) -> bool:
     if time.expression.written.anchor and 0 < mention.event.start - time.expression.end < 8:  # what it counts from
         return False
     return time.moment is not None and not time.role.is_limit
+
+
+def _dates_anchor(document: Document, mention: Mention, times: Sequence[Time], number: int) -> bool:
+    """In "it was due 30 days after the invoice of 1 March", the date is the invoice's."""
+    if number == 0:
+        return False
+    offset, expression = times[number - 1].expression, times[number].expression
+    is_one_phrase = re.fullmatch(r"[\w\s'’-]{1,40}", document.text[offset.end : expression.start])
+    return bool(offset.written.anchor and is_one_phrase and mention.event.start < offset.start)
 
 
 def _is_within(inner: Moment | None, outer: Moment | None) -> bool:

@@ -17,6 +17,7 @@ ENDS = re.compile(r"(?:[\s!?\"”]|(?<!\.\w)\.)$")
 DANGLES = re.compile(r">+|an?|the|his|her|its|their|and|or|of|in|on|at|to|by|for|from|with|as|that|soon|shortly|just")
 COUNT = re.compile(rf"\b{UNIT}s?[\s>]+$")
 AUXILIARY = re.compile(r"ha[sd]|have|was|were|is|are|did|been")
+PRONOUN = re.compile(r"it|its|s?he|her|hi[sm]|they|their|them|we|wh(?:o|ich|ere|en)", re.IGNORECASE)  # a tagger's slip
 NO_SUBJECT = re.compile(r"(?:\s*(?:ha[sd]|have|w(?:as|ere|ill|ould)|is|are|did|been|also|then|later|not|\w+ly)\b)*\s*")
 
 
@@ -50,7 +51,8 @@ def listed(document: Document, mentions: Sequence[Mention], dates: Mapping[int, 
     """
     by_clause = defaultdict[tuple[Span, bool], list[int]](list)
     for number, mention in enumerate(mentions):
-        by_clause[mention.clause, mention.kind == "saying"].append(number)
+        if not PRONOUN.fullmatch(document.text, mention.event.start, mention.event.end):
+            by_clause[mention.clause, mention.kind == "saying"].append(number)
     chosen, words = set[int](), set[str]()
     for numbers in by_clause.values():
         ranked = sorted(numbers, key=lambda number: _rank(document, mentions[number]))

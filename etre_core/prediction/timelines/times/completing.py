@@ -11,8 +11,9 @@ from operator import itemgetter
 from etre_core.data.documents import Document
 from etre_core.prediction.timelines.clauses import clause_around
 from etre_core.prediction.timelines.times.finding import Expression
-from etre_core.prediction.timelines.times.moments import Moment, is_finer
+from etre_core.prediction.timelines.times.moments import MIDNIGHT, Moment, is_finer
 from etre_core.prediction.timelines.times.roles import Role
+from etre_core.prediction.timelines.times.words import CARDINALS
 from etre_core.prediction.timelines.times.written import CONTEXT, EITHER, TODAY, Step, Written
 
 __all__: list[str] = []
@@ -23,7 +24,11 @@ SENTENCES_BACK = 3  # "the next day" and "at noon" count from a day that was nam
 YEARS_TO_ONE_PRESENT = 5  # a history has more earlier years than this for each "yesterday" or bare "Tuesday"
 WEEKS, YEAR = timedelta(weeks=9), timedelta(days=366)
 NIGHT = timedelta(hours=8)  # a clock time is the next day's if that brings it within so long of the one before
-MOVES_ON = re.compile(r"\b(?:later|eventually|subsequently)\b")  # by an unknown while
+MOVES_ON = re.compile(  # by an unknown while
+    r"\b(?:later|eventually|subsequently|[Aa]fter a (?:long|lengthy)|During the|for \w+ (?:years|decades)"
+    rf"|[Aa]t (?:the )?age|[Ww]hen (?:he|she|I) was (?:\d+|{'|'.join(CARDINALS)}))\b"
+)
+NIGHT_PASSES = re.compile(r"\b(?:overnight|(?:all|spent the|through the) night|slept)\b")
 LAST_YEAR = 2199
 MADE_UP = Moment.of(2000, 1, 3)  # a Monday, in a leap year
 
@@ -90,6 +95,8 @@ class _Reader:
         except (ValueError, OverflowError):  # such as 31 June
             moment = None
         moment = moment if moment and moment.year <= LAST_YEAR else None
+        if moment and (flashback := self._flashback_before_step()) and flashback.sentence == self.sentence:
+            role = replace(role, is_perfect=True)  # it belongs to the flashback, whatever its tense
         is_stated = moment is not None and _is_stated(written, moment)
         self.times.append(own := Time(expression, role, moment, is_stated, self.sentence))
         if moment and role.dates_depth is not None and moment.has_day and moment.unknown in ("", "year"):
@@ -127,7 +134,20 @@ class _Reader:
             in_flashback = self.role.is_perfect and last.role.is_perfect and self.sentence - last.sentence <= 1
             if self.expression.ends_range or in_flashback:
                 return last
+        if flashback := self._flashback_before_step():  # in a new sentence, the step may count from either
+            return flashback if flashback.sentence == self.sentence else None
         return self.reference if for_day else self.dated
+
+    def _flashback_before_step(self) -> Time | None:
+        """The 1866 of "She had married in 1866; he died three years later", if the story has stayed elsewhere."""
+        step = self.expression.written.step
+        if not (step and step.origin == CONTEXT and self.times):
+            return None
+        last = self.times[-1]
+        last_step = last.expression.written.step
+        is_glance = last_step and (last_step.count or 0) <= 0  # "six years earlier" keeps to the story's time
+        is_flashback = last.role.is_perfect and not last.role.is_aside and last is not self.reference
+        return last if last.moment and is_flashback and not is_glance and self.sentence - last.sentence <= 1 else None
 
     def _recent_day(self) -> Moment | None:
         context = self._context(for_day=True)
@@ -141,6 +161,8 @@ class _Reader:
         context, day = self._context(for_day=True), self._recent_day()
         if context and day and not day.has_clock and not context.role.is_heading and _is_later(self.latest, day):
             day = None if re.search(r"\n\s*\n", self._since(context)) else day
+        if context and not context.role.is_heading and NIGHT_PASSES.search(self._since(context)[-2000:]):
+            day = day if day and day.has_clock else None  # a clock that runs on tells the day by itself
         return day or self._made_up("day")
 
     def _since(self, earlier: Time) -> str:
@@ -208,6 +230,8 @@ class _Reader:
             origin = self.today if not is_finer(step.unit, "day") else None  # the hour of writing is not known
         elif is_finer(step.unit, "month"):
             origin = self._recent_day() or (self._made_up("day") if step.unit in ("day", "week") else None)
+            if is_finer(step.unit, "day") and self.reference and self.reference.role.lead in ("before", "after", "by"):
+                origin = None  # "after midnight" gives no hour to count from
         else:
             has_moved_on = self._follows_aside() or (context and self._has_moved_on_from(context))
             origin = context.moment if context and not has_moved_on else None
@@ -288,6 +312,8 @@ class _Reader:
         options = _in_years_around(origin, written, unit)
         if side and side.count:
             return _beside(options, origin, side.count)
+        if side and origin.unit == "season" and origin.start.month == 12:  # a winter lies in two years
+            return self._without_year(written, unit)
         if side or origin.unit == "year":
             return _in_year_of(origin, written, unit)
         if self.role.is_perfect or self.role.lead == "since":
@@ -425,7 +451,7 @@ def _stepped(origin: Moment, step: Step, *, keeps_day: bool) -> Moment | None:
         return None
     moved = origin.moved(step.count, step.unit)
     if is_finer(step.unit, "day"):
-        return moved
+        return replace(moved, start=moved.start + timedelta.resolution) if origin.start.time() == MIDNIGHT else moved
     return moved.widened("day" if keeps_day and origin.has_day else step.unit)
 
 

@@ -34,6 +34,10 @@ ANY_DAY = re.compile(
     r"|USA|eve of|week of|anniversary of|(?:quarter|half|ten|five|twenty|minutes) (?:past|to))) $",
     re.IGNORECASE,
 )
+# "A week on Friday" and "Friday week" are not this Friday. "Jailed for a week on Friday" is.
+WEEKS_BEFORE = re.compile(r"(?<!for )(?<!to )\b(?:a|one|two|three) (?:weeks?|fortnight)(?: on)? $", re.IGNORECASE)
+WEEKS_AFTER = re.compile(r" (?:week|fortnight|after next|before last)\b(?![-'])")
+OVER_THE_NEXT = re.compile(r"\b(?:over|within|for) the (?:next|following) ", re.IGNORECASE)  # a length of time
 MODIFIER = re.compile(
     r"\b(?:(?:the )?(?:end|start|beginning|middle) of |(?:the )?(?:earl(?:y|ier)|later?|mid)[ -](?:in )?|fiscal )$",
     re.I,
@@ -181,6 +185,8 @@ def _may_join(text: str, first: Expression, second: Expression) -> bool:
         return glue == " "
     unit = both["step"].unit if "step" in both else ""
     has_year, has_day = both.keys() & {"year", "short_year"}, both.keys() & {"day", "weekday"} or unit == "day"
+    if has_year and unit not in ("", "day"):  # "in 44 BC. Ten years later"
+        return False
     if has_year and (both.get("period") in ("decade", "century") or "month" not in both or "side" in both):
         return False
     if both.keys() & {"clock", "part"} and not has_day and (unit or "month" in both):
@@ -275,8 +281,12 @@ def _unless_vague(text: str, whole: Expression) -> Expression:
         and _touches_figures(text, whole)
     ):
         written = Written(unread=True)
-    if text.endswith("eve of ", 0, whole.start):
+    weeks_before = WEEKS_BEFORE.search(text, max(0, whole.start - 25), whole.start)
+    is_other_week = weeks_before or WEEKS_AFTER.match(text, whole.end)
+    if text.endswith("eve of ", 0, whole.start) or (is_other_week and written.names_day and not written.day):
         written = Written(unread=True)
+    if written.step and OVER_THE_NEXT.search(text, max(0, whole.start - 8), whole.start + 14):
+        written = Written(step=replace(written.step, count=None))
     if written.step and re.match(rf" or (?:so|two)\b| (?:{w.UNIT}s? )?and a half", text[whole.end :][:20]):
         written = Written(unread=True)
     return replace(whole, written=written)
