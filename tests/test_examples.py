@@ -73,7 +73,7 @@ def user(project, stand_ins, monkeypatch):
         Path(path).write_text(STORY)
     for path in ("mine.jsonl", "gold.jsonl", "predicted.jsonl", "data/mine/all.jsonl"):
         write_documents(demo.train[20:30], path)
-    write_documents(demo.train[50:52], "texts/marked.jsonl")  # a tagger this small may find no event
+    write_documents(demo.train[50:52], "texts/marked.jsonl")
     for path, documents in {"mine": demo.train[30:40], "old": demo.train[40:50], "answers": demo4.test[:2]}.items():
         lines = [
             {"document": p.document.id, "source": p.source.id, "target": p.target.id, "label": p.label}
@@ -84,6 +84,7 @@ def user(project, stand_ins, monkeypatch):
         ]
         pd.DataFrame(lines).to_csv(f"{path}.csv", index=False)
     model = train_model("matres", epochs=1, adapters=2)
+    torch.nn.init.constant_(model.tagger.classifier[-1].bias, 1e3)  # so that it finds the words that examples name
     for folder in ("news", "models/matres"):
         save_model(model, folder)
     return project
