@@ -145,9 +145,11 @@ class _Reader:
             return None
         last = self.times[-1]
         last_step = last.expression.written.step
-        is_glance = last_step and (last_step.count or 0) <= 0  # "six years earlier" keeps to the story's time
+        if last_step and (last_step.count or 0) <= 0:  # "six years earlier" keeps to the story's time
+            return None
         is_flashback = last.role.is_perfect and not last.role.is_aside and last is not self.reference
-        return last if last.moment and is_flashback and not is_glance and self.sentence - last.sentence <= 1 else None
+        is_near = self.sentence - last.sentence <= 1
+        return last if last.moment and is_flashback and is_near else None
 
     def _recent_day(self) -> Moment | None:
         context = self._context(for_day=True)
@@ -451,7 +453,9 @@ def _stepped(origin: Moment, step: Step, *, keeps_day: bool) -> Moment | None:
         return None
     moved = origin.moved(step.count, step.unit)
     if is_finer(step.unit, "day"):
-        return replace(moved, start=moved.start + timedelta.resolution) if origin.start.time() == MIDNIGHT else moved
+        if origin.start.time() == MIDNIGHT:  # which is kept as a microsecond before 24:00
+            return replace(moved, start=moved.start + timedelta(microseconds=1))
+        return moved
     return moved.widened("day" if keeps_day and origin.has_day else step.unit)
 
 
