@@ -143,7 +143,7 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _html(options: argparse.Namespace) -> None:
-    from etre_core.experiments.site.build import build_site
+    from etre_core.experiments.reports.site.build import build_site
 
     print(build_site(options.results))
 

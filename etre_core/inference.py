@@ -9,9 +9,9 @@ from torch import Tensor
 from etre_core.data.batches import Batch, by_length
 from etre_core.data.contexts import Row
 from etre_core.data.documents import Pair
+from etre_core.encoders.states import KeptStates
 from etre_core.models import RelationModel, pair_states
 from etre_core.support.progress import bar
-from etre_core.support.states import KeptStates
 
 __all__ = ["normalised_pairs", "predict", "representations"]
 

@@ -10,17 +10,17 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from etre_core.data.batches import Batch, collate
 from etre_core.data.contexts import Row, Span, encode, encode_texts
 from etre_core.data.documents import Pair
+from etre_core.encoders.adapters import add_adapters
+from etre_core.encoders.cards import starting_weights, with_starting_encoder
+from etre_core.encoders.frozen import FrozenStates
+from etre_core.encoders.lean import make_lean
+from etre_core.encoders.loading import encoder_commit, freeze, load_encoder, refusing, token_limit
+from etre_core.encoders.packing import can_pack, through
+from etre_core.encoders.states import StoredStates
 from etre_core.errors import InputError
 from etre_core.settings import Settings
-from etre_core.support.adapters import add_adapters
-from etre_core.support.cards import starting_weights, with_starting_encoder
-from etre_core.support.encoders import encoder_commit, freeze, load_encoder, refusing, token_limit
 from etre_core.support.files import encoder_identity
-from etre_core.support.frozen import FrozenStates
 from etre_core.support.hardware import choose_device, choose_precision, keep_few_kernels
-from etre_core.support.lean import make_lean
-from etre_core.support.packing import can_pack, through
-from etre_core.support.states import StoredStates
 
 __all__ = ["BiLSTMHead", "Head", "MeanHead", "PairHead", "RelationModel", "pair_states"]
 

@@ -13,13 +13,13 @@ from torch import Tensor, nn
 from etre_core.data.batches import Batch, deal
 from etre_core.data.contexts import Row
 from etre_core.data.documents import Pair
+from etre_core.encoders.lean import narrow_gradients, step_in_turn
 from etre_core.inference import predict
 from etre_core.metrics import confusion_matrix, score
 from etre_core.models import RelationModel
 from etre_core.settings import Settings
 from etre_core.support.checkpoints import TrainingState, learnt, load_learnt
 from etre_core.support.hardware import keep_freed_memory
-from etre_core.support.lean import narrow_gradients, step_in_turn
 from etre_core.support.progress import bar, say
 
 __all__ = ["Task", "Trained", "move_average", "shuffled", "train"]

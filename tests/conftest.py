@@ -9,6 +9,7 @@ from pathlib import Path
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # tensors this small gain nothing from threads
 
+import nbformat
 import pytest
 import torch
 import yaml
@@ -16,8 +17,8 @@ from hypothesis import settings as hypothesis_settings
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
-from etre_core.data import Document, Event, load_corpus, pairs_of
-from etre_core.data.synthetic import PEOPLE, VERBS
+from etre_core.data import Document, Event, Pair, load_corpus, pairs_of
+from etre_core.data.synthetic.demo import PEOPLE, VERBS
 from etre_core.methods.baseline import baseline
 from etre_core.prediction import Timeline
 from etre_core.settings import Settings
@@ -29,6 +30,7 @@ hypothesis_settings.load_profile("seeded")
 ROOT = Path(__file__).parents[1]
 DEVICE = os.environ.get("ETRE_TEST_DEVICE", "cpu")
 WORDS = "had will before after while just as and midway maybe the of event is end beginning vague same ##ed"
+real = pytest.mark.skipif(not os.environ.get("ETRE_MIRROR"), reason="set ETRE_MIRROR to test on the real corpora")
 
 
 def make_tokenizer():
@@ -166,3 +168,27 @@ def marked(text, **keys):
     starts = [(found.start() - 2 * n, found[1]) for n, found in enumerate(re.finditer(r"\[(.*?)\]", text))]
     events = [Event(id=word, start=start, end=start + len(word)) for start, word in starts]
     return Timeline(Document(id="d", text=re.sub(r"[][]", "", text), events=events, **keys))
+
+
+def same_weights(first, second):
+    return all(torch.equal(weight, second[name]) for name, weight in first.items())
+
+
+def pair_in(text, source, target):
+    events = [Event(id=word, start=text.index(word), end=text.index(word) + len(word)) for word in (source, target)]
+    return Pair(Document(id="d", text=text, events=events), *events)
+
+
+def edit(path, old, new):
+    notebook = nbformat.read(path, 4)
+    [cell] = [cell for cell in notebook.cells if old in cell.source]
+    cell.source = cell.source.replace(old, new)
+    nbformat.write(notebook, path)
+
+
+def add_notebook(project, tables, *more):
+    notebook = nbformat.read(project / "notebooks/02_baselines.ipynb", 4)
+    start = "from etre_core.experiments import Experiment\nexperiment = Experiment.from_notebook(globals())"
+    notebook.cells[2:] = [nbformat.v4.new_code_cell(source) for source in (start, tables, *more)]
+    notebook.cells[3].metadata["tags"] = ["tables"]
+    nbformat.write(notebook, project / "notebooks/20_mine.ipynb")

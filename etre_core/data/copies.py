@@ -10,8 +10,6 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from etre_core.data.documents import Document, pairs_of
 
-__all__: list[str] = []
-
 RUN = 4  # words in a row
 MIN_SHARED = 10  # runs, which is 13 words. Short sentences may share fewer by chance.
 MAX_OWNERS = 20  # of a run. More add nothing to a group of copies, and would make time quadratic.

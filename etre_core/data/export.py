@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from etre_core.data.corpora import CORPORA, read_source
+from etre_core.data.corpora.catalog import CORPORA, read_source
 from etre_core.data.documents import Document, as_lines
-from etre_core.data.formats import SUFFIXES
+from etre_core.data.formats.readers import SUFFIXES
 from etre_core.data.splits import SPLITS
 from etre_core.support.files import with_home, write_text
 from etre_core.support.overwriting import (
@@ -18,8 +18,6 @@ from etre_core.support.overwriting import (
     source_files,
 )
 from etre_core.support.progress import say
-
-__all__: list[str] = []
 
 
 def export(source: str, out: Path, matres_split: str) -> None:

@@ -7,8 +7,6 @@ from difflib import get_close_matches
 from etre_core.errors import InputError
 from etre_core.relations import INTERVAL_LABELS, SYNONYMS, standard
 
-__all__: list[str] = []
-
 _ALIKE = ("IBEFORE", "IAFTER")  # TimeML's own, and no slips
 
 

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-__all__: list[str] = []
-
 _LINE = re.compile(r"(?P<quotes>(?:[ \t]*>)*+)(?P<rest>[^\n\r\f\v\x85\u2028\u2029]*)(?:\r\n|.|\Z)", re.DOTALL)
 # Bullets, arrows, ticks, emoji, and the private signs of word processors.
 SYMBOL = "[•‣·→■-◿☀-➿⭐\uf0a7\uf0b7\U0001f300-\U0001faff]\ufe0f?"

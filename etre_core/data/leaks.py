@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from etre_core.data.copies import runs_of, words_of
-from etre_core.data.corpora import load_corpus
+from etre_core.data.corpora.catalog import load_corpus
 from etre_core.data.documents import Document
 
 __all__ = ["without_copies"]

@@ -11,8 +11,6 @@ from etre_core.data.batches import Batch, deal
 from etre_core.data.contexts import Row
 from etre_core.data.documents import Pair
 
-__all__: list[str] = []
-
 MAX_TOKENS = 1_200  # of a passage. A pair whose events fall into two passages of a long document is left out.
 SHORT = 80  # tokens. Shorter rows are dealt apart from the others, so that each step has some of both.
 

@@ -5,22 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from etre_core.data.caters import read_caters
-from etre_core.data.corpora import fingerprint, load_corpus
+from etre_core.data.corpora.catalog import fingerprint, load_corpus
+from etre_core.data.corpora.caters import read_caters
+from etre_core.data.corpora.maccrobat import read_maccrobat
+from etre_core.data.corpora.omnitemp import read_omnitemp
+from etre_core.data.corpora.tdg import read_tdg
+from etre_core.data.corpora.timebank import read_timebank
 from etre_core.data.documents import Document, Event, Pair, as_lines, in_text_order, pairs_of
 from etre_core.data.leaks import public_held_out, without_copies
-from etre_core.data.maccrobat import read_maccrobat
-from etre_core.data.omnitemp import read_omnitemp
-from etre_core.data.plain.sentences import FINGERPRINT, plain_sentences
 from etre_core.data.shares import corpus_for
-from etre_core.data.stories import read_sketches, read_stories
-from etre_core.data.tdg import read_tdg
-from etre_core.data.timebank import read_timebank
+from etre_core.data.synthetic.plain.sentences import FINGERPRINT, plain_sentences
+from etre_core.data.synthetic.stories import read_sketches, read_stories
 from etre_core.errors import InputError
 from etre_core.settings import Settings
 from etre_core.support.files import digest
-
-__all__: list[str] = []
 
 PLAIN, STORIES, SKETCHES, ORDER = "plain", "stories", "sketches", "order"
 # The corpora that share the question ORDER, with the weight of a pair.

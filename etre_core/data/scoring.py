@@ -8,15 +8,13 @@ from typing import Any
 import torch
 from tabulate import tabulate
 
-from etre_core.data.answers import Item, Key, Stray, read_answers
-from etre_core.data.corpora import CORPORA, documents_to_score
+from etre_core.data.corpora.catalog import CORPORA, documents_to_score
 from etre_core.data.documents import Document
+from etre_core.data.formats.answers import Item, Key, Stray, read_answers
 from etre_core.data.labels import hint
 from etre_core.errors import InputError
 from etre_core.metrics import confusion_matrix, label_scores, score
 from etre_core.relations import INTERVAL_LABELS, INVERSE, VAGUE
-
-__all__: list[str] = []
 
 NO_ANSWER = ""  # a class of its own. Unlike VAGUE, it lowers precision under every rule, so silence never pays.
 

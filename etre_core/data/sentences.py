@@ -10,8 +10,6 @@ from pathlib import Path
 from etre_core.data.layout import SYMBOL, lines_of
 from etre_core.support.files import digest
 
-__all__: list[str] = []
-
 # Pairs grow with the square of a sentence's events, and two sentences should fit into an encoder's 512 tokens.
 MAX_SENTENCE, PIECE, MAX_EVENTS = 1_000, 500, 50  # characters, characters, events
 

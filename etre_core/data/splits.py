@@ -9,8 +9,6 @@ from etre_core.data.documents import Document
 from etre_core.errors import InputError
 from etre_core.support.progress import say
 
-__all__: list[str] = []
-
 Parts = dict[str, list[Document]]  # by split, or all under `documents`
 
 SPLITS = ("train", "dev", "test")

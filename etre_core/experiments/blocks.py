@@ -15,8 +15,6 @@ from etre_core.support.files import digest
 from etre_core.support.hardware import choose_device, choose_precision, describe
 from etre_core.support.progress import say
 
-__all__: list[str] = []
-
 
 @dataclass(frozen=True)
 class Block:

@@ -10,15 +10,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from etre_core import project
-from etre_core.data.corpora import CORPORA
+from etre_core.data.corpora.catalog import CORPORA
 from etre_core.data.documents import sound
-from etre_core.data.spreadsheet import rows_of
+from etre_core.data.formats.spreadsheet import rows_of
 from etre_core.errors import InputError, did_you_mean, explain
+from etre_core.experiments.literals import tagged_values
 from etre_core.settings import Count, Group, Whole
 from etre_core.support.files import digest
-from etre_core.support.literals import tagged_values
-
-__all__: list[str] = []
 
 PACKAGED = Path(project.__file__).parent
 TUNING_SEEDS = 100  # those of tuning start above it, so that no run of a contrast has helped to choose a setting

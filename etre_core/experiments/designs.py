@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
-from etre_core.data.corpora import CORPORA
+from etre_core.data.corpora.catalog import CORPORA
 from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments.blocks import Block
 from etre_core.experiments.declarations import Layout
@@ -13,8 +13,6 @@ from etre_core.experiments.grids import Grids, matches
 from etre_core.experiments.parameters import read_profile
 from etre_core.experiments.profiles import Layer, Profile
 from etre_core.experiments.runs import Run
-
-__all__: list[str] = []
 
 Parts = tuple[str, str, str, str]  # of a block: its design, corpus, fold and seed
 

@@ -9,7 +9,7 @@ from functools import partial
 from torch import Tensor
 
 from etre_core import training
-from etre_core.data.corpora import CORPORA, Corpus
+from etre_core.data.corpora.catalog import CORPORA, Corpus
 from etre_core.data.documents import pairs_of
 from etre_core.data.shares import Candidates, corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
@@ -29,8 +29,6 @@ from etre_core.support.hardware import describe, peak_mb
 from etre_core.support.progress import say
 from etre_core.support.provenance import provenance
 from etre_core.training import Task, Trained
-
-__all__: list[str] = []
 
 # Runs that agree on these can be checked on one model.
 SHAPE = (

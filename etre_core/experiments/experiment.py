@@ -12,30 +12,30 @@ import pandas as pd
 from IPython.display import DisplayHandle, Markdown, display
 from matplotlib.figure import Figure
 
-from etre_core.data.corpora import CORPORA
+from etre_core.data.corpora.catalog import CORPORA
 from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments import execution
 from etre_core.experiments.batch.jobs import Scheduler
 from etre_core.experiments.blocks import runs_of
-from etre_core.experiments.contrasts import contrast_table
 from etre_core.experiments.declarations import Declared, saying_to_save
 from etre_core.experiments.designs import Designs
 from etre_core.experiments.display import use_house_style
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.parameters import Parameters, from_namespace, parse_parameters, read_profile
 from etre_core.experiments.profiles import Profile
+from etre_core.experiments.reports.contrasts import contrast_table
+from etre_core.experiments.reports.output import as_markdown, save_figure, save_table
+from etre_core.experiments.reports.score_tables import ScoreTable, departures_table, read_published, score_table
 from etre_core.experiments.results import Result, ensemble, system_of
 from etre_core.experiments.runs import Run, described, name_of
 from etre_core.experiments.store import Store, differing
 from etre_core.experiments.studies.benchmark import benchmarks
 from etre_core.experiments.studies.showcase import OWN_TEXTS, Showcase
 from etre_core.experiments.studies.timelines import Text, documents_from, timeline_records
-from etre_core.experiments.tables import ScoreTable, departures_table, read_published, score_table
 from etre_core.methods.registry import named_by_user
 from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Settings
 from etre_core.support.files import digest, file_name, find_root, with_home, write_text
-from etre_core.support.output import as_markdown, save_figure, save_table
 from etre_core.support.progress import say
 from etre_core.training import Trained
 

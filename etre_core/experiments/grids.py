@@ -9,15 +9,13 @@ from statistics import fmean
 from string import Template
 from typing import Any
 
-from etre_core.data.corpora import CORPORA
+from etre_core.data.corpora.catalog import CORPORA
 from etre_core.errors import InputError, did_you_mean, nearest
 from etre_core.experiments.declarations import Axis, Changes, Declared, Table
 from etre_core.experiments.profiles import Profile
 from etre_core.experiments.runs import Run, with_parents
 from etre_core.experiments.store import Store
 from etre_core.support.progress import warn
-
-__all__: list[str] = []
 
 # A list of the profile that may serve as rows or columns: the setting that it varies, and a value's label and heading.
 AXES = {

@@ -7,13 +7,11 @@ from typing import Any
 from pydantic import ConfigDict, ValidationError
 
 from etre_core.errors import InputError, explain, nearest
+from etre_core.experiments.literals import names_set, parse_yaml
 from etre_core.experiments.profiles import Layer, Plan, Several
 from etre_core.settings import ANY_SHARES, USUAL_NAMES, Group, Settings, validated
 from etre_core.support.files import read_text
-from etre_core.support.literals import names_set, parse_yaml
 from etre_core.support.progress import warn
-
-__all__: list[str] = []
 
 FLAT = ("corpus", "seeds", "encoder", "epochs", "device")
 

@@ -7,14 +7,12 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
-from etre_core.data.corpora import CORPORA
+from etre_core.data.corpora.catalog import CORPORA
 from etre_core.errors import InputError, explain
+from etre_core.experiments.batch.slurm import Slurm
 from etre_core.experiments.runs import Custom, Run
 from etre_core.methods.registry import METHODS, method_named, named_by_user
 from etre_core.settings import Count, Group, Hardware, Settings, Share, Weight, Whole, validated
-from etre_core.support.slurm import Slurm
-
-__all__: list[str] = []
 
 PAPERS = {"uast": "bilstm", "tempacl": "mean"}  # and the head of each one's base model
 SET_BY_GRIDS = {"method": "`cells` picks the runs", "pool": "`cells` picks the runs", "seed": "use `seeds`"}

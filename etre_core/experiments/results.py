@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 
 from etre_core.data.contexts import context
-from etre_core.data.corpora import Corpus
+from etre_core.data.corpora.catalog import Corpus
 from etre_core.data.documents import Pair, pairs_of
 from etre_core.data.shares import corpus_for, pool_for
+from etre_core.encoders.cards import files_read
 from etre_core.errors import InputError
 from etre_core.experiments.runs import check_reading
 from etre_core.experiments.store import DEFAULTS, Record, Store
@@ -24,7 +25,6 @@ from etre_core.prediction.evaluation import scored
 from etre_core.prediction.recipe import as_predictor
 from etre_core.prediction.saved import check_destination
 from etre_core.settings import Settings
-from etre_core.support.cards import files_read
 from etre_core.support.files import digest, with_home
 from etre_core.support.provenance import provenance
 from etre_core.training import Trained

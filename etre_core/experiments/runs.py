@@ -7,14 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from etre_core import training
-from etre_core.data.corpora import CORPORA, fingerprint
+from etre_core.data.corpora.catalog import CORPORA, fingerprint
 from etre_core.errors import InputError
 from etre_core.methods.registry import Method, method_named, other_inputs
+from etre_core.prediction.code import source_of
 from etre_core.settings import Settings
-from etre_core.support.code import source_of
 from etre_core.support.files import digest, encoder_identity
-
-__all__: list[str] = []
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from filelock import BaseFileLock, FileLock
 
-from etre_core.data.corpora import CORPORA
+from etre_core.data.corpora.catalog import CORPORA
 from etre_core.errors import InputError
 from etre_core.experiments.runs import Run, other_reading, with_parents
 from etre_core.methods.registry import METHODS, named_by_user
@@ -19,8 +19,6 @@ from etre_core.support.overwriting import check_replaceable, everything_in
 from etre_core.support.progress import say
 from etre_core.support.provenance import provenance
 from etre_core.support.spreadsheets import as_csv
-
-__all__: list[str] = []
 
 FORMAT = 1
 Record = dict[str, Any]

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from etre_core.consistency import allowed_triples, triangles
 from etre_core.data.batches import Batch
-from etre_core.data.corpora import CORPORA, load_corpus
+from etre_core.data.corpora.catalog import CORPORA, load_corpus
 from etre_core.data.documents import Pair, pairs_of
 from etre_core.ideas.ensembles import silver_pool
 from etre_core.ideas.students import certain_of_each_label
@@ -28,8 +28,6 @@ from etre_core.models import MeanHead, RelationModel
 from etre_core.relations import INVERSE, VAGUE, inverse_ids
 from etre_core.settings import Settings
 from etre_core.training import Curve, Task, Trained, move_average, shuffled, train
-
-__all__: list[str] = []
 
 Step = tuple[int, Batch]  # whose head learns from it, and a batch
 

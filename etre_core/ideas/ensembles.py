@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from etre_core.data.corpora import CORPORA, load_corpus
+from etre_core.data.corpora.catalog import CORPORA, load_corpus
+from etre_core.data.corpora.silver import read_silver
 from etre_core.data.documents import Pair, pairs_of
-from etre_core.data.silver import read_silver
 from etre_core.inference import predict
 from etre_core.losses import self_training_weights
 from etre_core.methods.baseline import cross_entropy
@@ -17,8 +17,6 @@ from etre_core.models import RelationModel
 from etre_core.prediction.texts import nearby_pairs
 from etre_core.settings import Settings
 from etre_core.training import Task, Trained, shuffled, train
-
-__all__: list[str] = []
 
 
 def silver_pool(settings: Settings) -> list[Pair]:

@@ -13,8 +13,6 @@ from etre_core.ideas.search import Recipe, Search, f1, mean_and_sd
 from etre_core.ideas.students import both_papers, certain_of_each_label
 from etre_core.settings import Settings
 
-__all__: list[str] = []
-
 OPTIONS: dict[str, Recipe] = {
     "Silver pool": {"silver": True},
     "Other corpus first": {"first": True},

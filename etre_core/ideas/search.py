@@ -18,8 +18,6 @@ from etre_core.intervals import Gap, paired_gap
 from etre_core.models import RelationModel
 from etre_core.support import cache
 
-__all__: list[str] = []
-
 Recipe = Mapping[str, Any]  # arguments of `experiment.run`. With `members`, its `fit` first takes their models.
 CROSS_VALIDATED = ("screening", "ladder", "plateau")  # the columns that hold no test score
 

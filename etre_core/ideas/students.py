@@ -29,8 +29,6 @@ from etre_core.settings import Settings
 from etre_core.training import Curve, Task, Trained, shuffled, train
 from etre_core.uncertainty import Estimate, estimate
 
-__all__: list[str] = []
-
 
 def certain_of_each_label(pool: Estimate, size: int, _generator: torch.Generator) -> Tensor:
     """The pairs with the lowest BALD within each label. The lowest of all would starve the harder labels."""

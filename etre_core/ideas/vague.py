@@ -12,8 +12,6 @@ from etre_core.models import RelationModel, pair_states
 from etre_core.relations import VAGUE, inverse_ids
 from etre_core.settings import Settings
 
-__all__: list[str] = []
-
 
 def disagreement(logits: Tensor, vague: int) -> Tensor:
     """log P, where P(c) = p(c)² and P(VAGUE) = 1 - Σ p(c)². p is the softmax over the other labels.

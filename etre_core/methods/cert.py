@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from etre_core.data.augmentation import swap_and_delete, translate
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import Row
 from etre_core.data.documents import Pair
 from etre_core.losses import KeyQueue, contrastive_loss
+from etre_core.methods.augmentation import swap_and_delete, translate
 from etre_core.methods.baseline import baseline
 from etre_core.models import RelationModel
 from etre_core.settings import Settings

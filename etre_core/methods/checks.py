@@ -2,16 +2,14 @@
 
 import torch
 
-from etre_core.data.augmentation import load_translator
 from etre_core.errors import InputError
+from etre_core.methods.augmentation import load_translator
 from etre_core.methods.encoder_k import augmented_rows
 from etre_core.methods.tempacl import contrasted_layers
 from etre_core.methods.uast import mc_dropout
 from etre_core.models import RelationModel
 from etre_core.settings import Settings
 from etre_core.training import Task
-
-__all__: list[str] = []
 
 
 @torch.no_grad()

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from etre_core.data.contexts import context
-from etre_core.data.corpora import Corpus
+from etre_core.data.corpora.catalog import Corpus
 from etre_core.data.documents import Pair, pairs_of
 from etre_core.data.shares import labelled_pairs
 from etre_core.geometry import sample_by_label, summarise, without_points
@@ -17,8 +17,6 @@ from etre_core.models import RelationModel
 from etre_core.samplers import SAMPLERS, easy_probabilities, weighting
 from etre_core.settings import Settings
 from etre_core.uncertainty import estimate, expectation
-
-__all__: list[str] = []
 
 
 def query_geometry(model: RelationModel, corpus: Corpus, settings: Settings) -> dict[str, Any]:

@@ -15,8 +15,6 @@ from etre_core.methods.baseline import cross_entropy
 from etre_core.models import RelationModel
 from etre_core.training import Batches, Objective, Task, shuffled
 
-__all__: list[str] = []
-
 Lesson = tuple[Batches[Batch], Objective[Batch]]
 
 POOL_BATCHES = 4  # a step's pool pairs fill at most so many batches, or a large pool would fill the memory

@@ -13,8 +13,6 @@ from etre_core.models import RelationModel
 from etre_core.settings import Settings
 from etre_core.training import Task, Trained, shuffled, train
 
-__all__: list[str] = []
-
 
 def build(
     settings: Settings,

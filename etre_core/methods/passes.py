@@ -15,8 +15,6 @@ from etre_core.support import cache
 from etre_core.support.progress import say
 from etre_core.training import Task, Trained
 
-__all__: list[str] = []
-
 
 def with_shared_passes(
     student: Callable[..., Trained],

@@ -6,10 +6,11 @@ from typing import Any
 
 from torch import Tensor
 
-from etre_core.data.corpora import Corpus
+from etre_core.data.corpora.catalog import Corpus
 from etre_core.data.documents import Pair
 from etre_core.data.questions import extra_documents, identity
 from etre_core.data.shares import copies_in_folds
+from etre_core.encoders.cards import model_folder, read_card
 from etre_core.errors import InputError
 from etre_core.methods import checks, diagnostics
 from etre_core.methods.baseline import baseline
@@ -23,10 +24,7 @@ from etre_core.methods.tempacl import tempacl
 from etre_core.methods.uast import control, gold_pool, self_training, uast
 from etre_core.models import RelationModel
 from etre_core.settings import Settings
-from etre_core.support.cards import model_folder, read_card
 from etre_core.training import Task, Trained
-
-__all__: list[str] = []
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """From one's own text to a timeline: saved models, finding events, and ordering them."""
 
+from etre_core.encoders.cards import starting_from
 from etre_core.prediction.evaluation import evaluate
 from etre_core.prediction.news import plain_scores, train_news
 from etre_core.prediction.predictor import Predictor
@@ -7,7 +8,6 @@ from etre_core.prediction.recipe import train_model
 from etre_core.prediction.saved import load_model, save_model
 from etre_core.prediction.texts import nearby_pairs, read_texts
 from etre_core.prediction.timeline import Timeline, chronology
-from etre_core.support.cards import starting_from
 
 __all__ = [
     "Predictor",

@@ -10,14 +10,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from etre_core.data.documents import Document, Found, as_lines
+from etre_core.encoders.cards import files_loaded
 from etre_core.errors import InputError
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.saved import load_model
 from etre_core.prediction.texts import each_text, input_files
-from etre_core.support.cards import files_loaded
 from etre_core.support.overwriting import add_to_ledger, check_replaceable, lies_in, named_by_out
-
-__all__: list[str] = []
 
 Convert = Callable[[Predictor, Sequence[Document]], list[str]]
 

@@ -8,16 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from etre_core.data.corpora import CORPORA, Corpus, documents_to_score, load_corpus
+from etre_core.data.corpora.catalog import CORPORA, Corpus, documents_to_score, load_corpus
 from etre_core.data.documents import Document, pairs_of
 from etre_core.data.scoring import gold_labels, rule_of, scores_of
 from etre_core.data.shares import corpus_for
+from etre_core.encoders.cards import model_folder, read_card
 from etre_core.errors import InputError
 from etre_core.metrics import confusion_matrix, score
 from etre_core.prediction.predictor import Predictor
 from etre_core.relations import INVERSE, START_POINTS, standard
 from etre_core.settings import ANY_SHARES, validated
-from etre_core.support.cards import model_folder, read_card
 from etre_core.support.progress import say
 
 __all__ = ["evaluate"]

@@ -6,9 +6,9 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from etre_core.data.corpora import load_corpus
+from etre_core.data.corpora.catalog import load_corpus
 from etre_core.data.documents import Document
-from etre_core.data.plain.sentences import plain_suite
+from etre_core.data.synthetic.plain.sentences import plain_suite
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.recipe import train_model
 from etre_core.prediction.saved import save_model

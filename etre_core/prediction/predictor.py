@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from etre_core.data.documents import Document, Pair, Relation, in_text_order, pairs_of
+from etre_core.encoders.states import KeptStates
 from etre_core.errors import InputError
 from etre_core.inference import over_kept_rows, predict
 from etre_core.methods.han import decode_consistently
@@ -25,7 +26,6 @@ from etre_core.prediction.timelines.table import analyse, tables
 from etre_core.relations import inverse_ids
 from etre_core.settings import Han
 from etre_core.support.progress import say
-from etre_core.support.states import KeptStates
 
 __all__ = ["Predictor"]
 

@@ -10,11 +10,14 @@ from typing import Any
 from torch import Tensor
 
 from etre_core import training
-from etre_core.data.corpora import CORPORA, Corpus
+from etre_core.data.corpora.catalog import CORPORA, Corpus
 from etre_core.data.documents import Document, Pair, as_lines, in_text_order, pairs_of
 from etre_core.data.leaks import without_copies
 from etre_core.data.questions import PLAIN, extra_documents
 from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
+from etre_core.encoders.adapters import merge_adapters
+from etre_core.encoders.cards import files_read, starting_from, with_starting_encoder
+from etre_core.encoders.loading import encoder_depth
 from etre_core.errors import InputError
 from etre_core.inference import predict
 from etre_core.methods.checks import check_layers
@@ -29,9 +32,6 @@ from etre_core.prediction.tagger import WORD, span_scores, train_tagger
 from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs, read_texts
 from etre_core.settings import ANY_SHARES, Settings, validated
 from etre_core.support import checkpoints
-from etre_core.support.adapters import merge_adapters
-from etre_core.support.cards import files_read, starting_from, with_starting_encoder
-from etre_core.support.encoders import encoder_depth
 from etre_core.support.files import digest, encoder_identity, with_home
 from etre_core.support.hardware import describe, return_freed_memory
 from etre_core.support.progress import say

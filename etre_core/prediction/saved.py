@@ -19,17 +19,8 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from etre_core.data.documents import Document, Event, Pair
-from etre_core.errors import InputError
-from etre_core.inference import predict
-from etre_core.methods.own import build
-from etre_core.methods.registry import named_by_user
-from etre_core.models import HEADS as HEAD_CLASSES
-from etre_core.models import RelationModel
-from etre_core.prediction.predictor import Predictor
-from etre_core.prediction.tagger import Tagger
-from etre_core.settings import validated
-from etre_core.support.adapters import merge_adapters
-from etre_core.support.cards import (
+from etre_core.encoders.adapters import merge_adapters
+from etre_core.encoders.cards import (
     ADAPTERS,
     CARD,
     CODE,
@@ -41,11 +32,20 @@ from etre_core.support.cards import (
     read_card,
     saved_files,
 )
+from etre_core.encoders.lean import ONEDNN, use_int8
+from etre_core.encoders.loading import encoder_checksum, quietly, refusing
+from etre_core.errors import InputError
+from etre_core.inference import predict
+from etre_core.methods.own import build
+from etre_core.methods.registry import named_by_user
+from etre_core.models import HEADS as HEAD_CLASSES
+from etre_core.models import RelationModel
+from etre_core.prediction.code import source_of
+from etre_core.prediction.predictor import Predictor
+from etre_core.prediction.tagger import Tagger
+from etre_core.settings import validated
 from etre_core.support.checkpoints import learnt, load_learnt
-from etre_core.support.code import source_of
-from etre_core.support.encoders import encoder_checksum, quietly, refusing
 from etre_core.support.files import digest, encoder_identity, with_home
-from etre_core.support.lean import ONEDNN, use_int8
 from etre_core.support.overwriting import check_replaceable, everything_in
 
 __all__ = ["load_model", "save_model"]

@@ -12,12 +12,10 @@ from torch import Tensor, nn
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import encode
 from etre_core.data.documents import Document, Event, Pair
+from etre_core.encoders.states import KeptStates
 from etre_core.inference import over_rows
 from etre_core.metrics import confusion_matrix, label_scores
 from etre_core.models import RelationModel
-from etre_core.support.states import KeptStates
-
-__all__: list[str] = []
 
 WORD = re.compile(r"(?<!\w)[^\W\d_][\w\u0300-\u036f]*")  # starts with a letter, and keeps its combining accents
 LONGEST_WORD = 40  # in characters; a longer one is a key, a hash or the like

@@ -8,10 +8,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from etre_core.data.documents import Document, Found, Relation, sound
-from etre_core.data.formats import SUFFIXES, files_to_read, read_file, read_lines, report_unread, without_brat_texts
-from etre_core.data.links import report
-from etre_core.data.mail import read_mail
-from etre_core.data.offsets import check_offsets
+from etre_core.data.formats.links import report
+from etre_core.data.formats.mail import read_mail
+from etre_core.data.formats.offsets import check_offsets
+from etre_core.data.formats.readers import (
+    SUFFIXES,
+    files_to_read,
+    read_file,
+    read_lines,
+    report_unread,
+    without_brat_texts,
+)
 from etre_core.data.sentences import MAX_EVENTS
 from etre_core.errors import InputError, OtherFormat
 from etre_core.support.files import decode, read_text, with_home

@@ -5,8 +5,6 @@ from pathlib import Path
 
 from etre_core.support.overwriting import check_replaceable, has_content
 
-__all__: list[str] = []
-
 
 def copy_project(folder: Path) -> None:
     """A file that the user has changed is never overwritten."""

@@ -21,8 +21,6 @@ from torch import Tensor
 from etre_core.support.files import cache_folder, replacing
 from etre_core.support.progress import say
 
-__all__: list[str] = []
-
 
 @dataclass(frozen=True)
 class Entry:

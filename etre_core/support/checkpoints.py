@@ -17,8 +17,6 @@ from etre_core.support import cache
 from etre_core.support.files import digest
 from etre_core.support.progress import say
 
-__all__: list[str] = []
-
 
 @dataclass
 class Resumable:

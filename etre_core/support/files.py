@@ -13,8 +13,6 @@ import pooch
 
 from etre_core.errors import InputError
 
-__all__: list[str] = []
-
 
 def cache_folder() -> Path:
     """Where corpora, weights and keys are kept: `ETRE_CACHE`, or the user's cache folder."""

@@ -13,8 +13,6 @@ import torch
 
 from etre_core.errors import InputError
 
-__all__: list[str] = []
-
 
 def choose_device(wish: str) -> torch.device:
     if wish == "auto":

@@ -15,8 +15,6 @@ from pydantic import TypeAdapter, ValidationError
 from etre_core.errors import InputError
 from etre_core.support.files import files_in, write_text
 
-__all__: list[str] = []
-
 LEDGER = ".etre-output.json"  # by name, each file that was written in its folder: its kind, checksum and source
 _ENTRIES = TypeAdapter(dict[str, dict[str, str]])
 

@@ -6,8 +6,6 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-__all__: list[str] = []
-
 T = TypeVar("T")
 _label = ""
 

@@ -8,8 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-__all__: list[str] = []
-
 
 def provenance(**versions: object) -> dict[str, Any]:
     packages = {package: version(package) for package in ("etre", "torch", "transformers")}

@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-__all__: list[str] = []
-
 FORMULA = re.compile(r"\s*[=+@-]")
 _NUMBER = r"[-+]?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|inf)"
 # Our tables' own cells, which programs read: -1.5; +0.4, -0.2; +1.4 (+0.7 to +2.1); and a row such as "+ Wider head".

@@ -11,15 +11,13 @@ import torch
 from submitit.core.utils import FailedJobError
 
 from etre_core.errors import InputError, RunError
+from etre_core.experiments.batch.processes import Child
 from etre_core.experiments.blocks import Block, finish
 from etre_core.experiments.execution import ensure
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.runs import Run, with_parents
 from etre_core.experiments.store import Store
-from etre_core.support.processes import Child
 from etre_core.support.progress import label_lines, say
-
-__all__: list[str] = []
 
 Work = Run | Block  # a block is one job, which keeps its runs on one machine
 

@@ -12,16 +12,14 @@ from pathlib import Path
 
 import nbformat
 
+from etre_core.experiments.batch.forked import forked_kernels
 from etre_core.experiments.batch.jobs import threads_for
+from etre_core.experiments.batch.kernels import execute
 from etre_core.experiments.experiment import Experiment
 from etre_core.experiments.studies.showcase import OWN_TEXTS
 from etre_core.support.files import write_text
-from etre_core.support.forked import forked_kernels
-from etre_core.support.kernels import execute
 from etre_core.support.overwriting import check_replaceable
 from etre_core.support.progress import say
-
-__all__: list[str] = []
 
 TIMED = {"speed", "saved_model"}  # work that needs an idle machine
 

@@ -11,10 +11,12 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from etre_core.data.corpora import CORPORA, load_corpus
+from etre_core.data.corpora.catalog import CORPORA, load_corpus
 from etre_core.errors import InputError
 from etre_core.experiments.batch.jobs import ProcessJob, Scheduler, SlurmJob, Work
+from etre_core.experiments.batch.processes import start_fork_server
 from etre_core.experiments.batch.rendering import check_renderings, render_all
+from etre_core.experiments.batch.slurm import executor_for
 from etre_core.experiments.blocks import Block, runs_of
 from etre_core.experiments.execution import check_runs
 from etre_core.experiments.experiment import Experiment
@@ -22,11 +24,7 @@ from etre_core.experiments.grids import Grids
 from etre_core.experiments.parameters import Parameters, from_assignments, read_parameters
 from etre_core.experiments.runs import Run
 from etre_core.support.files import find_root
-from etre_core.support.processes import start_fork_server
 from etre_core.support.progress import say
-from etre_core.support.slurm import executor_for
-
-__all__: list[str] = []
 
 
 def run_notebooks(

@@ -13,6 +13,8 @@ import torch
 
 from etre_core.data.batches import by_length, deal
 from etre_core.data.contexts import Row, encode
+from etre_core.encoders.loading import load_encoder, token_limit
+from etre_core.experiments.batch.processes import in_new_process
 from etre_core.experiments.execution import load_task
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.profiles import Studies
@@ -23,12 +25,8 @@ from etre_core.experiments.studies.showcase import Showcase
 from etre_core.experiments.studies.timings import machine, profile_training, time_loop, time_size
 from etre_core.prediction import recipe
 from etre_core.settings import Settings
-from etre_core.support.encoders import load_encoder, token_limit
 from etre_core.support.files import digest, file_name
-from etre_core.support.processes import in_new_process
 from etre_core.support.progress import say
-
-__all__: list[str] = []
 
 VERSION = 2
 TRAINER_LOOPS, TRAINER_BATCH = ("conventional", "tuned"), 8  # its default, which `conventional` keeps

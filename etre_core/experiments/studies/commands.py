@@ -5,15 +5,13 @@ import time
 from pathlib import Path
 from typing import Any
 
-from etre_core.data.corpora import load_corpus
+from etre_core.data.corpora.catalog import load_corpus
+from etre_core.encoders.lean import ONEDNN
+from etre_core.experiments.batch.processes import in_new_process
 from etre_core.experiments.studies.showcase import Showcase
 from etre_core.prediction import evaluate, load_model, train_model
 from etre_core.support.hardware import peak_mb
-from etre_core.support.lean import ONEDNN
-from etre_core.support.processes import in_new_process
 from etre_core.support.progress import say
-
-__all__: list[str] = []
 
 
 def time_commands(showcase: Showcase, corpus: str, hardware: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from etre_core.data.corpora import fingerprint, load_corpus
+from etre_core.data.corpora.catalog import fingerprint, load_corpus
 from etre_core.errors import InputError
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.store import Record, Store
@@ -15,8 +15,6 @@ from etre_core.support.cache import say_unsaved
 from etre_core.support.files import cache_folder, digest, encoder_identity
 from etre_core.support.hardware import describe
 from etre_core.support.progress import say
-
-__all__: list[str] = []
 
 OWN_TEXTS = "These texts are your own, so the results go where git ignores them: trials/"
 

@@ -20,8 +20,6 @@ from etre_core.prediction.timelines.ordering import Floats
 from etre_core.prediction.timelines.table import Analysis, Line, analyse, tables
 from etre_core.support.progress import say
 
-__all__: list[str] = []
-
 CASES = Path(__file__).with_name("hard_cases")
 SYNTHETIC = {"stories": data.read_stories, "sketches": data.read_sketches}
 REAL = {

@@ -14,8 +14,6 @@ from etre_core.prediction.timelines.confidence import misplaced
 from etre_core.prediction.timelines.table import Line
 from etre_core.prediction.timelines.times.moments import Moment, moment_of
 
-__all__: list[str] = []
-
 CONFIDENCES = (0.0, 0.6, 0.7, 0.8, 0.9)  # where the bins begin
 
 

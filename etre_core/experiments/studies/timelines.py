@@ -8,19 +8,17 @@ from typing import Any
 
 from etre_core.data import Document, read_tdg
 from etre_core.data.documents import checked
+from etre_core.encoders.cards import NEWS, model_folder, read_card
 from etre_core.errors import InputError, did_you_mean
+from etre_core.experiments.batch.processes import in_new_process
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.store import Record, Store
 from etre_core.experiments.studies.showcase import Showcase
 from etre_core.experiments.studies.timeline_measures import measure_scores
 from etre_core.prediction import Predictor, load_model
 from etre_core.prediction.timelines.days import as_day
-from etre_core.support.cards import NEWS, model_folder, read_card
 from etre_core.support.files import digest
 from etre_core.support.hardware import describe, peak_mb
-from etre_core.support.processes import in_new_process
-
-__all__: list[str] = []
 
 VERSION = 2  # of the timeline's rules; part of the records' names
 WORDS = (5_000, 50_000)

@@ -14,21 +14,19 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import Row
-from etre_core.data.corpora import CORPORA
+from etre_core.data.corpora.catalog import CORPORA
 from etre_core.data.documents import pairs_of
-from etre_core.data.synthetic import stories
+from etre_core.data.synthetic.demo import stories
+from etre_core.encoders.lean import ONEDNN, product
+from etre_core.encoders.loading import layer_stack
 from etre_core.inference import over_rows
 from etre_core.methods.baseline import cross_entropy
 from etre_core.methods.uast import mc_dropout
 from etre_core.models import RelationModel
 from etre_core.relations import INTERVAL_LABELS
 from etre_core.settings import Settings
-from etre_core.support.encoders import layer_stack
 from etre_core.support.hardware import describe, peak_mb, synchronised_clock
-from etre_core.support.lean import ONEDNN, product
 from etre_core.training import shuffled, train
-
-__all__: list[str] = []
 
 Dealt = Sequence[list[Row]]  # the first batch warms up, and is not timed
 

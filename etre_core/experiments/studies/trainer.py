@@ -16,8 +16,6 @@ from etre_core.errors import InputError
 from etre_core.models import RelationModel
 from etre_core.support.hardware import synchronised_clock
 
-__all__: list[str] = []
-
 
 class WithLoss(nn.Module):
     def __init__(self, model: RelationModel) -> None:

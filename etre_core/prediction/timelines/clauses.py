@@ -5,8 +5,6 @@ from bisect import bisect_left, bisect_right
 
 from etre_core.data.documents import Document
 
-__all__: list[str] = []
-
 Span = tuple[int, int]
 
 JOINS = "when|while|because|although|though|whereupon|which|who|whose|where|but|so that|if|unless|whether|by the time"

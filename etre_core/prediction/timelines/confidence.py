@@ -11,8 +11,6 @@ from scipy.special import expit
 
 from etre_core.prediction.timelines.ordering import CERTAIN, Floats, Placing
 
-__all__: list[str] = []
-
 # Of a logistic regression on `doubts`, and then its intercept. Notebook 10 fits them on dev documents of five corpora.
 WEIGHTS = (-1.04, 0.84, -1.11)
 HIGHEST, HIGHEST_STATED = 0.95, 0.99  # the model may be sure and wrong, and even a stated date may be another event's

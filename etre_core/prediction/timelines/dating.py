@@ -17,8 +17,6 @@ from etre_core.prediction.timelines.times.headings import Surroundings
 from etre_core.prediction.timelines.times.moments import Moment
 from etre_core.prediction.timelines.times.roles import role_of
 
-__all__: list[str] = []
-
 STATED, INFERRED, MODEL, USER = "stated", "inferred", "model", "user"
 # The least probability that an event lies within a time, by where the time stands. Chosen on TDG's and TimeBank's dev.
 IN_CLAUSE, IN_STORY, ELSEWHERE = 0.2, 0.25, 0.7

@@ -6,8 +6,6 @@ from datetime import UTC, date, datetime
 from etre_core.data.documents import Document
 from etre_core.errors import InputError
 
-__all__: list[str] = []
-
 
 def day_of_writing(document: Document, given: str | date | None) -> date | None:
     """The given day, or else the document's own `date`."""

@@ -22,8 +22,6 @@ from etre_core.prediction.timelines.table import EVENT_COLUMNS, Line
 from etre_core.support.overwriting import check_replaceable, named_by_out
 from etre_core.support.spreadsheets import as_text
 
-__all__: list[str] = []
-
 
 @dataclass(frozen=True)
 class Form:

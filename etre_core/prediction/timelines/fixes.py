@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from etre_core.data.documents import Document, Event, sound
-from etre_core.data.spreadsheet import rows_of
+from etre_core.data.formats.spreadsheet import rows_of
 from etre_core.errors import InputError, did_you_mean
 from etre_core.prediction.timelines.times.completing import complete
 from etre_core.prediction.timelines.times.finding import find_expressions
 from etre_core.prediction.timelines.times.moments import Moment, moment_of
 from etre_core.prediction.timelines.times.roles import Role
 from etre_core.support.files import with_home
-
-__all__: list[str] = []
 
 KEYS = ("document", "event", "date", "before")
 NO_DATE = "none"

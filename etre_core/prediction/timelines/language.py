@@ -2,8 +2,6 @@
 
 import re
 
-__all__: list[str] = []
-
 # Common words and endings of English that its neighbours lack.
 ENGLISH = re.compile(
     r"the|and|of|to|with|that|were|had|has|have|for|at|by|she|it|they|from|this|his|not|been|you|are|when|after|which"

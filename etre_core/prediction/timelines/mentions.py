@@ -8,8 +8,6 @@ from etre_core.data.documents import Document, Event
 from etre_core.prediction.timelines.clauses import Span, clause_around
 from etre_core.prediction.timelines.reading import Reading
 
-__all__: list[str] = []
-
 # Each pattern is looked for in the words of the clause that stand before the event.
 _ADVERBS = r"(?: (?:\w+ly|not|never|also|then|later|first|just|already|yet|ever|even|still|soon|now|all|both|to))*"
 _VERBS = rf"{_ADVERBS}(?: (?:be|been|being|have|get|able to))*{_ADVERBS} $"

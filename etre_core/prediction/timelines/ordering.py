@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-__all__: list[str] = []
-
 Floats = NDArray[np.float64]
 
 RIDGE = 0.01

@@ -9,8 +9,6 @@ from etre_core.prediction.timelines.clauses import Span, clause_around, sentence
 from etre_core.prediction.timelines.mentions import Mention
 from etre_core.prediction.timelines.times.words import UNIT
 
-__all__: list[str] = []
-
 BEFORE, AFTER = 12, 10  # words of a phrase on each side of its event, at most
 LEADS = re.compile(r"(?:[\s\"“*•#>+-]+|(?:and|but|so|that|as)\s+)*")
 ENDS = re.compile(r"(?:[\s!?\"”]|(?<!\.\w)\.)$")

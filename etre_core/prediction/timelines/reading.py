@@ -13,14 +13,12 @@ from etre_core.data.batches import Batch
 from etre_core.data.contexts import lie_apart
 from etre_core.data.documents import Document, Event, Pair
 from etre_core.data.questions import ORDER, WORD
+from etre_core.encoders.states import KeptStates
 from etre_core.inference import over_kept_rows, predict
 from etre_core.models import MeanHead, PairHead, RelationModel, pair_states
 from etre_core.prediction.timelines.clauses import Span
 from etre_core.prediction.timelines.ordering import Answers
 from etre_core.relations import START_POINTS, standard
-from etre_core.support.states import KeptStates
-
-__all__: list[str] = []
 
 NEXT, DISTANT = 80, 20  # each event is paired with so many that follow it, and with so many drawn from all the rest
 CHUNK = 4_096  # far pairs at a time

@@ -24,8 +24,6 @@ from etre_core.prediction.timelines.times.moments import is_finer
 from etre_core.prediction.timelines.times.written import Written
 from etre_core.relations import START_POINTS
 
-__all__: list[str] = []
-
 Line = dict[str, Any]
 
 EVENT_COLUMNS = ["document", "event", "start", "end", "position", "phrase", "date", "confidence", "kind", "time"]

@@ -10,8 +10,6 @@ from matplotlib.offsetbox import AnnotationBbox, HPacker, TextArea
 
 from etre_core.support.files import digest
 
-__all__: list[str] = []
-
 Line = Mapping[Any, Any]
 
 MAX_DRAWN, DRAWN_CHARACTERS = 40, 62  # lines in a picture, and characters of a phrase there

@@ -8,8 +8,6 @@ from etre_core.prediction.timelines.times import words as w
 from etre_core.prediction.timelines.times.moments import MIDNIGHT
 from etre_core.prediction.timelines.times.written import LINE, NEVER, Kind, Written, parsed
 
-__all__: list[str] = []
-
 # "John 3:16" and "won the set 21:15" have none of these before them.
 AT = rf"\b(?:at|by|until|till|from|around|about|approximately|before|after|since|between|was) |{LINE}|[(\[@~|] ?"
 ZONE = rf"(?: ?\(?(?P<zone>{w.ZONE})(?!\w)\)?)"

@@ -16,8 +16,6 @@ from etre_core.prediction.timelines.times.roles import Role
 from etre_core.prediction.timelines.times.words import CARDINALS
 from etre_core.prediction.timelines.times.written import CONTEXT, EITHER, TODAY, Step, Written
 
-__all__: list[str] = []
-
 # Chosen on the training and dev documents of WikiWars and TimeBank.
 MONTHS_BACK = 5  # a story may go back by so many months. After a longer drop, the month is the next year's.
 SENTENCES_BACK = 3  # "the next day" and "at noon" count from a day that was named so many sentences ago, at most

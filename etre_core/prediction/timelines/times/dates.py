@@ -6,8 +6,6 @@ from dataclasses import replace
 from etre_core.prediction.timelines.times import words as w
 from etre_core.prediction.timelines.times.written import LINE, NEVER, Kind, Written, parsed
 
-__all__: list[str] = []
-
 # A date that starts with its day or its month. One without its year needs an "on".
 FIGURES = rf"(\d\d?)([/.-])(\d\d?)\2{w.YEAR}|\d\d?/\d\d?/\d\d|(?<=\bon )\d\d?/\d\d?(?! of)"
 CAPITAL = "(?-i:(?=[A-Z]))"

@@ -15,8 +15,6 @@ from etre_core.prediction.timelines.times import words as w
 from etre_core.prediction.timelines.times.dates import FIGURES, in_figures
 from etre_core.prediction.timelines.times.written import NEVER, Kind, Written
 
-__all__: list[str] = []
-
 STARTS = r"(?:(?<![\w$£€#/%])(?<!\d[.,:])|(?<=\dT)|(?<=/\d{4}:))"
 ENDS = r"(?:(?<=\d[T:])(?=\d)|(?![\w%°/]|[.,:]\d(?!\d?(?: (?-i:[A-Z])|\n|$))))"  # a footnote's number may follow a stop
 NUMBER = Kind(r"(?:the )?(\d\d?)(?:st|nd|rd|th)?", lambda found: Written(number=int(found[1])), NEVER)

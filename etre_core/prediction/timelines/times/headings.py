@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 from etre_core.prediction.timelines.times.finding import Expression
 
-__all__: list[str] = []
-
 LONGEST_LINE = 200  # characters before and after a time that are looked at
 HEADER = re.compile(r"[>\s*]*(?:Date|Sent|Dated):[\s*]*", re.IGNORECASE)
 WROTE = re.compile(r"[^\n]{0,120}(?:\n[^\n]{0,80})?\bwrote:\s*?\n\s*(>[> ]*)?")

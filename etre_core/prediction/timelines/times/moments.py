@@ -6,8 +6,6 @@ from datetime import date, datetime, time, timedelta
 
 from dateutil.relativedelta import relativedelta
 
-__all__: list[str] = []
-
 # datetime has no years before Christ, so every year is moved by this many. The calendar repeats after 400.
 SHIFT = 7600
 LENGTHS = {  # of the units, from the longest to the shortest

@@ -9,8 +9,6 @@ from etre_core.prediction.timelines.mentions import Mention
 from etre_core.prediction.timelines.times.finding import Expression
 from etre_core.prediction.timelines.times.headings import Surroundings
 
-__all__: list[str] = []
-
 LIMITS = ("before", "after", "since", "until", "till", "by", "to", "than", "ahead of", "as of", "compared with")
 DEADLINES = ("before", "until", "till", "by", "to", "for")
 DETERMINERS = ("the", "a", "an", "his", "her", "its", "their")

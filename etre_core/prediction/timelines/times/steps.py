@@ -5,8 +5,6 @@ import re
 from etre_core.prediction.timelines.times import words as w
 from etre_core.prediction.timelines.times.written import CONTEXT, EITHER, NEVER, TODAY, Kind, Step, Written
 
-__all__: list[str] = []
-
 SIDES = {
     "last": (-1, TODAY),
     "this past": (-1, TODAY),

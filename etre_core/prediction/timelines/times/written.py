@@ -7,8 +7,6 @@ from datetime import datetime, time, timedelta
 from functools import cache, lru_cache
 from typing import Any
 
-__all__: list[str] = []
-
 # What a step counts from: the day of writing, the time that the text has reached, or whichever the text is about.
 TODAY, CONTEXT, EITHER = "today", "context", "either"
 NEVER = "(?!)"  # as a kind's `after`: it is a time only beside another piece

@@ -1,0 +1,187 @@
+"""A corpus by name or by path: its splits, labels and scoring rule, and the counts that a built-in one must have."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+
+from etre_core.data.copies import originals
+from etre_core.data.corpora.matres import read_matres
+from etre_core.data.corpora.tbdense import read_tbdense
+from etre_core.data.corpora.tddman import read_tddman
+from etre_core.data.documents import Document, pairs_of
+from etre_core.data.formats.own import labels_of, read_parts
+from etre_core.data.formats.readers import SUFFIXES
+from etre_core.data.splits import SPLITS, split_documents, with_dev
+from etre_core.data.synthetic.demo import stories
+from etre_core.errors import InputError
+from etre_core.relations import INTERVAL_LABELS, POINT_LABELS
+from etre_core.support.files import digest, files_in, with_home
+from etre_core.support.progress import say
+
+__all__ = ["CORPORA", "Corpus", "load_corpus"]
+
+MATRES_SPLITS = ("tempacl", "timebank", "timebank-small")
+
+
+@dataclass(frozen=True)
+class Description:
+    """What is known of a corpus apart from its documents."""
+
+    title: str
+    labels: tuple[str, ...]
+    rule: str
+    other: str  # the corpus whose training set is its pool in UAST's Tables 2 and 3
+    synthetic: bool = False
+    like: str = "tbdense"  # the papers' corpus that it stands for, in a table that treats their two apart
+
+
+class _Descriptions(dict[str, Description]):
+    def __missing__(self, path: str) -> Description:
+        """Any other name is the path of a user's own corpus."""
+        labels = labels_of([document for part in _read_own(*_version_of(path)).values() for document in part])
+        return Description(Path(path).resolve().name, labels, "all", "matres")
+
+
+# `name in CORPORA` holds for these alone. `CORPORA[path]` also describes a user's own corpus, which it has to read.
+CORPORA = _Descriptions(
+    {
+        "tbdense": Description("TB-Dense", INTERVAL_LABELS, "all", "matres"),
+        "matres": Description("MATRES", POINT_LABELS, "vague-negative", "tbdense", like="matres"),
+        "tddman": Description("TDDMan", INTERVAL_LABELS[:5], "all", "matres"),
+        "demo": Description("Synthetic (6 labels)", INTERVAL_LABELS, "all", "demo4", synthetic=True),
+        "demo4": Description(
+            "Synthetic (4 labels)", POINT_LABELS, "vague-negative", "demo", synthetic=True, like="matres"
+        ),
+    }
+)
+
+# For train, dev and test: the number of documents, then the pairs of each label, in the corpus's order of labels.
+COUNTS = {
+    "tbdense": [(22, 808, 674, 206, 273, 59, 2012), (5, 156, 172, 14, 21, 12, 254), (9, 384, 274, 56, 53, 22, 638)],
+    "tddman": [(21, 983, 613, 1299, 1016, 64), (4, 172, 253, 124, 72, 29), (9, 401, 188, 572, 293, 46)],
+    "matres/tempacl": [(204, 5119, 3386, 341, 1251), (51, 1343, 921, 99, 280), (20, 424, 269, 31, 113)],
+    "matres/timebank": [(182, 3229, 2044, 208, 855), (73, 3233, 2263, 232, 676), (20, 424, 269, 31, 113)],
+    "matres/timebank-small": [(182, 3229, 2044, 208, 855), (18, 799, 582, 60, 157), (20, 424, 269, 31, 113)],
+}
+
+# Pinned, so that a run can be named, and its record found, on a machine that does not have the corpus.
+FINGERPRINTS = {
+    "tbdense": "d950e93487bf",
+    "tddman": "5c38d1bfadf1",
+    "matres/tempacl": "ebc903444068",
+    "matres/timebank": "6ef5fcbf1bd4",
+    "matres/timebank-small": "65f1e6dc7d67",
+}
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    labels: tuple[str, ...]
+    rule: str
+    train: Sequence[Document]
+    dev: Sequence[Document]
+    test: Sequence[Document]
+
+    @property
+    def splits(self) -> dict[str, Sequence[Document]]:
+        return {split: getattr(self, split) for split in SPLITS}
+
+    @cached_property
+    def original_of(self) -> dict[str, str]:
+        """The copies among the training and dev documents, which share a fold. A built-in corpus's folds are fixed."""
+        return {} if self.name in CORPORA else originals([*self.train, *self.dev])
+
+    def fingerprint(self) -> str:
+        """A hash of all that a model can see: texts, sentence boundaries, pairs and labels, in order."""
+        return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        splits = [[(d.model_dump(exclude_unset=True), d.boundaries) for d in part] for part in self.splits.values()]
+        return digest([self.labels, self.rule, splits])
+
+
+def load_corpus(name: str, matres_split: str = "tempacl", split_seed: int = 0) -> Corpus:
+    """A corpus of `CORPORA`, downloaded on first use, or one's own by its path, split by the seed if need be."""
+    return _built_in(name, matres_split) if name in CORPORA else _own(*_version_of(name), split_seed)
+
+
+def read_source(name: str, matres_split: str) -> Mapping[str, Sequence[Document]]:
+    """As `load_corpus`, but a path without splits is left whole, and may lack labels."""
+    if name in CORPORA:
+        return _built_in(name, matres_split).splits
+    return with_dev(_read_own(*_version_of(name)), 0, with_home(name))
+
+
+def documents_to_score(name: str, split: str | None, matres_split: str) -> Sequence[Document]:
+    """By default the test split. A path that has no splits is scored whole."""
+    if name in CORPORA:
+        return load_corpus(name, matres_split).splits[split or "test"]
+    _version_of(name)
+    parts = read_parts(with_home(name), refuse_offsets=False)  # a miscount that both files share does no harm
+    if "documents" in parts or (len(parts) == 1 and not split):
+        if split:
+            say(f"{name}: it has no splits, so all of it is scored")
+        return next(iter(parts.values()))
+    if any(document.relations for document in parts.get(split or "test", ())):
+        return parts[split or "test"]
+    return load_corpus(name).splits[split or "test"]
+
+
+def _version_of(name: str) -> tuple[str, str]:
+    """The name, with what changes when one of its files does, so that an edited corpus is read again."""
+    if not (path := with_home(name)).exists():
+        raise InputError(f"corpus {name!r}: no such file or folder, and none of {', '.join(CORPORA)}")
+    files = [file for file in files_in(path) if file.suffix.lower() in (*SUFFIXES, ".txt") or file == path]
+    files = [file for file in files if file.exists()]  # a broken link is named when it is read
+    return name, digest([(str(file.resolve()), file.stat().st_mtime_ns, file.stat().st_size) for file in files])
+
+
+@lru_cache(8)
+def _read_own(name: str, _version: str) -> dict[str, list[Document]]:
+    return read_parts(with_home(name))
+
+
+@lru_cache(8)
+def _own(name: str, version: str, seed: int) -> Corpus:
+    about = CORPORA[name]
+    return Corpus(name, about.labels, about.rule, **split_documents(_read_own(name, version), seed, with_home(name)))
+
+
+@cache
+def _built_in(name: str, matres_split: str) -> Corpus:
+    if matres_split not in MATRES_SPLITS:
+        raise InputError(f"unknown MATRES split {matres_split!r}; choose from {', '.join(MATRES_SPLITS)}")
+    about = CORPORA[name]
+    if about.synthetic:
+        points = about.labels == POINT_LABELS
+        parts = [stories(count, seed + 3 * points, points=points) for seed, count in enumerate((100, 12, 24))]
+        return Corpus(name, about.labels, about.rule, *parts)
+    splits = read_matres(matres_split) if name == "matres" else read_tbdense() if name == "tbdense" else read_tddman()
+    corpus = Corpus(name, about.labels, about.rule, **splits)
+    _verify(corpus, _key(name, matres_split))
+    return corpus
+
+
+def fingerprint(name: str, matres_split: str, split_seed: int = 0) -> str:
+    return FINGERPRINTS.get(_key(name, matres_split)) or load_corpus(name, split_seed=split_seed).fingerprint()
+
+
+def _key(name: str, matres_split: str) -> str:
+    return f"matres/{matres_split}" if name == "matres" else name
+
+
+def _counts(documents: Sequence[Document], labels: Sequence[str]) -> tuple[int, ...]:
+    pairs = Counter(pair.label for pair in pairs_of(documents))
+    return (len(documents), *(pairs[label] for label in labels))
+
+
+def _verify(corpus: Corpus, key: str) -> None:
+    counts = [_counts(documents, corpus.labels) for documents in corpus.splits.values()]
+    if counts != COUNTS[key]:
+        raise RuntimeError(f"{key}: the reader gave the counts {counts}, where {COUNTS[key]} are expected")
+    if corpus.fingerprint() != FINGERPRINTS[key]:
+        raise RuntimeError(f"{key}: the reader or the sentence splitter changed, so stored runs no longer match")

@@ -1,0 +1,16 @@
+"""WikiWars (Mazur and Dale, 2010): 16 history articles, with their time expressions and no events."""
+
+from etre_core.data.corpora.download import fetch_folder
+from etre_core.data.corpora.timebank import marked_up
+from etre_core.data.documents import Document
+
+FOLDER = "xszhong/syntime/1aef302b7d0682f2cd5f834b79ce267edfeb3cfa/syntime/resources/wikiwars/trainingset/tml"
+SPLIT_OF = ("train", "dev", "train", "test")  # by an article's place in each four; the corpus has none
+
+
+def read_wikiwars() -> dict[str, list[Document]]:
+    """Its train, dev and test documents. Their `date` is the day of the download, long after what they tell."""
+    splits: dict[str, list[Document]] = {"train": [], "dev": [], "test": []}
+    for number, path in enumerate(fetch_folder(FOLDER)):
+        splits[SPLIT_OF[number % len(SPLIT_OF)]].append(marked_up(path))
+    return splits

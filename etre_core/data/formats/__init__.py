@@ -1,0 +1,1 @@
+"""Readers of users' own files: CSV, TimeML, brat, MAVEN-ERE, mail, and predictions to score."""

@@ -1,0 +1,115 @@
+"""One's own corpus: one file, a folder of files, or a folder of splits."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from etre_core.data.documents import Document, Found, sound
+from etre_core.data.formats.links import report
+from etre_core.data.formats.offsets import check_offsets
+from etre_core.data.formats.readers import SUFFIXES, files_to_read, read_file, report_unread, without_brat_texts
+from etre_core.data.labels import check_slips
+from etre_core.data.splits import SPLIT_NAMES, SPLITS, Parts
+from etre_core.errors import InputError, OtherFormat
+from etre_core.relations import INTERVAL_LABELS, INVERSE
+from etre_core.support.files import files_in
+from etre_core.support.progress import say
+
+
+def read_parts(path: Path, *, refuse_offsets: bool = True) -> Parts:
+    """The documents by split, or all under `documents` if neither the path nor a column gives splits."""
+    files, skipped = _files_by_split(path), Counter[str]()
+    found = _read_all(path, files, skipped)
+    if not found:
+        raise InputError(f"{path}: it holds no document")
+    doubts = check_slips((one.place, link.label) for one in found for link in one.document.relations)
+    check_offsets(found, refuse=refuse_offsets)
+    parts = _parts(path, found, given=any(files.values()))
+    report(path, skipped)
+    for line in (*doubts, *_doubts_of_splits(parts, path)):
+        say(line)
+    return parts
+
+
+def _files_by_split(path: Path) -> dict[Path, str | None]:
+    if not path.is_dir():
+        return dict.fromkeys(files_in(path))
+    files = without_brat_texts(files_to_read(path, SUFFIXES))
+    if not (readable := [file for file in files if file.suffix.lower() in SUFFIXES]):
+        example = f"; it has {files[0].relative_to(path)}" if files else ""
+        raise OtherFormat(path, f"the folder holds no {', '.join(SUFFIXES)} file{example}")
+    report_unread(path, [file for file in files if file.suffix.lower() not in SUFFIXES], "files of other formats")
+    tops = {file: Path(file.relative_to(path).parts[0]).stem.lower() for file in readable}
+    if not (named := set(tops.values()) & set(SPLITS)):
+        # Names such as data/news_train.v1.jsonl count only if every file has one: train_crash.tml is a story.
+        splits = {file: _split_in(file.relative_to(path)) for file in readable}
+        return splits if all(splits.values()) and len(set(splits.values())) > 1 else dict.fromkeys(readable)
+    # A name such as `valid` stands for its split only where nothing has the split's own name.
+    names = {name: split for name, split in SPLIT_NAMES.items() if name == split or split not in named}
+    report_unread(path, [file for file, top in tops.items() if top not in names], "files that are in no split")
+    return {file: names[top] for file, top in tops.items() if top in names}
+
+
+def _split_in(file: Path) -> str | None:
+    return next((SPLIT_NAMES[word] for word in re.findall("[a-z]+", str(file).lower()) if word in SPLIT_NAMES), None)
+
+
+def _read_all(path: Path, files: dict[Path, str | None], skipped: Counter[str]) -> list[Found]:
+    """Documents that are named by files of one name are told apart by their folders, unless they are copies."""
+    stems, found, places = Counter(file.stem for file in files), list[Found](), dict[object, str]()
+    others, read = dict[Path, OtherFormat](), set[str]()
+    for file, split in files.items():
+        name = file.stem if stems[file.stem] == 1 else file.relative_to(path).with_suffix("").as_posix()
+        for item in read_file(file, name, skipped, labelled=True):
+            if isinstance(item, OtherFormat) and split is None:
+                others.setdefault(file, item)
+                continue
+            [(place, document, own_split)] = sound([item])
+            plain = document.id.replace(name, file.stem, 1)
+            for key in (document.id, (plain, document.text)):
+                if key in places:
+                    raise InputError(f"{place}: the document id {plain!r} is used twice, also in {places[key]}")
+                places[key] = place
+            found.append(Found(place, document, own_split or split))
+            read.add(file.suffix.lower())
+    for file, error in others.items():  # such as metadata.csv among TimeML; among other CSV files it is a mistake
+        if not found or file.suffix.lower() in read:
+            raise error
+        say(f"{error.place}: skipped: {error.cause}")
+    return found
+
+
+def _parts(path: Path, found: Sequence[Found], *, given: bool) -> Parts:
+    splits = {one.split for one in found}
+    if not given and len(splits) == 1:
+        return {"documents": [one.document for one in found]}
+    first: dict[str, Found] = {}
+    for one in found:
+        if one.split is None:
+            raise InputError(f"{one.place}: it names no split, and the corpus's other files do")
+        if (other := first.setdefault(one.document.whole, one)).split != one.split:
+            raise InputError(
+                f"{one.place}: the document {one.document.whole!r} is in {one.split} here, and in {other.split} at "
+                f"{other.place}; a document must lie in one split"
+            )
+    parts = {split: [one.document for one in found if one.split == split] for split in SPLITS if split in splits}
+    if not given and splits == {"train", "dev"}:
+        say(f"{path}: no row's split is test, so the rows of dev serve as test")
+        return {"train": parts["train"], "test": parts["dev"]}
+    return parts
+
+
+def _doubts_of_splits(parts: Parts, path: Path) -> list[str]:
+    if any("split" in (document.model_extra or {}) for document in parts.get("documents", ())):
+        return [f"{path}: the key 'split' is not read in JSON Lines; files named train, dev and test give the splits"]
+    trained = {document.text_hash for document in parts.get("train", ())}
+    copies = {split: sum(d.text_hash in trained for d in parts.get(split, ())) for split in ("dev", "test")}
+    return [f"{path}: {split} documents with the text of one in train: {n}" for split, n in copies.items() if n]
+
+
+def labels_of(documents: Sequence[Document]) -> tuple[str, ...]:
+    """Those that occur, with their inverses: ours first, in their usual order."""
+    found = {str(link.label) for document in documents for link in document.relations}
+    ours = [label for label in INTERVAL_LABELS if {label, INVERSE[label]} & found]
+    return (*ours, *sorted(found - set(ours)))

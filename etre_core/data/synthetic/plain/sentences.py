@@ -1,0 +1,124 @@
+"""Documents from the forms of `forms.yml` and the times of `times.py`: a training set, and two suites to score on."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import yaml
+
+from etre_core.data.documents import Document
+from etre_core.data.synthetic.plain.clauses import Clause, words
+from etre_core.data.synthetic.plain.times import KINDS, Times, span
+
+FINGERPRINT = "6684a6dda4c3"  # of the training set, for the names of runs
+MARK = re.compile(r"\[(@?)(\w+):([^\]]*)\]")  # [A:opened] is the event A, and [@A:Monday] its time
+FAR = "far apart"
+LONG = ("years", "months of years", "full dates", "mixed dates", "24-hour clock")  # they have enough different times
+
+
+@cache
+def _forms() -> dict[str, Any]:
+    return yaml.safe_load(Path(__file__).with_name("forms.yml").read_text(encoding="utf-8"))
+
+
+def plain_sentences(size: int = 6000) -> list[Document]:
+    """To train on. A few are long stories, in which most pairs lie far apart."""
+    rng, forms, kinds, documents = Random("train"), _forms(), KINDS["train"], []
+    for number in range(size):
+        what = rng.choices(["form", "three", "together", "times", "story"], [52, 8, 1, 37, 2])[0]
+        if what == "times":
+            form = rng.choice([*kinds, "24-hour clock", "12-hour clock", "years"])
+            text = _timed(kinds[form](rng, rng.choice([2, 2, 3, 4])), rng, "train")
+        elif what == "story":
+            text = _timed(kinds[rng.choice(LONG)](rng, rng.randint(9, 13)), rng, "train", fillers=1)
+        else:
+            templates = rng.choice(list(forms["train"].values())) if what == "form" else forms[what]
+            text = _filled(rng.choice(templates), rng, "train")
+        if rng.random() < 0.15:  # so that a form is not always alone in its text
+            text = " ".join(rng.sample([text, _filler(rng, "train")], 2))
+        documents.append(_document(f"plain-{number}", text, together=what == "together"))
+    return documents
+
+
+def plain_suite(split: str, each: int = 20) -> list[Document]:
+    """`dev` or `test`: so many documents of each form in each order, with one pair each, and words of their own.
+
+    A document names its `form`, and says whether that is `held_out` of training.
+    """
+    documents = []
+    for form, held_out, write in _writers(split):
+        rng = Random(f"{split}/{form}")
+        for label in ("BEFORE", "AFTER"):
+            drawn = (_document("", write(rng)) for _ in iter(int, 1))
+            wanted = (document for document in drawn if document.relations[0].label == label)
+            for number, document in zip(range(each), wanted, strict=False):
+                facts = {"id": f"{form}, {label.lower()} {number}", "form": form, "held_out": held_out}
+                documents.append(document.model_copy(update=facts))
+    return documents
+
+
+def _writers(split: str) -> Iterator[tuple[str, bool, Callable[[Random], str]]]:
+    def of_form(templates: Sequence[str]) -> Callable[[Random], str]:
+        return lambda rng: _filled(rng.choice(templates), rng, split)
+
+    def of_kind(kind: Callable[[Random, int], Times], fillers: int = 0) -> Callable[[Random], str]:
+        return lambda rng: _timed(kind(rng, 2), rng, split, fillers)
+
+    for part in ("train", split):
+        yield from ((form, part != "train", of_form(templates)) for form, templates in _forms()[part].items())
+        yield from ((form, part != "train", of_kind(kind)) for form, kind in KINDS[part].items())
+    yield FAR, False, of_kind(KINDS["train"]["mixed dates"], fillers=12)
+
+
+def _filled(template: str, rng: Random, split: str) -> str:
+    template = re.sub(r"\(([^()]*)\)", lambda choices: rng.choice(choices[1].split("|")), template)
+    who = rng.choice(words("people", split))
+    clauses = {name: Clause(name.upper(), rng, split, who if name.islower() else None) for name in "ABCabc"}
+    opening = rng.choice(words("openings", split)) + " " if rng.random() < 0.1 else ""
+    return opening + template.format(**clauses, who=who, span=span(rng))
+
+
+def _filler(rng: Random, split: str) -> str:
+    return MARK.sub(r"\3", _filled("{A}.", rng, split))
+
+
+def _timed(times: Times, rng: Random, split: str, fillers: int = 0) -> str:
+    """An event for each time, told in any order. Up to `fillers` sentences without a time follow each."""
+    style = rng.choices(["after", "before", "either", "log"], [4, 2, 4, 1])[0]
+    joints = [". ", ". ", ", and ", "; ", ", but ", " and "] if len(times) < 4 and not fillers else [". "]
+    text = ""
+    for place, (preposition, time) in rng.sample(list(enumerate(times)), len(times)):
+        name = chr(ord("A") + place)
+        clause = format(Clause(name, rng, split), rng.choices(["", "had en"], [12, 1])[0])
+        when = f"{preposition} [@{name}:{time}]".strip()
+        if style == "log" and time[0].isdigit():
+            text += f"[@{name}:{time}]{rng.choice([' ', ': ', ' - '])}{clause}.\n"
+        elif style == "before" or style == "either" and rng.random() < 0.5:
+            text += f"{when}{rng.choice([',', ',', ''])} {clause}{rng.choice(joints)}"
+        else:
+            text += f"{clause} {when}{rng.choice(joints)}"
+        text += "".join(f"{_filler(rng, split)} " for _ in range(rng.randint(fillers // 4, fillers)))
+    return re.sub(r"(\.|;|,? and|, but)\s$", ".", text)
+
+
+def _document(name: str, marked: str, together: bool = False) -> Document:
+    """The events' names are in the order of time. An event's own time is among `times`, as in TDG."""
+    marked = re.sub(r" +([,.])", r"\1", marked)
+    marked = re.sub(r"(^|(?<!\bMr)(?<!\bMs)(?<!\bDr)\.\s)(\[@?\w:)?([a-z])", lambda m: m[0][:-1] + m[3].upper(), marked)
+    marked = marked.replace(".].", ".]")  # "p.m." ends its sentence
+    found: dict[str, list[dict[str, Any]]] = {"": [], "@": []}
+    for mark in MARK.finditer(marked):
+        start = len(MARK.sub(r"\3", marked[: mark.start()]))
+        found[mark[1]].append({"id": mark[1] + mark[2], "start": start, "end": start + len(mark[3])})
+    events, times = found.values()
+    relations = [
+        {"source": a, "target": b, "label": "SIMULTANEOUS" if together else "BEFORE" if a < b else "AFTER"}
+        for a, b in combinations([event["id"] for event in events], 2)
+    ]
+    links = [{"source": time["id"][1:], "target": time["id"], "label": "IS_INCLUDED"} for time in times]
+    values = {"id": name, "text": MARK.sub(r"\3", marked), "events": events, "relations": relations}
+    return Document.model_validate(values | {"times": times, "time_links": links})

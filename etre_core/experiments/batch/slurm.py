@@ -1,0 +1,85 @@
+"""The `slurm_` settings, and the submitit executor that they describe."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import submitit
+from pydantic import AfterValidator, Field
+
+from etre_core.errors import InputError
+from etre_core.settings import Count, Group, Whole
+from etre_core.support.files import cache_folder
+
+RESERVED = {  # options of sbatch that submitit has to set itself
+    **{"time": "use slurm_minutes", "no-requeue": "use slurm_requeues"},
+    **dict.fromkeys(("array", "error", "output", "signal"), "it is needed to follow and to requeue the jobs"),
+}
+
+
+def sbatch_options(text: str) -> dict[str, str | bool]:
+    """`--mail-type=END --exclusive` in submitit's spelling: {"mail_type": "END", "exclusive": True}."""
+    options: dict[str, str | bool] = {}
+    for word in shlex.split(text):
+        if not (found := re.fullmatch(r"--([a-z][a-z-]*)(?:=(.+))?", word)):
+            raise ValueError(f"write each option as --name=value or --name, got {word!r}")
+        if found[1] in RESERVED:
+            raise ValueError(f"--{found[1]} cannot be set here; {RESERVED[found[1]]}")
+        options[found[1].replace("-", "_")] = found[2] or True
+    return options
+
+
+def _checked_options(text: str) -> str:
+    sbatch_options(text)
+    return text
+
+
+SlurmName = Annotated[str, Field(coerce_numbers_to_str=True)]  # an account may be a number
+
+
+class Slurm(Group):
+    """For each job of `etre run --slurm`."""
+
+    slurm_partition: SlurmName | None = None
+    slurm_account: SlurmName | None = None
+    slurm_qos: SlurmName | None = None
+    slurm_options: Annotated[str, AfterValidator(_checked_options)] | None = None  # others, as sbatch takes them
+    slurm_gpus: Whole = 1
+    slurm_cpus: Count = 2
+    slurm_memory_gb: Whole = 16
+    slurm_minutes: Count = 240
+    slurm_requeues: Whole = 3  # how often a job that times out is queued again
+    slurm_local: bool = False  # use submitit's local executor, without a cluster
+
+
+def executor_for(plan: Slurm, results: Path) -> submitit.Executor:
+    if not plan.slurm_local and submitit.SlurmExecutor.affinity() < 0:
+        raise InputError("--slurm: there is no srun on the PATH; slurm_local=true tries the jobs on this machine")
+    executor = submitit.AutoExecutor(
+        _job_folder(results),
+        cluster="local" if plan.slurm_local else "slurm",
+        local_max_num_timeout=plan.slurm_requeues,
+        slurm_max_num_timeout=plan.slurm_requeues,
+    )
+    requeue = {"requeue": True} if plan.slurm_requeues else {}  # some clusters requeue only the jobs that ask for it
+    wishes = {
+        "timeout_min": plan.slurm_minutes,
+        "gpus_per_node": plan.slurm_gpus,
+        "cpus_per_task": plan.slurm_cpus,
+        "mem_gb": plan.slurm_memory_gb,
+        "slurm_partition": plan.slurm_partition,
+        "slurm_account": plan.slurm_account,
+        "slurm_qos": plan.slurm_qos,
+        "slurm_additional_parameters": requeue | sbatch_options(plan.slurm_options or ""),
+    }
+    executor.update_parameters(name="etre", **{key: value for key, value in wishes.items() if value})
+    return executor
+
+
+def _job_folder(results: Path) -> Path:
+    """SLURM and submitit both read % in a path as a pattern, and submitit has no escape for it. SLURM drops a \\."""
+    for folder in (results / ".slurm", cache_folder().absolute() / "slurm"):
+        if not set(str(folder)) & set("%\\"):
+            return folder
+    raise InputError("--slurm: the jobs' logs need a path without % or \\; choose such a --results or ETRE_CACHE")

@@ -1,0 +1,76 @@
+"""Plain data, from YAML or from a notebook's cell, without running anything. A repeated key is refused."""
+
+import ast
+import json
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from etre_core.errors import InputError
+from etre_core.support.files import read_text
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """As YAML asks, and PyYAML does not: refuse a repeated key, whose first value would be lost in silence."""
+        keys = [key.value for key, _ in node.value]
+        for number, (key, _) in enumerate(node.value):
+            if key.value in keys[:number]:
+                raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def parse_yaml(text: str, place: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{place}{line}: broken YAML: {error.problem}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{place}: broken YAML: {str(error).splitlines()[0]}") from None
+
+
+def tagged_values(notebook: Path, tag: str, place: str) -> dict[str, Any] | None:
+    """What the cell with this tag sets, if there is one."""
+    try:
+        cells = json.loads(read_text(notebook))["cells"]
+        sources = ["".join(cell["source"]) for cell in cells if tag in cell["metadata"].get("tags", ())]
+    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        raise InputError(f"{place}: not a whole notebook ({error}); restore it, or move it away") from None
+    if len(sources) > 1:
+        raise InputError(f"{place}: {len(sources)} cells are tagged `{tag}`; join them")
+    return _literals(sources[0], f"{place}, the cell tagged `{tag}`") if sources else None
+
+
+def _literals(source: str, place: str) -> dict[str, Any]:
+    try:
+        statements, values = ast.parse(source).body, {}
+    except SyntaxError as error:
+        raise InputError(f"{place}, line {error.lineno}: {error.msg}") from None
+    for statement in statements:
+        for keys in (node.keys for node in ast.walk(statement) if isinstance(node, ast.Dict)):
+            names = [key and ast.unparse(key) for key in keys]
+            for key in (key for n, key in enumerate(keys) if key and names[n] in names[:n]):  # Python would drop one
+                raise InputError(f"{place}, line {key.lineno}: the key {ast.unparse(key)} is repeated")
+        try:
+            if not isinstance(statement, ast.Assign) or (name := ast.unparse(statement.targets[0])) in values:
+                raise ValueError
+            values[name] = ast.literal_eval(statement.value)
+        except (ValueError, TypeError):
+            cause = "it may only set each name once, to plain data without names, calls or loops"
+            raise InputError(f"{place}, line {statement.lineno}: {cause}") from None
+    return values
+
+
+def names_set(cell: str, marker: str) -> list[str]:
+    """The names that a cell sets and does not read, if it sets `marker` or calls nothing."""
+    try:
+        nodes = list(ast.walk(tree := ast.parse(cell)))
+    except SyntaxError:
+        return []
+    read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    plain = (line for line in tree.body if isinstance(line, ast.Assign) and not isinstance(line.value, ast.Call))
+    names = [ast.unparse(line.targets[0]) for line in plain]
+    fits = marker in names or not any(isinstance(node, ast.Call) for node in nodes)
+    return [name for name in names if name not in read or name == marker] if fits else []

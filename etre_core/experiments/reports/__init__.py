@@ -1,0 +1,1 @@
+"""What stored runs are shown as: score tables, comparisons, LaTeX and the site."""

@@ -1,0 +1,89 @@
+"""How a profile's runs differ from the papers' own, in words."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from etre_core.data.corpora.catalog import CORPORA
+from etre_core.experiments.grids import Cell
+from etre_core.experiments.profiles import Profile
+from etre_core.experiments.runs import described
+
+TITLE = "How our runs differ from the papers'"
+NOTE = "The last column is the profile 'paper': each paper's own value, or our choice where it states none."
+PAPERS = {"uast": "UAST", "tempacl": "TempACL"}
+# What the papers' own tables vary, and so is no departure.
+VARIED = "method seed labelled unlabelled pool selection weighting layers label_aware beta encoder".split()  # noqa: SIM905
+WORDS = {
+    "max_layers": "layers of the encoder that are kept",
+    "frozen_layers": "lower layers that do not train",
+    "frozen_words": "the word embeddings do not train",
+    "reuse_frozen": "the frozen layers run once for each passage, without dropout",
+    "frozen_encoder": "no layer of the encoder trains",
+    "lean": "faster arithmetic, with other rounding",
+    "head": "the classifier on the encoder",
+    "hidden": "hidden units of the classifier",
+    "contexts": "what one pass of the encoder reads",
+    "sentences": "sentences in a passage",
+    "epochs": "epochs",
+    "batch_size": "pairs in a batch",
+    "lr": "the encoder's learning rate",
+    "head_lr": "the classifier's learning rate",
+    "warmup": "warm-up: the share of steps with a rising learning rate",
+    "dropout": "dropout before the classifier",
+    "matres_split": "MATRES's training and dev documents",
+    "student_epochs": "a student's epochs in a round",
+    "rounds": "rounds of self-training, at most",
+    "passes": "passes with dropout",
+    "average_decay": "Mean Teacher's decay",
+    "keep_leak": "the pool may hold dev and test documents",
+    "key_seed": "the seed of Encoder K",
+    "key_epochs": "epochs of Encoder K",
+    "key_steps": "steps in an epoch of Encoder K",
+    "key_batch_size": "pairs in a batch of Encoder K",
+    "key_lr": "Encoder K's learning rate",
+    "queue": "keys in the queue",
+    "templates": "the sentences that state a label",
+    "cert_epochs": "epochs of CERT's contrastive stage",
+}
+VALUES: dict[tuple[str, Any], str] = {
+    ("contexts", "pair"): "one pair",
+    ("contexts", "exact"): "all pairs of the same sentences",
+    ("contexts", "wide"): "all pairs of a passage",
+    ("head", "mean"): "two layers",
+    ("head", "bilstm"): "a BiLSTM",
+    ("matres_split", "tempacl"): "TempACL's split",
+    ("matres_split", "timebank"): "train: TimeBank; dev: AQUAINT",
+    ("matres_split", "timebank-small"): "train: TimeBank; dev: 18 documents of AQUAINT",
+    ("max_layers", None): "all",
+    ("key_seed", None): "each run's own",
+    ("key_steps", None): "one pass over all the pairs",
+    ("templates", None): "the paper's",
+}
+
+
+def departures(cells: Sequence[Cell], paper: Profile) -> pd.DataFrame:
+    """A line for each setting in which these cells' runs differ from the profile `paper`."""
+    corpora, remarks = defaultdict[tuple[str, ...], dict[str, None]](dict), dict[tuple[str, str], None]()
+    for run in (cell.runs[0] for cell in cells):
+        about, whose = CORPORA[run.settings.corpus], PAPERS[run.paper]
+        theirs = paper.run("params/paper.yml", run.paper, corpus=about.like).settings.model_dump(mode="json")
+        theirs["keep_leak"] = run.settings.pool == "other"  # which no profile follows
+        for key, value in described(run.settings).items():
+            if key not in VARIED and value != theirs[key]:
+                corpora[whose, WORDS.get(key, key), _said(key, value), _said(key, theirs[key])][about.title] = None
+        remarks[whose, run.method.note(run.settings)] = None
+    lines = [(whose, ", ".join(own), *rest) for (whose, *rest), own in corpora.items()]
+    lines += [(whose, "", remark, "", "") for whose, remark in remarks if remark]
+    frame = pd.DataFrame(lines, columns=["paper", "corpora", "what", "ours", "the paper's"])
+    return frame.sort_values("paper", ascending=False, kind="stable")
+
+
+def _said(key: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, dict | list):
+        return "our own"
+    return VALUES.get((key, value), str(value))

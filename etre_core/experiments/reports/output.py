@@ -1,0 +1,71 @@
+"""Save tables as CSV, Markdown and LaTeX, and figures as PNG and PDF."""
+
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from etre_core.errors import InputError, did_you_mean
+from etre_core.experiments.reports import latex
+from etre_core.support.files import replacing, write_text
+from etre_core.support.spreadsheets import as_csv
+
+
+def save_figure(figure: Figure, stem: Path) -> None:
+    for kind, metadata in (("png", {}), ("pdf", {"CreationDate": None})):  # no date, so a redrawn file is the same
+        with replacing(stem.with_name(f"{stem.name}.{kind}")) as scratch:
+            figure.savefig(scratch, format=kind, dpi=150, metadata=metadata)
+
+
+def save_table(
+    data: pd.DataFrame,
+    shown: pd.DataFrame,
+    title: str,
+    note: str,
+    stem: Path,
+    *,
+    exact: Collection[str] = (),
+    best: str | Sequence[str] = (),
+    blocks: Sequence[str] = (),
+) -> str:
+    """Write `data` as CSV, and `shown` with its title and note as Markdown and LaTeX. Returns the Markdown.
+
+    Numbers are rounded, but for the columns in `exact`; the column `p` shows two significant digits.
+    Two arguments shape the LaTeX alone. The highest number in each column of `best` is set bold.
+    `blocks` holds prefixes of headings: "MATRES" spans "MATRES P" and "MATRES R". A wide table breaks between blocks.
+    """
+    bold = [(place, column) for column in ([best] if isinstance(best, str) else best) for place in _top(shown, column)]
+    data, shown = _in_full(data, [*exact, "p"], "g"), _in_full(_in_full(shown, ["p"], ".2g"), exact, "g")
+    shown = shown.map(
+        lambda value: "" if pd.isna(value) else f"{value:z.2f}" if isinstance(value, float) else str(value)
+    )
+    grid = shown.map(as_markdown).rename(columns=as_markdown).to_markdown(index=False, disable_numparse=True)
+    markdown = f"**{as_markdown(title)}**\n\n{grid}\n\n{as_markdown(note)}\n"
+    tex = latex.table(shown, title, note, stem.name, bold, blocks)
+    for kind, text in (("csv", as_csv(data.round(6))), ("md", markdown), ("tex", tex)):
+        write_text(stem.with_name(f"{stem.name}.{kind}"), text)
+    return markdown
+
+
+def _in_full(frame: pd.DataFrame, columns: Collection[str], digits: str) -> pd.DataFrame:
+    def text(value: object) -> object:
+        return f"{value:{digits}}" if isinstance(value, float) and pd.notna(value) else value
+
+    return frame.assign(**{column: frame[column].map(text) for column in columns if column in frame})
+
+
+def _top(shown: pd.DataFrame, column: str) -> list[int]:
+    """The places of the cells that start with the highest number, if there are others to beat."""
+    if column not in shown:
+        raise InputError(f"best: the table has no column {column!r}{did_you_mean(column, map(str, shown))}")
+    found = (re.match(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?", str(value)) for value in shown[column])
+    numbers = {place: float(number[0]) for place, number in enumerate(found) if number}
+    return [place for place in numbers if len(numbers) > 1 and numbers[place] == max(numbers.values())]
+
+
+def as_markdown(text: object) -> str:
+    """Text that stays text in Markdown. An underscore inside a word needs no escape."""
+    plain = str(text).replace("&", "&amp;").replace("<", "&lt;").replace("\n", " ")
+    return re.sub(r"([\\|*`\[$]|\b_|_\b)", r"\\\1", plain)

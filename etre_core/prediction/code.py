@@ -1,0 +1,72 @@
+"""The source of a user's classes and functions, from a file or a notebook, as a module that stands alone.
+
+Pickled classes would not open under another version of Python, and cannot be read before they are trusted.
+"""
+
+import ast
+import inspect
+import linecache
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from symtable import SymbolTable, symtable
+from typing import Any
+
+
+def source_of(roots: Iterable[Any], *, mutable: bool = True) -> str:
+    """With the imports, plain values and other definitions that they name. What has no source is left out.
+
+    Without `mutable`, so are lists and dictionaries, which may fill as a program runs.
+    """
+    imports, parts, seen = set[str](), list[str](), set[object]()
+
+    def define(thing: Any) -> None:
+        if id(thing) in seen or (found := _definition(thing)) is None:
+            return
+        seen.add(id(thing))
+        text, namespace = found
+        for name in _globals(symtable(text, "code", "exec")):
+            if name in namespace and name not in seen:
+                seen.add(name)
+                include(name, namespace[name], thing.__module__)
+        parts.append(text)
+
+    def include(name: str, value: Any, home: str | None) -> None:
+        module, own_name = getattr(value, "__module__", None), getattr(value, "__name__", None)
+        if inspect.ismodule(value):
+            imports.add(f"import {own_name} as {name}")
+        elif home and module == home and own_name:
+            define(value)
+            parts.extend([f"{name} = {own_name}"] * (name != own_name))
+        elif own_name and getattr(sys.modules.get(str(module)), own_name, None) is value:
+            imports.add(f"from {module} import {own_name} as {name}")
+        elif isinstance(value, str | int | float | tuple) or (mutable and isinstance(value, list | dict | set | None)):
+            with suppress(ValueError, SyntaxError):
+                parts.append(f"{name} = {ast.literal_eval(repr(value))!r}")
+
+    for root in roots:
+        module = str(getattr(root, "__module__", None))
+        installed = module.startswith("etre_core.") or "-packages" in str(
+            getattr(sys.modules.get(module), "__file__", "")
+        )
+        include(getattr(root, "__name__", "_"), root, None if installed else module)
+    return "\n\n\n".join(["\n".join(sorted(imports)), *parts]).strip() + "\n"
+
+
+def _definition(thing: Any) -> tuple[str, dict[str, Any]] | None:
+    """`inspect.getsource` cannot find a notebook's class, but each of its methods knows the cell."""
+    members = vars(thing).values() if isinstance(thing, type) else [thing]
+    for function in filter(inspect.isfunction, (inspect.unwrap(member) for member in members if callable(member))):
+        lines, first = linecache.getlines(function.__code__.co_filename), function.__code__.co_firstlineno
+        with suppress(SyntaxError):
+            for node in ast.walk(ast.parse("".join(lines))):
+                if isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name == thing.__name__:  # noqa: SIM102
+                    if node.lineno - len(node.decorator_list) <= first <= (node.end_lineno or first):
+                        return ast.unparse(node), function.__globals__
+    return None
+
+
+def _globals(scope: SymbolTable) -> Iterator[str]:
+    yield from (symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global() and symbol.is_referenced())
+    for inner in scope.get_children():
+        yield from _globals(inner)

@@ -1,0 +1,88 @@
+"""The site of the committed results, as a reader without a network meets it."""
+
+import shutil
+from html.parser import HTMLParser
+from urllib.parse import unquote, urlsplit
+
+import nbformat
+import pytest
+from conftest import ROOT
+
+from etre_core.cli import main
+from etre_core.experiments.reports.site.pages import LINK
+
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    results = tmp_path_factory.mktemp("site") / "cpu"
+    shutil.copytree(ROOT / "results/cpu", results, ignore=shutil.ignore_patterns("runs", "html", "trials"))
+    assert main(["html", str(results)]) == 0
+    return results / "html"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags = []
+        self.feed(path.read_text())
+        self.ids = {own.get("id") for _, own in self.tags}
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+
+def test_every_link_leads_somewhere_and_every_picture_has_words(site):
+    pages, broken = {path.resolve(): Page(path) for path in site.rglob("*.html")}, []
+    for path, page in pages.items():
+        for tag, own in page.tags:
+            url = urlsplit(own.get("href") or own.get("src") or "")
+            target = (path.parent / unquote(url.path)).resolve() if url.path else path
+            anchored = not url.fragment or target not in pages or unquote(url.fragment) in pages[target].ids
+            if (tag != "a" if url.netloc else not (target.exists() and anchored)) or (tag == "img" and not own["alt"]):
+                broken.append((path.name, own))
+    assert broken == [] and {f"{path.stem}.html" for path in NOTEBOOKS} < {path.name for path in pages}
+    assert sum(tag == "img" and " " in own["alt"] for page in pages.values() for tag, own in page.tags) > 30
+
+
+@pytest.mark.parametrize("folder", ["notebooks", "results/cpu/notebooks"])
+def test_a_notebooks_links_work_where_it_lies(folder):
+    cells = [cell for path in ROOT.glob(f"{folder}/*.ipynb") for cell in nbformat.read(path, 4).cells]
+    texts = [cell.source for cell in cells if cell.cell_type == "markdown"]
+    texts += [out.get("data", {}).get("text/markdown", "") for cell in cells for out in cell.get("outputs", ())]
+    targets = {link[3] for text in texts for link in LINK.finditer(text)}
+    assert len(targets) > 15 and [target for target in targets if not (ROOT / folder / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", ["index", "manual/start", "manual/settings", *(path.stem for path in NOTEBOOKS)])
+def test_a_page_fits_a_phone_sets_its_equations_and_needs_no_network(site, browser, name):
+    page = browser(site / f"{name}.html", width=390)
+    assert page.fetched == [] and page.evaluate("document.documentElement.scrollWidth") <= 390
+    cut_off = """[...document.querySelectorAll("article :is(table, pre, math)")].filter(part => {
+        let box = part;
+        while (box && getComputedStyle(box).overflowX != "auto") box = box.parentElement;
+        return (box || part).getBoundingClientRect().right > 391;
+    }).length"""
+    assert page.evaluate(cut_off) == 0
+    prose = "\n".join(page.locator("article p, article .equation").all_inner_texts())
+    assert "\\" not in prose and page.locator(".related-pages a").count() > 0
+    page.close()
+
+
+def test_a_notebook_opens_with_its_answer_and_links_its_tables_and_figures(site, browser):
+    page = browser(site / "03_uast.html")
+    top = page.locator("article").inner_text()[:700]
+    assert "UAST minus" in top and "Profile cpu" in top and "import " not in top and "demo" not in top
+    assert page.locator(".equation math").count() >= 7 and "(9)" in page.locator(".equation").last.inner_text()
+    assert page.get_by_text("def bald(").is_visible() and not page.get_by_text("plt.subplots").first.is_visible()
+    for file in ("tables/uast_1.csv", "tables/uast_1.tex", "figures/uast_method.png"):
+        assert page.locator(f'a[href="{file}"]').count() == 1
+
+
+def test_the_search_finds_a_term(site, browser):
+    page = browser(site / "index.html")
+    page.locator(".sidebar-search").fill("silhouette")
+    page.keyboard.press("Enter")
+    page.locator("#search-results a", has_text="Glossary").first.wait_for()
+    assert page.fetched == []

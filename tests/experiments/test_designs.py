@@ -1,0 +1,213 @@
+"""Designs and their blocks: what the runs of a block share, and the contrasts that are read from them."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+from conftest import add_notebook
+
+from etre_core.cli import main
+from etre_core.data import load_corpus, pairs_of
+from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
+from etre_core.errors import InputError
+from etre_core.experiments import Experiment, blocks, contrast, execution, scored_counts
+from etre_core.support import cache
+
+STUDENTS = {
+    "title": "Students",
+    "paper": "uast",
+    "all": {"labelled": 0.1, "unlabelled": 0.1, "choose_on_dev": False, "like_batches": True},
+    "arms": {"Teacher": {}, "Control": {"method": "control"}, "UAST": {"method": "uast"}},
+    "corpora": {"tbdense": {"repeats": 1}},
+    "main": [("UAST", "Teacher")],
+    "quotes": {"Teacher": "uast_1/PLM+BiLSTM/30%", "UAST": "uast_1/UAST/30%"},
+}
+CONTRASTIVE = {
+    "title": "Contrastive",
+    "paper": "tempacl",
+    "all": {"key_seed": 1, "labelled": 1},
+    "arms": {"Baseline": {}, "A": {"method": "tempacl"}, "B": {"method": "tempacl", "beta": 0.5}},
+    "corpora": {"tbdense": {"repeats": 2}},
+}
+
+
+def declaring(**designs):
+    return Experiment.from_notebook({"profile": "tiny", "DESIGNS": designs})
+
+
+def trained(design):
+    (experiment := declaring(mine=design)).train("mine")
+    return experiment, {line.arm: experiment.store.path(line.run) for line in experiment.blocks("mine").itertuples()}
+
+
+def change(path, how):
+    how(record := json.loads(path.read_text()))
+    path.write_text(json.dumps(record))
+
+
+def written(paths):
+    return {arm: path.stat().st_mtime_ns for arm, path in paths.items() if path.exists()}
+
+
+def test_a_design_is_listed_trained_in_jobs_and_shown_from_its_one_cell(project, capsys):
+    design = STUDENTS | {"corpora": {"tbdense": {"repeats": 2}}}
+    show = 'experiment.save_table("mine", experiment.contrasts().query("design == \'mine\'"), "Mine")'
+    add_notebook(project, f"DESIGNS = { ({'mine': design})!r}", show)
+    assert main(["run", "params/tiny.yml", "--only", "20", "--dry-run"]) == 0
+    assert "a block of 3 runs: mine/demo/usual/2\n" in capsys.readouterr().out
+    assert main(["run", "params/tiny.yml", "--only", "20", "--jobs", "2"]) == 0
+    [line] = pd.read_csv(project / "results/tiny/tables/mine.csv").to_dict("records")
+    records = [json.loads((project / f"results/tiny/runs/{name}.json").read_text()) for name in line["runs"].split()]
+    f1 = pd.Series([r["scores"]["test"]["f1"] for r in records], [r["settings"]["method"] for r in records])
+    assert line["gap"] == pytest.approx(f1["uast"].mean() - f1["baseline"].mean(), abs=1e-5)
+    assert (line["paper"], line["main"], line["repeats"], line["documents"]) == (4.9, True, 2, 24)
+    assert [r["settings"]["split_seed"] for r in records] == [1, 1, 2, 2]
+
+
+def test_folds_score_every_document_once_and_tuning_documents_can_be_left_out(project):
+    arms = {"arms": {"Teacher": {}, "UAST": {"hidden": 4}}, "all": {"labelled": 0.1, "choose_on_dev": False}}
+    folded = STUDENTS | arms | {"corpora": {"tbdense": {"repeats": 2, "folds": 2}}}
+    experiment = declaring(folded=folded, tune=STUDENTS | arms | {"tuning": True, "main": []})
+    experiment.train("folded/*/[01]", "tune")
+    assert contrast(experiment.blocks("folded"), "UAST", "Teacher") is None
+    assert list(experiment.contrasts().query("design == 'folded'")["verdict"]) == ["not run"]
+    experiment.train("folded")
+    corpus, runs = load_corpus("demo"), experiment.blocks("folded")
+    counts, folds = scored_counts(runs, "UAST")
+    pairs = sum(len(document.relations) for part in corpus.splits.values() for document in part)
+    assert counts.sum(dim=(1, 2, 3)).tolist() == [pairs, pairs] and folds.count("usual") == len(corpus.test)
+    [line] = experiment.contrasts().query("design == 'folded'").to_dict("records")
+    rest = contrast(runs, "UAST", "Teacher", without=[document.id for document in corpus.dev])
+    assert line["gap_untuned"] == rest.points != line["gap"]
+    assert len({result.record["settings"]["split_seed"] for result in runs["result"]}) == 6
+    assert set(experiment.blocks("tune")["seed"]) == {101}
+
+
+def test_folds_without_dev_hold_training_documents_alone(settings):
+    held_out, whole = corpus_for(settings.replace(folds=5, fold_dev=False)), load_corpus("demo")
+    assert sorted(d.id for d in (*held_out.train, *held_out.dev)) == sorted(d.id for d in whole.train)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_share_of_uneven_documents_can_count_pairs(settings, seed):
+    whole = load_corpus("demo")
+    cut = [d if n < 6 else d.model_copy(update={"relations": d.relations[:1]}) for n, d in enumerate(whole.train[:30])]
+    corpus, largest = replace(whole, train=cut), max(len(document.relations) for document in cut)
+    own = settings.replace(labelled=0.3, split_by="document", count_pairs=True, split_seed=seed)
+    labelled, pool, total = labelled_pairs(corpus, own), pool_candidates(corpus, own).pool, len(pairs_of(cut))
+    assert abs(len(labelled) - 0.3 * total) <= largest / 2 and abs(len(pool) - 0.5 * total) <= largest / 2
+    assert not {pair.document.id for pair in labelled} & {pair.document.id for pair in pool}
+
+
+def test_a_block_that_was_cut_short_goes_on_where_nothing_is_lost(project):
+    experiment, paths = trained(STUDENTS)
+    paths["UAST"].unlink()
+    before = written(paths)
+    assert experiment.blocks("mine")["result"].isna().all()
+    experiment.train("mine")
+    assert before.items() < written(paths).items() and experiment.blocks("mine")["result"].notna().all()
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        lambda record: record["hardware"].update(processor="another"),
+        lambda record: record["hardware"].update(precision="bf16"),
+        lambda record: record["parent"].update(checksum="another"),
+    ],
+)
+def test_a_block_whose_runs_do_not_share_all_does_not_count_and_is_trained_anew(project, how):
+    experiment, paths = trained(STUDENTS)
+    change(paths["Control"], how)
+    before = written(paths)
+    assert experiment.blocks("mine")["result"].isna().all()
+    experiment.train("mine")
+    assert not before.items() & written(paths).items() and experiment.blocks("mine")["result"].notna().all()
+
+
+@pytest.mark.parametrize("lost", ["machine", "teacher"])
+def test_an_unfinished_block_that_lost_its_machine_or_its_teacher_is_trained_anew(project, lost):
+    experiment, paths = trained(STUDENTS)
+    paths["UAST"].unlink()
+    if lost == "teacher":
+        cache.remove(paths["Teacher"].stem)
+    for arm in ("Teacher", "Control") if lost == "machine" else ():
+        change(paths[arm], lambda record: record["hardware"].update(processor="another"))
+    before, finished = written(paths), {path.name: path.read_text() for path in paths.values() if path.exists()}
+    experiment.train("mine")
+    assert not before.items() & written(paths).items() and experiment.blocks("mine")["result"].notna().all()
+    assert {path.name: path.read_text() for path in project.glob("results/tiny/set-aside/*/*")} == finished
+
+
+def test_records_that_are_set_aside_never_replace_earlier_ones(project):
+    experiment, paths = trained(STUDENTS)
+    for processor in ("one", "another"):
+        change(paths["Control"], lambda record, name=processor: record["hardware"].update(processor=name))
+        experiment.train("mine")
+    assert len(list(project.glob("results/tiny/set-aside/*/*"))) == 2 * len(paths)
+
+
+@pytest.mark.parametrize(("gpu", "goes_on"), [("GPU A", True), ("GPU B", False)])
+def test_a_block_on_a_gpu_goes_by_the_gpu_and_not_by_the_processor(project, monkeypatch, gpu, goes_on):
+    def move_to(**hardware):
+        for module in (blocks, execution):
+            monkeypatch.setattr(module, "describe", lambda _: hardware)
+
+    move_to(device="GPU A", processor="one")
+    experiment, paths = trained(STUDENTS)
+    paths["UAST"].unlink()
+    before = written(paths)
+    move_to(device=gpu, processor="another")
+    experiment.train("mine")
+    assert (before.items() < written(paths).items()) == goes_on and experiment.blocks("mine")["result"].notna().all()
+
+
+def test_a_whole_block_stays_on_any_machine_and_without_the_cache(project):
+    experiment, paths = trained(STUDENTS)
+    for path in paths.values():
+        change(path, lambda record: record["hardware"].update(processor="another"))
+    shutil.rmtree(project / "cache")
+    before = written(paths)
+    experiment.train("mine")
+    assert written(paths) == before and experiment.blocks("mine")["result"].notna().all()
+
+
+def test_a_design_takes_no_run_from_a_table(project):
+    teacher = Experiment(profile="tiny").run(paper="uast")
+    _, paths = trained(STUDENTS | {"all": {}, "arms": {"Teacher": {}, "UAST": {"method": "han"}}})
+    assert teacher.name != paths["Teacher"].stem == json.loads(paths["UAST"].read_text())["parent"]["run"]
+
+
+def test_one_k_serves_all_repeats_and_a_blocks_record_is_brief(project):
+    experiment, _ = trained(CONTRASTIVE)
+    results = experiment.blocks("mine")["result"]
+    assert len({result.record["parent"]["checksum"] for result in results if result.record["parent"]}) == 1
+    assert set(results[1].record["details"]["test_geometry"]["layers"][0]).isdisjoint("xy")
+    with pytest.raises(InputError, match="keeps counts and no predictions"):
+        results[1].predictions()
+
+
+def test_the_projects_designs_train_only_what_the_profile_asks_for(project):
+    assert Experiment(profile="quick").designs.missing(["*"]) == []
+    names = [block.name for block in Experiment(profile="tiny").designs.missing(["uast_*"])]
+    assert names == ["uast_documents/demo/0/1", "uast_documents/demo/0/2"]
+    assert len(Experiment(profile="cpu", settings={"cells": "uast_pairs/tbdense/0"}).designs.missing(["*"])) >= 3
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"main": [("UAST", "Teachr")]}, "no arm 'Teachr'.*'Teacher'"),
+        ({"main": [("UAST", "Control")]}, "'Control' is in a contrast"),
+        ({"quotes": {"UAST": "uast_9/UAST", "Teacher": "uast_2/UAST"}}, "has no uast_9/UAST"),
+        ({"all": {"seed": 3}}, "design mine, arm 'Teacher': seed cannot be set"),
+        ({"all": {"labelled": 0.1}, "corpora": {"tbdense": {"repeats": 2, "folds": 2}}}, "set choose_on_dev to false"),
+        ({"corpora": {"tbdense": {"repeats": 2, "folds": 2, "scored": ["dev"]}}}, "score the dev documents already"),
+        ({"corpora": {"tbdense": {"repeats": 2, "scored": ["test"]}}, "tuning": True}, "scores dev alone"),
+    ],
+)
+def test_a_mistake_in_a_design_is_named(project, changes, message):
+    with pytest.raises(InputError, match=message):
+        declaring(mine=STUDENTS | changes).contrasts()
