@@ -15,7 +15,7 @@ settings:
   matres: {epochs: 1, student_epochs: 1}
   fast_settings: {sentences: 4, frozen_layers: 8, reuse_frozen: true, lr: 1.0e-4}
   benchmark_repeats: 2
-  large_settings: {encoder: FacebookAI/roberta-large, frozen_layers: 16, lr: 5.0e-5}
+  beyond_repeats: 3
   plateau_settings: {max_layers: 10, frozen_layers: 7}
   unlike_settings: {encoder: google-bert/bert-base-uncased}
   uast:

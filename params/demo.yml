@@ -21,7 +21,6 @@ settings:
   model_settings: {max_layers: 2, frozen_layers: 0, epochs: 3, lr: 5.0e-4, head_lr: 3.0e-3}
   beyond_folds: 2
   beyond_settings: {max_layers: 2, frozen_layers: 1, lr: 1.0e-3, epochs: 2}
-  large_settings: {max_layers: 3, frozen_layers: 2, lr: 5.0e-4}  # more of the same encoder's layers
   beyond_repeats: 1
   unlike_settings: {frozen_layers: 0}
   blocks: ["uast_documents/demo/0/[12]", "tempacl_folds/demo/usual/[12]"]

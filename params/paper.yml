@@ -15,7 +15,6 @@ settings:
   blocks: ["*"]
   fast_settings: {sentences: 4, frozen_layers: 8, reuse_frozen: true}
   beyond_settings: {epochs: 4, batch_size: 48, lr: 1.0e-4}
-  large_settings: {encoder: FacebookAI/roberta-large, frozen_layers: 16, lr: 5.0e-5}
   unlike_settings: {encoder: google-bert/bert-base-uncased}
   slurm_partition: null  # for `etre run --slurm`; null is the cluster's default
   slurm_gpus: 1

@@ -124,7 +124,7 @@ def tiny_profile(tiny):
     values = tiny | {"corpus": "demo", "labelled": [0.3], "pool_sizes": [0.3, 0.5], "beta": [0.005, 0.01]}
     fast = {"sentences": 3, "frozen_layers": 1, "reuse_frozen": True}
     values |= {"fast_settings": fast, "benchmark_steps": 1, "benchmark_repeats": 1, "model_settings": tiny}
-    values |= {"beyond_folds": 2, "beyond_settings": {"max_layers": 2}, "large_settings": {"max_layers": 3}}
+    values |= {"beyond_folds": 2, "beyond_settings": {"max_layers": 2}}
     values |= {"beyond_repeats": 2, "unlike_settings": {"head": "bilstm", "hidden": 8}}
     values["blocks"] = ["uast_documents/demo/0/[12]", "tempacl_folds/demo/usual/[12]", "frozen_30/demo/usual/[12]"]
     values |= {

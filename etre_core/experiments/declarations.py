@@ -18,10 +18,23 @@ from etre_core.experiments.literals import tagged_values
 from etre_core.settings import Count, Group, Whole
 from etre_core.support.files import digest
 
-PACKAGED = Path(project.__file__).parent
 TUNING_SEEDS = 100  # those of tuning start above it, so that no run of a contrast has helped to choose a setting
-Changes = dict[str, Any]
+UPGRADE = "CHANGELOG.md has the steps"
+
+Changes = dict[str, Any]  # settings, by name
 Axis = Annotated[dict[str, Changes], Field(min_length=1)] | Literal["labelled", "pool_sizes", "beta"]
+Repeats = Annotated[Count, Field(le=TUNING_SEEDS)]
+Folds = Annotated[Count, Field(ge=2)]
+Split = Literal["dev", "test"]
+
+
+class Layout(Group):
+    """How a table is repeated and scored on one corpus."""
+
+    repeats: Repeats | None = None
+    folds: Folds | None = None
+    scored: list[Split] | None = None
+    all: Changes = {}
 
 
 class Table(Group):
@@ -35,127 +48,134 @@ class Table(Group):
     corpus: str | None = None
     trained_with: str | None = None
     headline: list[str] = []
-    split: Literal["test", "dev"] = "test"
+    split: Split = "test"
     show: list[Literal["precision", "recall", "best"]] = []
-    quotes: list[str] = []
+    quotes: list[str] | dict[str, str] = []
     digits: Whole = 1
     parents: bool = False
     note: str = ""
+    profile: str | None = None
+
+    baseline: str | None = None
+    main: list[tuple[str, str]] = []
+    contrasts: list[tuple[str, str]] = []
+
+    repeats: Repeats | None = None
+    folds: Folds | None = None
+    scored: list[Split] | None = None
+    corpora: dict[str, Layout] = {}
+    tuning: bool = False
+    shared: bool = False
+    predictions: bool = True
+    diagnostics: bool = True
+
+    @property
+    def repeated(self) -> bool:
+        """Whether it names its own repeats. Any other table takes the profile's seeds."""
+        return bool(self.repeats) or any(layout.repeats for layout in self.corpora.values())
+
+    @property
+    def shown_split(self) -> str:
+        return "dev" if self.tuning else self.split
+
+    def layout(self, corpus: str) -> Layout:
+        """A corpus's own keys win over the table's."""
+        keys = self.model_dump(include={"repeats", "folds", "scored"})
+        return Layout(**keys | self.corpora.get(corpus, Layout()).model_dump(exclude_unset=True))
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
-        for row in (pattern.split("/")[1] for pattern in self.headline if "/" in pattern):
-            if isinstance(self.rows, dict) and not fnmatch.filter(self.rows, row):
-                raise ValueError(f"headline: there is no row {row!r}{did_you_mean(row, self.rows)}")
-        for corpus in filter(None, (self.corpus, self.trained_with)):
+        for corpus in filter(None, (self.corpus, self.trained_with, *self.corpora)):
             CORPORA[corpus]  # refuses what is neither a corpus's name nor its path
+        if isinstance(self.rows, str):
+            return self
+        for pattern in self.headline:
+            row = (pattern + "/*").split("/")[1]
+            if not fnmatch.filter(self.rows, row):
+                raise ValueError(f"headline: there is no row {row!r}{did_you_mean(row, self.rows)}")
+        quoted = self.quotes if isinstance(self.quotes, dict) else ()
+        contrasted = [row for pair in (*self.main, *self.contrasts) for row in pair]
+        for row in filter(None, (self.baseline, *quoted, *contrasted)):
+            if row not in self.rows:
+                raise ValueError(f"there is no row {row!r}{did_you_mean(row, self.rows)}")
         return self
-
-
-class Layout(Group):
-    """A design on one corpus."""
-
-    repeats: Annotated[Count, Field(le=TUNING_SEEDS)]
-    folds: Annotated[Count, Field(ge=2)] | None = None
-    scored: Annotated[list[Literal["dev", "test"]], Field(min_length=1)] | None = None
-    all: Changes = {}
 
     @model_validator(mode="after")
-    def _each_document_counts_once(self) -> Self:
-        if self.folds and "dev" in (self.scored or ()):
-            raise ValueError("scored: the folds score the dev documents already")
+    def _layouts_can_work(self) -> Self:
+        for layout in map(self.layout, self.corpora or [""]):
+            has_splits = layout.folds or layout.scored is not None
+            is_brief = not (self.predictions and self.diagnostics)
+            if not layout.repeats and (self.repeated or has_splits or self.tuning or is_brief):
+                raise ValueError("repeats: give them for every corpus, since the table has keys that need them")
+            if self.tuning and has_splits:
+                raise ValueError("tuning: such a table scores dev alone, so it takes neither scored nor folds")
+            if layout.folds and "dev" in (layout.scored or ()):
+                raise ValueError("scored: the folds score the dev documents already")
+            if layout.scored == [] and not layout.folds:
+                raise ValueError("scored: without folds it needs dev, test or both")
         return self
-
-
-class Design(Group):
-    """docs/replication.md describes each key."""
-
-    title: str
-    paper: Literal["uast", "tempacl"]
-    arms: Annotated[dict[str, Changes], Field(min_length=1)]
-    corpora: Annotated[dict[str, Layout], Field(min_length=1)]
-    all: Changes = {}
-    profile: str | None = None
-    main: list[tuple[str, str]] = []
-    others: list[tuple[str, str]] = []
-    quotes: dict[str, str] = {}
-    tuning: bool = False
-    diagnostics: bool = True
-
-    @model_validator(mode="after")
-    def _arms_exist(self) -> Self:
-        for arm in (*self.quotes, *(arm for pair in (*self.main, *self.others) for arm in pair)):
-            if arm not in self.arms:
-                raise ValueError(f"there is no arm {arm!r}{did_you_mean(arm, self.arms)}")
-            if arm not in self.quotes:
-                raise ValueError(f"quotes: the arm {arm!r} is in a contrast, so it needs the paper's cell")
-        if self.tuning and any(layout.scored or layout.folds for layout in self.corpora.values()):
-            raise ValueError("tuning: such a design scores dev alone, so it takes neither scored nor folds")
-        return self
-
-    def seeds(self, layout: Layout) -> range:
-        first = 1 + TUNING_SEEDS * self.tuning
-        return range(first, first + layout.repeats)
 
 
 class Declaration(Group):
     TABLES: dict[str, Any] = {}
-    DESIGNS: dict[str, Any] = {}
-    NEEDS: list[str] = []  # cells of other notebooks' tables
-    TRAINS_HERE: list[str] = []  # work that no table lists, and that the notebook's own kernel does
+    NEEDS: list[str] = []  # entries of other notebooks' tables
+    TRAINS_HERE: list[str] = []  # work that no saved table lists, and that the notebook's own kernel does
     NEEDS_CORPORA: bool = False  # it cannot be rendered from the records alone
 
 
 @dataclass(frozen=True)
 class Declared:
-    """A project's declarations, over the package's."""
+    """The declarations of all of a project's notebooks."""
 
     notebooks: dict[str, Declaration]
     tables: dict[str, Table]
-    designs: dict[str, Design]
-    places: dict[str, str]  # of each table and design
-    pins: set[tuple[str, str]]  # a name and a digest, for what the committed results were made from
+    places: dict[str, str]  # where each table is declared, for messages
+    pins: dict[str, str]  # by name, the digest of what the committed results were made from
+    outdated: dict[str, str]  # by notebook, why it would not do what it was written to do
 
     @classmethod
     def read(cls, root: Path) -> "Declared":
-        folders = PACKAGED, root
-        paths = [path for folder in folders if (path := folder / "params/declared.csv").exists()]
-        rows = (row for path in paths for _, row in sound(rows_of(path, ("name", "digest"))))
-        found = cls({}, {}, {}, {}, {(row["name"], row["digest"]) for row in rows})
-        for folder in folders:
-            earlier = dict[str, tuple[Any, str]]()
-            for path in sorted(folder.glob("notebooks/[0-9]*.ipynb")):
-                if (given := tagged_values(path, "tables", place := f"notebooks/{path.name}")) is not None:
-                    declaration = _parse(Declaration, given, place)
-                    for name, values in (*declaration.TABLES.items(), *declaration.DESIGNS.items()):
-                        if earlier.setdefault(name, (values, place))[0] != values:
-                            raise InputError(f"{place}: {earlier[name][1]} has another table {name}; rename one")
-                    found.notebooks[path.stem] = declaration
-                    found = found.with_tables(declaration.TABLES, place).with_designs(declaration.DESIGNS, place)
-        return found
+        pins = root / "params/declared.csv"
+        rows = sound(rows_of(pins, ("name", "digest"))) if pins.exists() else []
+        declared = cls({}, {}, {}, {row["name"]: row["digest"] for _, row in rows}, {})
+        for path in sorted(root.glob("notebooks/[0-9]*.ipynb")):
+            place = f"notebooks/{path.name}"
+            values = tagged_values(path, "tables", place) or {}
+            if values.pop("DESIGNS", None):
+                declared.outdated[path.stem] = f"{place}: DESIGNS are now declared in TABLES; {UPGRADE}"
+            elif not values and _ships_with_tables(place):
+                declared.outdated[path.stem] = f"{place}: it lacks its cell tagged `tables`; {UPGRADE}"
+            declared.notebooks[path.stem] = declaration = _parse(Declaration, values, place)
+            earlier, declared = declared, declared.with_tables(declaration.TABLES, place)
+            for name, table in earlier.tables.items():
+                if declared.tables[name] != table:
+                    other = earlier.places[name].partition(",")[0]
+                    raise InputError(f"{place}: {other} has another table {name}; rename one")
+        return declared
 
     def with_tables(self, tables: Mapping[str, Any], place: str) -> "Declared":
         places = {name: f"{place}, table {name}" for name in tables}
         parsed = {name: _parse(Table, values, places[name]) for name, values in tables.items()}
         return replace(self, tables=self.tables | parsed, places=self.places | places)
 
-    def with_designs(self, designs: Mapping[str, Any], place: str) -> "Declared":
-        places = {name: f"{place}, design {name}" for name in designs}
-        parsed = {name: _parse(Design, values, places[name]) for name, values in designs.items()}
-        return replace(self, designs=self.designs | parsed, places=self.places | places)
+    def table(self, name: str) -> Table:
+        if name not in self.tables:
+            advice = did_you_mean(name, self.tables) or f"; choose from {', '.join(self.tables)}"
+            raise InputError(f"unknown table {name!r}{advice}")
+        return self.tables[name]
 
-    def digests(self) -> dict[str, str]:
-        both = self.tables | self.designs
-        return {name: digest(found.model_dump_json(exclude_defaults=True)) for name, found in both.items()}
+    def digest(self, name: str) -> str:
+        return digest(self.tables[name].model_dump_json(exclude_defaults=True))
 
     def edited(self) -> dict[str, str]:
-        pinned = {pin[0] for pin in self.pins}
-        return {
-            name: found for name, found in self.digests().items() if name in pinned and (name, found) not in self.pins
-        }
+        """The digests of the pinned tables that have changed."""
+        digests = {name: self.digest(name) for name in self.tables if name in self.pins}
+        return {name: found for name, found in digests.items() if found != self.pins[name]}
 
-    def of(self, notebook: Path) -> Declaration:
-        return self.notebooks.get(notebook.stem, Declaration())
+    def refuse_outdated(self, *notebooks: str) -> None:
+        for notebook in notebooks:
+            if notebook in self.outdated:
+                raise InputError(self.outdated[notebook])
 
 
 @contextmanager
@@ -170,11 +190,17 @@ def saying_to_save() -> Iterator[None]:
         raise InputError(f"{error}{stop} This is the saved file, so save the notebook once you have fixed it") from None
 
 
+def _ships_with_tables(place: str) -> bool:
+    packaged = Path(project.__file__).parent / place
+    return packaged.exists() and bool(tagged_values(packaged, "tables", place))
+
+
 def _parse(kind: type[Any], values: object, place: str) -> Any:
     if not isinstance(values, dict):
         raise InputError(f"{place}: expected a dictionary, such as {{'title': ..., 'rows': ...}}")
-    for key in values.keys() - kind.model_fields.keys():
-        raise InputError(f"{place}: unknown key {key!r}{did_you_mean(key, kind.model_fields)}")
+    for key in values:
+        if key not in kind.model_fields:
+            raise InputError(f"{place}: unknown key {key!r}{did_you_mean(key, kind.model_fields)}")
     try:
         return kind(**values)
     except ValidationError as error:

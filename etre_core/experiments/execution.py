@@ -3,8 +3,9 @@
 import copy
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 from torch import Tensor
 
@@ -15,7 +16,7 @@ from etre_core.data.shares import Candidates, corpus_for, labelled_pairs, pool_c
 from etre_core.errors import InputError
 from etre_core.experiments.runs import Run, check_reading
 from etre_core.experiments.store import FORMAT, Record, Store
-from etre_core.geometry import summarise
+from etre_core.geometry import summarise, without_points
 from etre_core.inference import predict
 from etre_core.methods.own import build
 from etre_core.methods.passes import with_shared_passes
@@ -61,22 +62,35 @@ def check_runs(runs: Iterable[Run]) -> None:
             run.method.check(model, task, run.settings)
 
 
-def ensure(run: Run, store: Store, *, keep: bool = False, cut: Callable[[Record], Record] = dict) -> Record:
-    """The run's record, from the store or by training. `cut` takes out of a new one what is not to be stored.
-
-    Keys and teachers are cached, and other weights with `keep`.
-    """
+def ensure(run: Run, store: Store) -> Record:
+    """The run's record, from the store or by training. Keys and teachers are cached, and other weights with `keep`."""
     with store.lock(run.name):
         if record := store.read(run.name):
             return record
+        for member in run.members:
+            if product_of(member).checksum != ensure(member, store)["checksum"]:
+                raise InputError(f"{member.name} was trained again, and its weights differ; delete its record")
         record, product = execute(run)
+        _shorten(record, run)
         # The record goes first, since the weights may take the disk's last room. Whoever sees it waits for them.
         with cache.lock(run.name):
-            store.write(record := cut(record))
+            store.write(record)
             checkpoints.discard(run.name)
-            if keep or run.method.is_parent:
+            if run.keep or run.method.is_parent:
                 cache.save(run.name, product)
         return record
+
+
+def _shorten(record: Record, run: Run) -> None:
+    """A table with hundreds of runs may keep their counts alone."""
+    if not run.diagnostics:
+        record["details"] = {}
+    if not run.predictions:
+        record["test_predictions"] = []
+        del record["dev_predictions"]
+        for key, value in record["details"].items():
+            if key.endswith("_geometry"):
+                record["details"][key] = without_points(value)
 
 
 def product_of(run: Run) -> cache.Entry:
@@ -156,7 +170,7 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
         "settings": settings.model_dump(include={"method", "corpus", "matres_split"}) | settings.relevant(),
         "custom": run.custom and run.custom.identity(),
         **({"code": run.custom.code} if run.custom else {}),
-        **({"design": run.design} if run.design else {}),
+        **({"design": run.owner} if run.owner else {}),
         # A parent that was rebuilt on another processor is not quite the recorded one, so name the one that was used.
         "parent": parent.facts | {"checksum": parent.checksum} if parent else None,
         "data": {"fingerprints": run.data, "label_counts": [counts[label] for label in corpus.labels]},
@@ -183,7 +197,10 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
 
 def _train(run: Run, corpus: Corpus, task: Task, parent: cache.Entry | None) -> Trained:
     settings, method, custom = run.settings, run.method, run.custom
-    extras = {} if not custom else custom.parts | ({} if custom.options is None else {"options": custom.options})
+    extras: dict[str, Any] = dict(custom.parts) if custom else {}
+    if custom and custom.options is not None:
+        members = {"members": [model_of(member) for member in run.members]} if run.members else {}
+        extras["options"] = custom.options | members
     start = parent and (parent.tensors["keys"] if "keys" in parent.tensors else _restore(run, parent))
     candidates = pool_candidates(corpus, settings) if method.pool else Candidates([], [], 0)
     if not (method.passes and parent):

@@ -1,10 +1,9 @@
-"""What a notebook holds in its hand: it asks for runs, and saves tables and figures."""
+"""Runs experiments for a notebook, and saves its tables and figures."""
 
+import glob
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +12,30 @@ from IPython.display import DisplayHandle, Markdown, display
 from matplotlib.figure import Figure
 
 from etre_core.data.corpora.catalog import CORPORA
-from etre_core.errors import InputError, did_you_mean
+from etre_core.errors import InputError
 from etre_core.experiments import execution
 from etre_core.experiments.batch.jobs import Scheduler
-from etre_core.experiments.blocks import runs_of
-from etre_core.experiments.declarations import Declared, saying_to_save
-from etre_core.experiments.designs import Designs
-from etre_core.experiments.display import use_house_style
-from etre_core.experiments.grids import Grids
-from etre_core.experiments.parameters import Parameters, from_namespace, parse_parameters, read_profile
-from etre_core.experiments.profiles import Profile
+from etre_core.experiments.declarations import UPGRADE, Declared, saying_to_save
+from etre_core.experiments.display import OWN_TEXTS, use_house_style
+from etre_core.experiments.parameters import (
+    Parameters,
+    check_notebook_settings,
+    from_namespace,
+    load_profile,
+    parse_parameters,
+    read_profile,
+)
 from etre_core.experiments.reports.contrasts import contrast_table
+from etre_core.experiments.reports.departures import departures_table
+from etre_core.experiments.reports.figures import set_title
 from etre_core.experiments.reports.output import as_markdown, save_figure, save_table
-from etre_core.experiments.reports.score_tables import ScoreTable, departures_table, read_published, score_table
-from etre_core.experiments.results import Result, ensemble, system_of
-from etre_core.experiments.runs import Run, described, name_of
+from etre_core.experiments.reports.published import read_published
+from etre_core.experiments.reports.score_tables import ScoreTable, score_table
+from etre_core.experiments.results import Result, ensemble
+from etre_core.experiments.runs import Run, described
 from etre_core.experiments.store import Store, differing
-from etre_core.experiments.studies.benchmark import benchmarks
-from etre_core.experiments.studies.showcase import OWN_TEXTS, Showcase
-from etre_core.experiments.studies.timelines import Text, documents_from, timeline_records
+from etre_core.experiments.sweeps import sweep
+from etre_core.experiments.tables import TableRun, Tables
 from etre_core.methods.registry import named_by_user
 from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Settings
@@ -41,6 +45,8 @@ from etre_core.training import Trained
 
 __all__ = ["Experiment"]
 
+Text = str | Mapping[str, Any]
+
 
 class Experiment:
     """`Experiment(profile="cpu", epochs=2)` takes the same parameters as a notebook."""
@@ -48,29 +54,30 @@ class Experiment:
     def __init__(self, *_sources: tuple[str, Parameters], **parameters: Any) -> None:
         """`_sources` are the runner's parameters, each with the name of its place. The last goes on top."""
         sources = [*_sources, ("parameters", parse_parameters(parameters, "parameters"))]
-
-        def latest(key: str, default: Any) -> Any:
-            return next((getattr(p, key) for _, p in reversed(sources) if getattr(p, key) is not None), default)
-
-        self.root, self.name = find_root(), str(latest("profile", "demo"))
+        given: dict[str, Any] = {}
+        for _, source in sources:
+            given |= source.model_dump(include={"profile", "train", "notebooks", "results"}, exclude_none=True)
+        self.root = find_root()
+        self.name: str = given.get("profile", "demo")
         base = read_profile(self.root, self.name)
-        layers = base.layers(f"params/{self.name}.yml")
+        self.trains: bool = given.get("train", base.train is not False)
+        self.notebooks: list[str] | None = given.get("notebooks", base.notebooks)
         self.overrides = [layer for place, source in sources for layer in source.layers(place)]
-        self.profile = Profile([*layers, *self.overrides])
-        self.trains: bool = latest("train", base.train is not False)
-        self.notebooks: list[str] | None = latest("notebooks", base.notebooks)
-        self.store = Store(self.root / with_home(latest("results", base.results or f"results/{self.name}")))
+        self.profile = load_profile(self.root, self.name, self.overrides)
+        self.store = Store(self.root / with_home(given.get("results", base.results or f"results/{self.name}")))
         self.store.check_folder()
+
         self.corpora: list[str] = list(self.profile.plan.corpus)
-        self.plan: dict[str, Any] = self.profile.plan.model_dump()  # the settings that shape the grids
+        self.plan: dict[str, Any] = self.profile.plan.model_dump()  # the settings that shape the tables
         self.synthetic: bool = self.profile.synthetic
-        self._departures = self.profile.departures(Profile(layers))
-        self._namespace: Mapping[str, Any] = {}
+        self._departures = self.profile.departures(load_profile(self.root, self.name))
         self._departures_saved: set[Path] = set()
+        self._namespace: Mapping[str, Any] = {}
         self._answer: DisplayHandle | None = None
         with saying_to_save():
             self._declared = Declared.read(self.root)
-            self.grids.check(self.profile.plan.cells, "cells", strict=True)
+            self.tables.check(self.profile.plan.cells, "cells", strict=True)
+        check_notebook_settings(self.profile.plan, self.root)
 
     @classmethod
     def from_notebook(cls, namespace: Mapping[str, Any]) -> "Experiment":
@@ -82,32 +89,26 @@ class Experiment:
         return experiment
 
     @property
-    def grids(self) -> Grids:
-        """With the notebook's `TABLES` as they are now, saved or not."""
-        live, declared = self._namespace.get("TABLES"), self._declared
-        if isinstance(live, dict) and any(
-            isinstance(t, dict) and t.keys() & {"rows", "columns"} for t in live.values()
-        ):
-            declared = declared.with_tables(live, "TABLES")
-        if isinstance(live := self._namespace.get("DESIGNS"), dict) and any(
-            isinstance(design, dict) and "arms" in design for design in live.values()
-        ):
-            declared = declared.with_designs(live, "DESIGNS")
-        return Grids(self.profile, self.store, declared, self.trains)
-
-    @property
-    def designs(self) -> Designs:
-        return Designs(self.grids, self.root, self.overrides)
+    def tables(self) -> Tables:
+        """The declared tables, with the notebook's `TABLES` as they are now, saved or not."""
+        declared = self._declared
+        if _declares(self._namespace.get("DESIGNS"), {"arms"}):
+            raise InputError(f"DESIGNS are now declared in TABLES; {UPGRADE}")
+        if _declares(self._namespace.get("TABLES"), {"rows", "columns", "arms"}):
+            declared = declared.with_tables(self._namespace["TABLES"], "TABLES")
+        return Tables(declared, self.profile, self.overrides, self.root, self.store, self.trains)
 
     @property
     def folder(self) -> Path:
         """Where tables and figures go. A departure from the profile shares its runs, but leaves its tables alone."""
-        departures = self._departures | {f"table {name}": edit for name, edit in self.grids.declared.edited().items()}
+        departures = self._departures | {f"table {name}": edit for name, edit in self.tables.declared.edited().items()}
         return self.store.folder / "trials" / digest(departures)[:8] if departures else self.store.folder
+
+    # Single runs
 
     def settings(self, **changes: Any) -> Settings:
         """The profile's settings for one run, with these changes. `paper` says whose settings they start from."""
-        return self._run(**changes).settings
+        return self.profile.run("settings", **changes).settings
 
     def run(
         self,
@@ -126,133 +127,123 @@ class Experiment:
         is stored only with a `name` and a `version`; raise the version whenever the code changes. `keep` caches the
         weights. With `cell`, as table/corpus/row/column, it is trained only if the profile's `cells` match.
         """
-        return self._obtain([self._run(select=select, weigh=weigh, fit=fit, **changes)], cell, keep)[0]
+        run = self.profile.run("settings", select=select, weigh=weigh, fit=fit, keep=keep, **changes)
+        return self._obtain([run], cell)[0]
 
-    def sweep(self, *, cell: str | None = None, keep: bool = False, **changes: Any) -> pd.DataFrame:
+    def sweep(self, *, cell: str | None = None, **changes: Any) -> pd.DataFrame:
         """`run` for every combination of the values that are lists, in `options` too, and for the profile's seeds."""
-        options = dict(changes.pop("options", None) or {})
-        given = changes | options | {"seed": changes.get("seed", self.profile.plan.seeds)}
-        swept = {key: values for key, values in given.items() if isinstance(values, list | range)}
-        points, runs = [dict(zip(swept, values, strict=True)) for values in product(*swept.values())], []
-        has_code = any(callable(value) for point in points for value in point.values())
-        for point in points:
-            arguments = changes | {key: value for key, value in point.items() if key not in options}
-            arguments["options"] = {key: point.get(key, value) for key, value in options.items()}
-            library = has_code and not any(map(callable, arguments.values()))  # as in head=["mean", MyHead]
-            runs.append(self._run(**arguments | dict.fromkeys(["name", "version", "options"] * library)))
-        names = [run.name if run.storable else id(run) for run in runs]
-        for key, values in swept.items():
-            first = {name for name, point in zip(names, points, strict=True) if point[key] == values[0]}
-            if not values or (points and len(values) > 1 and first == set(names)):
-                raise InputError(
-                    f"sweep: {key} needs values that give different runs of this method, got {values!r:.60}"
-                )
-        frame = pd.DataFrame(
-            {key: name_of(value) if callable(value) else value for key, value in point.items()}
-            | {"seed": run.settings.seed}
-            | {f"{split}_f1": result.f1(split) if result else float("nan") for split in ("dev", "test")}
-            | {"run": run.name, "result": result}
-            for point, run, result in zip(points, runs, self._obtain(runs, cell, keep), strict=True)
-        )
-        frame.attrs["settings"] = list(swept)  # which `save_table` must not round
-        return frame
+        return sweep(self.profile, changes, partial(self._obtain, cell=cell))
 
     def ensemble(self, members: Sequence[Result]) -> Result | None:
         """The members' majority vote, with a record of its own. None if the store lacks it and `train` is false."""
         return ensemble(members, self.store, may_score=self.trains)
 
+    # Declared tables
+
     def train(self, *patterns: str) -> None:
         """Train what the store lacks, unless `train` is false.
 
-        A pattern is table/corpus/row/column for cells, or design/corpus/fold/seed for blocks.
+        A pattern is table/corpus/row/column. For a table with `repeats` it may also be table/corpus/fold/seed.
         """
-        grids, scheduler = self.grids, Scheduler(self.store)
-        grids.check(patterns, "train")
+        tables = self.tables
+        tables.check(patterns, "train")
+        tables.check(self.profile.plan.cells, "cells", strict=True)  # the kernel may have declared more tables by now
         if self.trains:
-            blocks = self.designs.missing(patterns)
-            execution.check_runs([*self.store.missing(grids.planned(patterns)), *runs_of(blocks)])
-            scheduler.fill(grids, patterns)
-            scheduler.train(blocks)
+            execution.check_runs(run for block in tables.planned(patterns) for run in block.to_train(self.store))
+            scheduler = Scheduler(self.store)
+            scheduler.fill(tables, patterns)
             scheduler.raise_failures()
 
     def grid(self, *patterns: str) -> pd.DataFrame:
-        """A line for each run of the matching cells, with the settings that differ. `result` is None if not run."""
-        self.grids.check(patterns, "grid")
-        runs = [(cell, run) for cell in self.grids.cells(patterns) for run in cell.runs]
-        self.store.explain([run for _, run in runs], training=False)
-        lines = [(*cell.parts, run.settings.seed, run.name, self._stored(run)) for cell, run in runs]
-        frame = pd.DataFrame(lines, columns=["table", "corpus", "row", "column", "seed", "run", "result"])
-        frame["status"] = ["done" if result else "not run" for result in frame["result"]]
-        varied = differing([described(run.settings) for _, run in runs]).drop(columns="seed", errors="ignore")
-        (frame := frame.join(varied)).attrs["settings"] = list(varied)
+        """A line for each run of the matching entries, with the settings that differ. `result` is None if not run."""
+        self.tables.check(patterns, "grid")
+        items = self.tables.runs(patterns)
+        lines = [
+            (*item.entry, item.run.settings.seed, item.run.name, result, "done" if result else "not run")
+            for item, result in zip(items, self._results(items), strict=True)
+        ]
+        frame = pd.DataFrame(lines, columns=["table", "corpus", "row", "column", "seed", "run", "result", "status"])
+        varied = differing([described(item.run.settings) for item in items]).drop(columns="seed", errors="ignore")
+        frame = frame.join(varied)
+        frame.attrs["settings"] = list(varied)
         return frame
 
     def finished(self, *patterns: str) -> Iterator[tuple[str, pd.DataFrame]]:
         """Each corpus with the finished lines of its `grid`. A corpus that has none is reported as not run."""
         grid = self.grid(*patterns)
-        for corpus in (corpus for corpus in self.corpora if corpus in set(grid["corpus"])):
-            done = grid[(grid["corpus"] == corpus) & (grid["status"] == "done")]
-            if done.empty:
-                say(f"{CORPORA[corpus].title}: not run")
-            else:
+        for corpus in self.corpora:
+            lines = grid[grid["corpus"] == corpus]
+            done = lines[lines["status"] == "done"]
+            if len(done):
                 yield corpus, done
+            elif len(lines):
+                say(f"{CORPORA[corpus].title}: not run")
 
-    def blocks(self, *designs: str) -> pd.DataFrame:
-        """A line for each run of these designs. `result` is None unless the run's whole block is stored."""
-        lines = []
-        for block in self.designs.blocks(designs):
-            whole, place = block.whole(self.store), (*block.parts[:3], block.seed, block.scored)
-            lines += [(*place, arm, run.name, self._stored(run) if whole else None) for arm, run in block.arms.items()]
-        return pd.DataFrame(lines, columns=["design", "corpus", "fold", "seed", "scored", "arm", "run", "result"])
+    def blocks(self, *names: str) -> pd.DataFrame:
+        """A line for each run of these tables, as `contrast` takes them. `design` is the table, and `arm` the row."""
+        tables, items = self.tables, []
+        for name in names:
+            tables.declared.table(name)  # refuses an unknown one
+            items += tables.runs([glob.escape(name)])
+        blocks = list(dict.fromkeys(item.block for item in items))
+        items.sort(key=lambda item: blocks.index(item.block))
+        lines = [
+            (item.table, item.corpus, item.fold, item.seed, item.scored, item.row, item.column, item.run.name, result)
+            for item, result in zip(items, self._results(items), strict=True)
+        ]
+        columns = ["design", "corpus", "fold", "seed", "scored", "arm", "column", "run", "result"]
+        return pd.DataFrame(lines, columns=columns)
 
     def contrasts(self) -> pd.DataFrame:
-        """A line for each contrast of the declared designs, with its gap, interval and verdict."""
-        designs = self.grids.declared.designs
-        return contrast_table(designs, self.blocks(*designs), read_published(self.root))
+        """A line for each contrast that a table names, with its gap, interval and verdict."""
+        declared = self.tables.declared
+        declared.refuse_outdated(*declared.notebooks)
+        names = [name for name, table in declared.tables.items() if table.main or table.contrasts or table.tuning]
+        return contrast_table(declared.tables, self.blocks(*names), read_published(self.root))
 
     def table(self, name: str) -> ScoreTable:
         """Build a declared table from the store, and save it."""
-        if name not in (known := self.grids.declared.tables):
-            raise InputError(
-                f"unknown table {name!r}{did_you_mean(name, known) or '; choose from ' + ', '.join(known)}"
-            )
+        runs = self.blocks(name)
         if self.folder not in self._departures_saved:  # its note points to them
             self.departures()
-        return score_table(name, self.grids, self.root, self._output("tables", name))
+        return score_table(name, self.tables, runs, self._output("tables", name))
 
     def departures(self) -> Markdown:
         """Save and show how the runs of the papers' tables differ from the papers' own."""
         self._departures_saved.add(self.folder)
-        return Markdown(departures_table(self.grids, self.root, self._output("tables", "departures")))
+        return Markdown(departures_table(self.tables, self._output("tables", "departures")))
 
-    def answer(self, *paragraphs: str) -> None:
-        """Show a notebook's answer where this was first called. That call, near the top, gives no paragraph."""
-        warning = "**All of this is synthetic data.**" * self.synthetic
-        parts = [warning, *(paragraphs or ["*The answer appears here when the last cell has run.*"])]
-        about = f"*{as_markdown(self._about())}. [The glossary](../docs/glossary.md) explains the terms.*"
-        shown = Markdown("\n\n".join(filter(None, [*parts, about])))
-        if self._answer is None:
-            self._answer = display(shown, display_id=True, metadata={"answer": True})
-        else:
-            self._answer.update(shown, metadata={"answer": True})
+    # Measurements that are no runs
 
     def benchmarks(self) -> dict[str, dict[str, Any]]:
         """The speed records by corpus, and `scaling`. What the store lacks is measured, unless `train` is false."""
-        return benchmarks(self.grids)
+        from etre_core.experiments.studies.benchmark import benchmarks
 
-    def predictions(self, texts: Sequence[str]) -> dict[str, Any] | None:
-        """What the profile's saved model makes of these texts, with its `card`. One's own texts make a trial."""
-        texts = [texts] if isinstance(texts, str) else texts
-        return Showcase(self.grids).predictions(texts, self._store_for(texts))
+        return benchmarks(self.tables)
 
     def timelines(self, texts: Text | Sequence[Text]) -> dict[str, dict[str, Any] | None]:
         """The records of `news`: the timelines of these `texts`, its `scores`, and its time at two `lengths`.
 
         A text is a string, or a dictionary with `text` and, say, `id` and `date`. One's own texts make a trial.
         """
+        from etre_core.experiments.studies.timelines import documents_from, timeline_records
+
         texts = [texts] if isinstance(texts, str | Mapping) else texts
         documents = documents_from(texts)
-        return timeline_records(self.grids, documents, self._store_for(texts))
+        return timeline_records(self.tables, documents, self._store_for(texts))
+
+    # A notebook's own output
+
+    def answer(self, *paragraphs: str) -> None:
+        """Show a notebook's answer where this was first called. That call, near the top, gives no paragraph."""
+        parts = ["**All of this is synthetic data.**"] if self.synthetic else []
+        parts += paragraphs or ["*The answer appears here when the last cell has run.*"]
+        parts.append(f"*{as_markdown(self._about())}. [The glossary](../docs/glossary.md) explains the terms.*")
+        shown = Markdown("\n\n".join(filter(None, parts)))
+        if self._answer is None:
+            self._answer = display(shown, display_id=True, metadata={"answer": True})
+        else:
+            self._answer.update(shown, metadata={"answer": True})
 
     def save_table(
         self,
@@ -269,23 +260,18 @@ class Experiment:
         In LaTeX, the highest value of each column in `best` is bold.
         """
         note = note or frame.attrs.get("note", "")
-        note = f"{note} This profile runs on SYNTHETIC data.".strip() if self.synthetic else note
+        if self.synthetic:
+            note = f"{note} This profile runs on SYNTHETIC data.".strip()
         shown = frame if shown is None else shown
-        shown = shown.replace({"corpus": {corpus: CORPORA[corpus].title for corpus in self.grids.corpora()}})
-        stem, exact = self._output("tables", name), frame.attrs.get("settings", ())
+        shown = shown.replace({"corpus": {corpus: CORPORA[corpus].title for corpus in self.tables.corpora()}})
+        exact = frame.attrs.get("settings", ())
         if "run" in frame and "result" in frame:  # as `grid` and `sweep` give them
-            frame, shown = (part.drop(columns="result", errors="ignore") for part in (frame, shown))
-        return Markdown(save_table(frame, shown, title, note, stem, best=best, exact=exact))
+            frame, shown = frame.drop(columns="result"), shown.drop(columns="result", errors="ignore")
+        return Markdown(save_table(frame, shown, title, note, self._output("tables", name), best=best, exact=exact))
 
     def save_figure(self, name: str, figure: Figure, title: str, results: Iterable[Result] = ()) -> None:
         """Save a figure. Its title gets a second line that names the data, encoder and seeds of `results`."""
-        records = {result.name: result.record for result in results}.values()
-        settings = [record["settings"] for record in records]
-        facts = [CORPORA[s["corpus"]].title for s in settings] + [s["encoder"] for s in settings]
-        if seeds := sorted(set(Counter(map(system_of, records)).values())):
-            facts.append(" or ".join(map(str, seeds)) + " seed" + "s" * (seeds[-1] > 1))
-        figure.suptitle(f"{title}\n{', '.join(dict.fromkeys(facts))}".strip(), parse_math=False)  # a $ stays a $
-        figure.set_label(figure.get_suptitle().replace("\n", ". ") + f" [figures/{file_name(name)}.png]")
+        set_title(figure, title, results, file_name(name))
         save_figure(figure, self._output("figures", name))
 
     def __repr__(self) -> str:
@@ -301,44 +287,44 @@ class Experiment:
         self.store.claim_folder()
         return self.folder / kind / file_name(name)
 
-    def _store_for(self, texts: Sequence[object]) -> Store | None:
+    def _store_for(self, texts: Sequence[Text]) -> Store | None:
         """Where the results of one's own texts go. None for the texts that the notebook came with."""
         self._departures.pop("texts", None)
-        if ("texts", digest(texts)) in self._declared.pins:
+        if digest(texts) == self._declared.pins.get("texts"):
             return None
         self._departures["texts"] = digest(texts)
         write_text(self.folder / ".gitignore", "*\n")
         say(OWN_TEXTS + self.folder.name)
         return Store(self.folder)
 
-    def _run(self, **changes: Any) -> Run:
-        run = self.profile.run("settings", **changes)
-        if changes.get("paper") is None and run.method.paper is None and changes.get("head") == "bilstm":
-            ours, plain = (
-                described(run.settings),
-                self.settings(**changes | {"paper": "tempacl"}).model_dump(mode="json"),
-            )
-            if moved := [f"{key} {value} (not {plain[key]})" for key, value in ours.items() if value != plain[key]]:
-                advice = 'Add paper="uast" to say so, or paper="tempacl" to change the head alone'
-                self.store.say_once(f'head="bilstm" also takes the settings of UAST: {", ".join(moved)}. {advice}.')
-        return run
-
-    def _obtain(self, runs: Sequence[Run], cell: str | None, keep: bool) -> list[Result | None]:
-        table, _, row, column, *_ = (*(cell or "").split("/"), "", "", "")
+    def _obtain(self, runs: Sequence[Run], cell: str | None) -> list[Result | None]:
+        """From the store, or trained now as far as `train` and the profile's `cells` allow."""
         if any(named_by_user(run.settings.method) and not run.custom for run in runs):
             raise InputError("the method own and a fit, model, head or loss of one's own go together")
-        wants = partial(self.grids.wants, table, row=row, column=column)
-        wanted = [run for run in runs if self.trains and (cell is None or wants(run.settings.corpus))]
+        wanted = list(runs) if self.trains else []
+        if cell is not None:
+            name, *rest = cell.split("/")
+            wanted = [run for run in wanted if self.tables.wants(name, run.settings.corpus, *rest[1:3])]
         self.store.explain([run for run in runs if run not in wanted], training=False)
-        self.store.explain(missing := self.store.missing(wanted), training=True)
+        missing = self.store.missing(wanted)
+        self.store.explain(missing, training=True)
         execution.check_runs(missing)
-        for run in (run for run in missing if run.storable):
-            say(run.name)
-            execution.ensure(run, self.store, keep=keep)
-        return [self._stored(run) if run.storable or run not in wanted else self._unstored(run) for run in runs]
+        for run in missing:
+            if run.storable:
+                say(run.name)
+                execution.ensure(run, self.store)
+        return [self._unstored(run) if run in wanted and not run.storable else self._stored(run) for run in runs]
+
+    def _results(self, items: Sequence[TableRun]) -> list[Result | None]:
+        """None for a run that is not stored, or whose block is strict and not whole."""
+        self.store.explain([item.run for item in items], training=False)
+        blocks = self.tables.blocks(items)
+        counts = {address: not block.strict or block.is_whole(self.store) for address, block in blocks.items()}
+        return [self._stored(item.run) if counts[item.block] else None for item in items]
 
     def _stored(self, run: Run) -> Result | None:
-        if (record := self.store.read(run.name)) is None:
+        record = self.store.read(run.name)
+        if record is None:
             return None
         if run.custom and record.get("code", run.custom.code) != run.custom.code:
             changed = f"The code of {run.custom.name!r} has changed since its stored runs were trained."
@@ -347,4 +333,10 @@ class Experiment:
 
     def _unstored(self, run: Run) -> Result:
         say(f"{run.name}, which is not stored without a name and a version")
-        return Result(execution.execute(run)[0], partial(execution.model_of, run, execution.latest[run.name]))
+        record, _ = execution.execute(run)
+        return Result(record, partial(execution.model_of, run, execution.latest[run.name]))
+
+
+def _declares(value: object, keys: set[str]) -> bool:
+    """Whether a notebook's variable holds tables, and not something else of the same name."""
+    return isinstance(value, dict) and any(isinstance(table, dict) and table.keys() & keys for table in value.values())

@@ -1,5 +1,6 @@
 """The parameters that every notebook has, from a params file, a command line, papermill or JupyterLab."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from pydantic import ConfigDict, ValidationError
 
 from etre_core.errors import InputError, explain, nearest
 from etre_core.experiments.literals import names_set, parse_yaml
-from etre_core.experiments.profiles import Layer, Plan, Several
+from etre_core.experiments.profiles import Layer, Plan, Profile, Several
 from etre_core.settings import ANY_SHARES, USUAL_NAMES, Group, Settings, validated
 from etre_core.support.files import read_text
 from etre_core.support.progress import warn
@@ -87,18 +88,28 @@ def settings_from_assignments(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def from_namespace(namespace: Mapping[str, Any]) -> dict[str, Any]:
-    """A notebook's variables. A mistyped one would be ignored, so look at the cells that set them too."""
+    """A notebook's parameters. A mistyped one would be ignored, so look at the cells that set them too."""
     cells = list(namespace.get("In", ()))
-    # Papermill only warns of a name that it should not inject.
-    injected = [name for cell in cells if cell.startswith("# Parameters\n") for name in names_set(cell, "profile")]
-    written = (names_set(cell, "profile") for cell in reversed(cells) if not cell.startswith("# Parameters\n"))
-    own = next((names for names in written if any(nearest(name, Parameters.model_fields, 0.8) for name in names)), [])
-    if not cells:  # a script
+    from_papermill = [cell for cell in cells if cell.startswith("# Parameters\n")]
+    if cells:
+        own = _names_beside_parameters([cell for cell in cells if cell not in from_papermill])
+    else:  # a script
         own = [name for name, value in namespace.items() if isinstance(value, str | int | float | list | None)]
     for name in own:
         if name in namespace and name not in Parameters.model_fields and not name.startswith("_"):
             _check_name(name)
-    return {name: namespace.get(name) for name in (*Parameters.model_fields, *(n for n in injected if n not in own))}
+    # Papermill only warns of a name that it should not inject, so hand those on to be refused.
+    injected = [name for cell in from_papermill for name in names_set(cell, "profile") if name not in own]
+    return {name: namespace.get(name) for name in (*Parameters.model_fields, *injected)}
+
+
+def _names_beside_parameters(cells: Sequence[str]) -> list[str]:
+    """All that is set by the latest cell which sets a parameter, or something like one."""
+    for cell in reversed(cells):
+        names = names_set(cell, "profile")
+        if any(nearest(name, Parameters.model_fields, 0.8) for name in names):
+            return names
+    return []
 
 
 def _check_name(name: str) -> None:
@@ -107,7 +118,8 @@ def _check_name(name: str) -> None:
         raise InputError(f"{place}; did you mean {near!r}?")
     if (near := nearest(USUAL_NAMES.get(name.lower(), name), known, 0.8)) and near != name.lower():
         raise InputError(f"{place}; did you mean settings = {{{near!r}: ...}}?")
-    warn(f"{place}, which the experiment ignores" + f"; to use it, write settings = {{{near!r}: ...}}" * bool(near))
+    advice = f"; to use it, write settings = {{{near!r}: ...}}" if near else ""
+    warn(f"{place}, which the experiment ignores{advice}")
 
 
 def read_profile(root: Path, name: str) -> Parameters:
@@ -115,3 +127,17 @@ def read_profile(root: Path, name: str) -> Parameters:
     if name not in known:
         raise InputError(f"profile: there is no params/{name}.yml; the profiles are {', '.join(known)}")
     return read_parameters(known[name])
+
+
+def load_profile(root: Path, name: str, overrides: Sequence[Layer] = ()) -> Profile:
+    return Profile([*read_profile(root, name).layers(f"params/{name}.yml"), *overrides])
+
+
+def check_notebook_settings(plan: Plan, root: Path) -> None:
+    """The library does not know a notebook's own settings, so look for their names in the notebooks."""
+    text = "".join(read_text(path) for path in root.glob("notebooks/[!.]*.ipynb"))
+    known = {*Plan.model_fields, *re.findall(r"\w+_(?:repeats|settings)\b", text)}
+    for key in (plan.model_extra or {}).keys() - known:
+        if near := nearest(key, known, 0.85):
+            raise InputError(f"unknown setting {key!r}; did you mean {near!r}?")
+        warn(f"no notebook reads the setting {key!r}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
 
 from etre_core.data.corpora.catalog import CORPORA
 from etre_core.errors import InputError, explain
@@ -48,6 +48,8 @@ class Grid(Group):
     beta_search: Literal["once", "each"] = "once"  # for TempACL alone, or for each ablation too
     more_rounds: Count | None = None  # adds a row to UAST's Table 1, with up to this many rounds
     cells: Several[str] = ["*"]  # only these are trained: patterns for table/corpus/row/column
+    blocks: Annotated[list[str], BeforeValidator(_as_list)] = []  # of the project's tables with repeats, to be trained
+    block_settings: dict[str, Any] = {}  # what all the runs of tables with repeats change, over their own settings
 
 
 class Studies(Group):
@@ -58,18 +60,19 @@ class Studies(Group):
     benchmark_steps: Count = 4  # timed batches in a repeat
     benchmark_repeats: Count = 3
     model_settings: dict[str, Any] = {}  # what notebook 10's model changes in the recipe of `etre train`
-    beyond_folds: Annotated[Count, Field(ge=2)] = 3  # of notebook 09's cross-validation
-    beyond_settings: dict[str, Any] = {}  # what its recipes change in `fast_settings`, before any idea
-    large_settings: dict[str, Any] = {}  # the stronger encoder of its first search
-    beyond_repeats: Count = 3  # of the folds, in its second search
-    plateau_settings: dict[str, Any] = {}  # what the recipes of that search change further
-    unlike_settings: dict[str, Any] = {}  # what makes one member of its ensemble unlike the others
-    blocks: Annotated[list[str], BeforeValidator(_as_list)] = []  # notebook 13 trains these: design/corpus/fold/seed
-    block_settings: dict[str, Any] = {}  # what all their runs change, over the designs' own settings
+    beyond_folds: Annotated[Count, Field(ge=2)] = 3  # of the cross-validation in notebooks 08 and 09
 
 
 class Plan(Slurm, Studies, Grid):
-    """All of a profile that is no setting of a run."""
+    """All of a profile that is no setting of a run. Further keys are a notebook's own: see `in_plan`."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Count | dict[str, Any]]
+
+
+def in_plan(key: str) -> bool:
+    """A profile may also hold a count of repeats, or a group of settings, under any name that a notebook reads."""
+    return key in Plan.model_fields or str(key).endswith(("_repeats", "_settings"))
 
 
 @dataclass(frozen=True)
@@ -103,25 +106,34 @@ class Profile:
 
     @cached_property
     def plan(self) -> Plan:
-        return Plan(**{k: v for layer in self.layers for k, v in layer.values.items() if k in Plan.model_fields})
+        return Plan(**{k: v for layer in self.layers for k, v in layer.values.items() if in_plan(k)})
 
     @property
     def synthetic(self) -> bool:
         return CORPORA[self.plan.corpus[0]].synthetic
 
-    def run(self, place: str, /, paper: str | None = None, **fixed: Any) -> Run:
+    def run(
+        self, place: str, /, paper: str | None = None, keep: bool = False, members: Sequence[Run] = (), **fixed: Any
+    ) -> Run:
         """The profile's settings for the run's paper and corpus, then `fixed`, which may hold a user's code too."""
+        if members:
+            fixed["options"] = fixed.get("options", {}) | {"members": [member.name for member in members]}
         custom, method = _take_code(fixed), method_named(fixed["method"], place)
-        paper = paper or method.paper or ("uast" if fixed.get("head") == "bilstm" else "tempacl")
+        paper = paper or method.paper
+        if paper is None and fixed.get("head") == "bilstm":
+            advice = 'add paper="uast" for all of UAST\'s settings, or paper="tempacl" to change the head alone'
+            raise InputError(f'{place}: head="bilstm" does not say whose settings the run takes; {advice}')
+        paper = paper or "tempacl"
         if paper not in PAPERS:
             raise InputError(f"{place}: paper: should be {' or '.join(PAPERS)}, got {paper!r}")
         fixed = {"corpus": self.plan.corpus[0], "seed": self.plan.seeds[0], "beta": self.plan.beta[0]} | fixed
-        return Run(validated(self._values(paper, str(fixed["corpus"])) | fixed, place), custom, paper)
+        settings = validated(self._values(paper, str(fixed["corpus"])) | fixed, place)
+        return Run(settings, custom, paper, members=members, keep=keep)
 
     def departures(self, base: "Profile") -> dict[str, Any]:
         """All that makes the tables show other runs than those of `base`. It names nothing that the two agree on."""
-        found = {key: value for key, value in self.plan if value != getattr(base.plan, key)}
-        found = {key: value for key, value in found.items() if key != "cells" and key not in Slurm.model_fields}
+        harmless = {"cells", *Slurm.model_fields}
+        found = {key: value for key, value in self.plan if key not in harmless and value != getattr(base.plan, key, {})}
         for paper in PAPERS:
             wide = self._changed(paper, ".", base._dump(paper, "."))  # a corpus that no scope names
             found |= {f"{paper}.{key}": value for key, value in wide.items()}
@@ -141,17 +153,18 @@ class Profile:
         for layer in self.layers:
             for scope, own in layer.scopes():
                 if all(name in (paper, corpus) for name in scope):
-                    values |= {key: value for key, value in own.items() if key not in Plan.model_fields}
+                    values |= {key: value for key, value in own.items() if not in_plan(key)}
         return values
 
 
 def _take_code(arguments: dict[str, Any]) -> Custom | None:
     """Take a user's code out of the arguments, which leaves settings, and fill in the method that it belongs to."""
     takers = {key: name for name, method in METHODS.items() for key in method.takes}
-    given = [
-        key for key in takers if key in arguments and (key not in Settings.model_fields or callable(arguments[key]))
-    ]
-    parts = {key: part for key in given if (part := arguments.pop(key)) is not None}
+    parts = {}
+    for key in takers:
+        is_a_setting = key in Settings.model_fields and not callable(arguments.get(key))  # as head="mean" is
+        if not is_a_setting and (part := arguments.pop(key, None)) is not None:
+            parts[key] = part
     name, version, options = (arguments.pop(key, None) for key in ("name", "version", "options"))
     method = arguments.setdefault("method", takers[min(parts)] if parts else "baseline")
     for key, part in parts.items():
@@ -174,16 +187,18 @@ def _check(values: dict[str, Any], place: str, *, scoped: bool) -> None:
     for key in values:
         if key in SET_BY_GRIDS:
             raise InputError(f"{place}: {key} is set by the tables' grids; {SET_BY_GRIDS[key]}")
-        if scoped and key in Plan.model_fields:
+        if scoped and in_plan(key):
             raise InputError(f"{place}: {key} shapes all the grids, so it cannot be set for one paper or corpus")
-    validated({key: value for key, value in values.items() if key not in Plan.model_fields}, place, Plan.model_fields)
+    validated({key: value for key, value in values.items() if not in_plan(key)}, place, Plan.model_fields)
     try:
-        plan = Plan(**{key: value for key, value in values.items() if key in Plan.model_fields})
+        plan = Plan(**{key: value for key, value in values.items() if in_plan(key)})
     except ValidationError as error:
         raise InputError(f"{place}: {explain(error)}") from None
-    for key in Studies.model_fields:
-        if isinstance(values.get(key), dict):
-            _check(getattr(plan, key), f"{place}, under {key}", scoped=True)
+    for key, value in plan:
+        if key.endswith("_settings") != isinstance(value, dict):
+            raise InputError(f"{place}: {key}: should be {'a number' if isinstance(value, dict) else 'a dictionary'}")
+        if key in values and isinstance(value, dict):
+            _check(value, f"{place}, under {key}", scoped=True)
     for corpus in plan.corpus:
         try:
             CORPORA[corpus]  # reads a user's own corpus, so that a bad path fails here

@@ -144,7 +144,7 @@ def corpus_of(record: Record) -> Corpus:
 
 def _stored_predictions(record: Record, split: str) -> list[str]:
     if not record["test_predictions"]:
-        raise InputError(f"the record of {record['run']} keeps counts and no predictions, as all runs of a design do")
+        raise InputError(f"the record of {record['run']} keeps counts and no predictions, as its table chose")
     if f"{split}_predictions" not in record:
         raise InputError(f"the record of {record['run']} has no dev predictions; delete it to train the run again")
     return record[f"{split}_predictions"]

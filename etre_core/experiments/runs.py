@@ -47,7 +47,12 @@ class Run:
     settings: Settings
     custom: Custom | None = None
     paper: str = ""  # whose settings the profile gave it
-    design: str = ""  # which owns it: a block may train its runs anew, and so must share none with a table
+    owner: str = ""  # a table with repeats. Its blocks may start again, so no other table may share this run.
+    members: Sequence["Run"] = ()  # the runs whose models its `fit` needs
+    # What is stored of it. None of these enters its name.
+    keep: bool = False  # the weights, in the cache
+    predictions: bool = True  # in the record, with the points of its figures
+    diagnostics: bool = True  # the record's details
 
     @property
     def method(self) -> Method:
@@ -59,7 +64,14 @@ class Run:
         if not self.method.parent:
             return None
         parent = Run(self.method.parent(self.settings), paper=self.paper)
-        return parent if parent.method.keys else replace(parent, design=self.design)  # any design may use a K
+        if parent.method.keys:  # any table may use a K
+            return parent
+        return replace(parent, owner=self.owner, predictions=self.predictions, diagnostics=self.diagnostics)
+
+    @property
+    def needs(self) -> list["Run"]:
+        """The runs that must be trained before this one."""
+        return [self.parent, *self.members] if self.parent else list(self.members)
 
     @cached_property
     def data(self) -> list[str]:
@@ -79,8 +91,9 @@ class Run:
             "parent": self.parent and self.parent.name,
             "versions": [settings.method, self.method.version, training.VERSION],
             "custom": self.custom and self.custom.identity(),
-            **({"design": self.design} if self.design else {}),
         }
+        if self.owner:
+            identity["design"] = self.owner
         identity |= other_inputs(settings)
         return f"{settings.corpus if settings.corpus in CORPORA else 'own'}-{settings.method}-{digest(identity)}"
 
@@ -100,8 +113,12 @@ def described(settings: Settings) -> dict[str, Any]:
 
 
 def with_parents(runs: Sequence[Run]) -> list[Run]:
-    """Each once, and each after its parent."""
-    return list({needed.name: needed for run in runs for needed in (run.parent, run) if needed}.values())
+    """Each once, and each after the runs that it needs."""
+    found: dict[str, Run] = {}
+    for run in runs:
+        for needed in (*with_parents(run.needs), run):
+            found.setdefault(needed.name, needed)
+    return list(found.values())
 
 
 def other_reading(name: str, corpus: str) -> str:

@@ -9,7 +9,8 @@ from etre_core.support.overwriting import check_replaceable, has_content
 def copy_project(folder: Path) -> None:
     """A file that the user has changed is never overwritten."""
     here = Path(__file__).parent
-    names = [path.relative_to(here) for pattern in ("notebooks/*.ipynb", "params/*.*") for path in here.glob(pattern)]
+    patterns = "notebooks/*.ipynb", "notebooks/[!.]*/*.py", "params/*.*"
+    names = [path.relative_to(here) for pattern in patterns for path in here.glob(pattern)]
     contents = {folder / name: (here / name).read_bytes() for name in names}
     check_replaceable(contents, is_own=lambda target: has_content(target, contents[target]))
     for target, content in contents.items():

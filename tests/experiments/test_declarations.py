@@ -57,8 +57,9 @@ def test_comments_and_layout_make_no_trial(project):
 def test_the_pins_are_those_of_the_notebooks_that_ship():
     cells = nbformat.read(ROOT / "notebooks/10_your_text.ipynb", 4).cells
     texts = next(ast.parse(cell.source).body[0].value for cell in cells if cell.source.startswith("texts = "))
-    wanted = Declared.read(ROOT).digests() | {"texts": digest(ast.literal_eval(texts))}
-    lines = ["name,digest", *(f"{name},{found}" for name, found in wanted.items()), "texts,48db37fb75db"]  # released
+    declared = Declared.read(ROOT)
+    wanted = {name: declared.digest(name) for name in declared.tables} | {"texts": digest(ast.literal_eval(texts))}
+    lines = ["name,digest", *(f"{name},{found}" for name, found in wanted.items())]
     assert (ROOT / "params/declared.csv").read_text().split() == lines, "\n".join(["It should hold:", *lines])
 
 
@@ -135,6 +136,15 @@ def test_a_mistaken_cell_is_refused_with_its_place(project, refused, source, cau
     add_notebook(project, source)
     line = refused("run", "params/tiny.yml", "--dry-run")
     assert cause in line and "notebooks/20_mine.ipynb" in line
+
+
+def test_a_shipped_notebook_without_its_tables_is_refused_and_ones_own_needs_none(project, refused):
+    notebook = nbformat.read(path := project / "notebooks/02_baselines.ipynb", 4)
+    notebook.cells[2:] = []
+    nbformat.write(notebook, path)
+    nbformat.write(notebook, project / "notebooks/20_mine.ipynb")
+    assert "02_baselines.ipynb: it lacks its cell tagged `tables`" in refused("run", "params/tiny.yml", "--dry-run")
+    assert main(["run", "params/tiny.yml", "--only", "20", "--dry-run"]) == 0
 
 
 def test_a_notebook_that_is_cut_short_or_has_two_such_cells_is_refused(project, refused):

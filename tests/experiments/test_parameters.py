@@ -44,12 +44,20 @@ def test_a_trial_keeps_its_folder_when_a_corpus_or_a_setting_is_added(project, m
     assert Experiment(profile="cpu", epochs=9).folder == before
 
 
-def test_a_bilstm_head_says_what_else_it_changes_unless_the_paper_is_named(project, capsys):
+def test_a_bilstm_head_needs_the_paper_whose_settings_it_takes(project):
     experiment, run = Experiment(profile="cpu"), {"corpus": "matres", "head": "bilstm"}
     alone, named = (experiment.settings(paper=paper, **run) for paper in ("tempacl", "uast"))
-    assert alone == experiment.settings(corpus="matres").replace(head="bilstm") and capsys.readouterr().out == ""
-    assert experiment.settings(**run) == named == experiment.settings(corpus="matres", paper="uast")
-    assert "matres_split timebank-small (not tempacl)" in capsys.readouterr().out
+    assert alone == experiment.settings(corpus="matres").replace(head="bilstm")
+    assert named == experiment.settings(corpus="matres", paper="uast") != alone
+    with pytest.raises(InputError, match='add paper="uast"'):
+        experiment.settings(**run)
+
+
+def test_a_notebooks_own_setting_is_in_the_plan_and_a_slip_in_its_name_is_noticed(project, capsys):
+    assert Experiment(profile="tiny", settings={"beyond_repeats": 5}).plan["beyond_repeats"] == 5
+    assert capsys.readouterr().err == ""
+    Experiment(profile="tiny", settings={"large_settings": {"lr": 1e-5}})
+    assert "no notebook reads the setting 'large_settings'" in capsys.readouterr().err
 
 
 def in_jupyter(*cells):
@@ -130,6 +138,10 @@ def test_beta_is_chosen_on_dev_and_passed_to_the_ablations(project):
     [
         (["epocs=2"], "--set: unknown setting 'epocs'; did you mean 'epochs'?"),
         (["uast.lr=-1"], "--set, under uast: lr: Input should be greater than 0"),
+        (["plato_settings.lr=1"], "did you mean 'plateau_settings'?"),
+        (["plateau_settings.lrr=1"], "under plateau_settings: unknown setting 'lrr'"),
+        (["plateau_settings=3"], "should be a dictionary"),
+        (["beyond_repeats=0"], "beyond_repeats"),
         (["epochs=0"], "--set: epochs"),
         (["epochs=yes"], "should be a number"),
         (["lr=.nan"], "lr"),

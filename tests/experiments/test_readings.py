@@ -93,7 +93,7 @@ def test_a_run_that_is_missing_for_another_reason_is_not_blamed_on_the_corpus(ex
 
 
 def test_an_earlier_result_keeps_its_scores_and_is_not_lined_up_with_the_new_reading(experiment):
-    results = [experiment.run(seed=seed, head="bilstm") for seed in (1, 2)]
+    results = [experiment.run(seed=seed, paper="uast") for seed in (1, 2)]
     right = results[0].predictions().eval("gold == predicted").mean()
     relabel()
     assert results[0].f1() == pytest.approx(100 * right)

@@ -73,7 +73,7 @@ def experiment(project):
 
 
 def test_a_figures_title_counts_the_seeds_of_each_system(experiment):
-    results = [experiment.run(seed=1), experiment.run(seed=2), experiment.run(seed=3), experiment.run(head="bilstm")]
+    results = [experiment.run(seed=1), experiment.run(seed=2), experiment.run(seed=3), experiment.run(paper="uast")]
     del results[0].record["settings"]["reuse_frozen"]  # as in a record older than that setting
     experiment.save_figure("curves", figure := plt.figure(), "Curves", [*results, results[1]])
     assert figure.get_suptitle().endswith(", 1 or 3 seeds")
@@ -86,7 +86,7 @@ def test_a_figures_title_tells_apart_own_methods_that_share_their_settings(exper
 
 
 def test_a_record_agrees_with_its_predictions_its_model_and_the_index(experiment):
-    result = experiment.run(head="bilstm")
+    result = experiment.run(paper="uast")
     pairs, model = result.predictions(), result.model()
     assert result.f1() == pytest.approx(100 * (pairs["gold"] == pairs["predicted"]).mean())
     assert result.f1("dev") == result.curve["dev_f1"].max()

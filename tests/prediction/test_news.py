@@ -54,8 +54,8 @@ def test_the_readmes_example_gives_the_answer_that_it_shows(tmp_path):
 
 def test_the_measure_of_a_small_corpus_has_the_settings_of_etre_train(project, monkeypatch):
     monkeypatch.setattr(recipe, "encoder_depth", lambda settings: settings.max_layers or 12)
-    [block, *_] = Experiment(profile="cpu", train=False).designs.blocks(["small_corpus"])
-    for arm, run in block.arms.items():
+    for item in Experiment(profile="cpu", train=False).tables.runs(["small_corpus/*/usual/1"]):
+        arm, run = item.row, item.run
         pairs, start = int(arm.split()[0]), starting_from("news") if "news" in arm else {}
         given = start | {"share_long": True, "revision": None}
         own = Settings(**recipe._recipe(Settings(**given), pairs) | given).relevant()

@@ -12,7 +12,7 @@ from conftest import ROOT
 import etre_core
 from etre_core.data import CORPORA
 from etre_core.experiments import Experiment
-from etre_core.experiments.declarations import Declaration, Design, Layout, Table
+from etre_core.experiments.declarations import Declaration, Table
 from etre_core.experiments.profiles import Plan
 from etre_core.prediction import tagger
 from etre_core.settings import Settings
@@ -140,27 +140,16 @@ def test_the_readmes_speed_is_that_of_the_benchmark():
     assert re.findall(r"(\d+ to \d+) times as fast", README) == ranges
 
 
-def test_the_example_of_a_design_runs(project):
-    namespace = {"profile": "tiny"}
-    namespace["experiment"] = Experiment.from_notebook(namespace)
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/replication.md").read_text(), re.DOTALL):
-        exec(example, namespace)
-    assert len(namespace["runs"]) == 12 and namespace["found"].low <= namespace["found"].high
-
-
 def test_every_key_of_a_declaration_is_documented():
     page = (ROOT / "docs/tables.md").read_text()
     assert [key for key in Table.model_fields | Declaration.model_fields if f"`{key}`" not in page] == []
-    page = (ROOT / "docs/replication.md").read_text()
-    assert [key for key in Design.model_fields | Layout.model_fields if f"`{key}`" not in page] == []
 
 
-@pytest.mark.parametrize("page", ["extending", "tables"])
-def test_a_pages_examples_run(project, monkeypatch, page):
+@pytest.mark.parametrize(("page", "table"), [("extending", "smoothing"), ("tables", "widths")])
+def test_a_pages_examples_run(project, monkeypatch, page, table):
     monkeypatch.setattr(tagger, "STEPS", 10)
     namespace = {"profile": "tiny"}
     namespace["experiment"] = Experiment.from_notebook(namespace)
     for example in re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL):
         exec(example.replace('profile="demo"', 'profile="tiny"'), namespace)
-    [table] = (path for path in project.glob("results/tiny/tables/*.tex") if path.stem != "departures")
-    assert r"\textbf" in table.read_text()
+    assert r"\textbf" in (project / f"results/tiny/tables/{table}.tex").read_text()

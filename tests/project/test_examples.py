@@ -117,7 +117,7 @@ def test_the_commands_run(page, user, tiny, monkeypatch):
             assert line == ". .venv/bin/activate"
 
 
-@with_examples("python", but=("extending", "replication", "tables"))
+@with_examples("python", but=("extending", "tables"))
 def test_the_python_runs(page, user):
     names = {}
     for example in examples(page, "python"):

@@ -13,10 +13,14 @@ from conftest import ROOT
 from etre_core.cli import main
 
 
+def files_in(folder):
+    return [*folder.glob("[!.]*.*"), *folder.glob("[!.]*/*.py")]
+
+
 def test_init_copies_the_notebooks_and_params_and_never_overwrites_an_edit(tmp_path, refused):
     assert main(["init", str(tmp_path)]) == 0 and main(["init", str(tmp_path)]) == 0
     for name in ("notebooks", "params"):
-        copied, ours = ({p.name: p.read_bytes() for p in (root / name).glob("[!.]*")} for root in (tmp_path, ROOT))
+        copied, ours = ({p.name: p.read_bytes() for p in files_in(root / name)} for root in (tmp_path, ROOT))
         assert copied == ours
     (tmp_path / "params/demo.yml").write_text("mine")
     assert "demo.yml: it exists" in refused("init", tmp_path)
@@ -32,6 +36,7 @@ def test_a_wheel_carries_the_notebooks_the_params_and_the_package_data(tmp_path)
     assert b"License-Expression: MIT" in metadata
     for pattern, prefix in (
         ("notebooks/*.ipynb", "etre_core/project/"),
+        ("notebooks/beyond/*.py", "etre_core/project/"),
         ("params/*", "etre_core/project/"),
         ("docs/*", "etre_core/project/"),
         ("*.md", "etre_core/project/"),
@@ -45,14 +50,14 @@ def test_a_wheel_carries_the_notebooks_the_params_and_the_package_data(tmp_path)
 
 
 def test_every_package_that_is_imported_is_declared():
-    sources = [path.read_text() for path in ROOT.glob("etre_core/**/*.py")]
+    sources = [path.read_text() for path in (*ROOT.glob("etre_core/**/*.py"), *ROOT.glob("notebooks/*/*.py"))]
     for path in ROOT.glob("notebooks/*.ipynb"):
         cells = json.loads(path.read_text())["cells"]
         sources += ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
     nodes = [node for source in sources for node in ast.walk(ast.parse(source))]
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-    imported = {module.partition(".")[0] for module in modules} - {"etre_core", *sys.stdlib_module_names}
+    imported = {module.partition(".")[0] for module in modules} - {"etre_core", "beyond", *sys.stdlib_module_names}
     requirements = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
     providers = packages_distributions()

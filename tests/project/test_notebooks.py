@@ -119,7 +119,7 @@ def test_a_claims_gap_is_that_of_its_table(finished):
     )
 
 
-def test_the_chosen_recipe_is_the_best_of_the_second_search(finished):
+def test_the_chosen_recipe_is_the_best_of_the_search(finished):
     results = finished / "results/tiny"
     search, cells = (pd.read_csv(results / f"tables/{name}.csv") for name in ("beyond_plateau", "beyond"))
     scores = search.set_index("recipe")["F1"].str.split().str[0].astype(float)
@@ -250,7 +250,7 @@ def test_a_tables_note_tells_when_its_runs_differ_in_precision(project):
     assert "fp32" not in experiment.table("baselines").markdown
     experiment.run(head="mean")
     assert " in fp32;" in experiment.table("baselines").markdown
-    experiment.run(head="bilstm", precision="bf16")
+    experiment.run(paper="uast", precision="bf16")
     assert " in bf16 or fp32;" in experiment.table("baselines").markdown
 
 

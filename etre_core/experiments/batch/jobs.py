@@ -1,10 +1,11 @@
-"""Train many runs: here, in parallel processes, or on a cluster. A run starts once its parent has finished."""
+"""Train blocks of runs: here, in parallel processes, or on a cluster. A run starts once its parent has finished."""
 
 import contextlib
 import io
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import count
 
 import submitit
 import torch
@@ -12,23 +13,16 @@ from submitit.core.utils import FailedJobError
 
 from etre_core.errors import InputError, RunError
 from etre_core.experiments.batch.processes import Child
-from etre_core.experiments.blocks import Block, finish
-from etre_core.experiments.execution import ensure
-from etre_core.experiments.grids import Grids
-from etre_core.experiments.runs import Run, with_parents
+from etre_core.experiments.blocks import Block
 from etre_core.experiments.store import Store
+from etre_core.experiments.tables import Tables
 from etre_core.support.progress import label_lines, say
 
-Work = Run | Block  # a block is one job, which keeps its runs on one machine
 
-
-def attempt(run: Work, store: Store) -> str | None:
-    """Train one run or block. Returns the cause if it fails, so that the others can go on."""
+def attempt(block: Block, store: Store) -> str | None:
+    """Returns the cause if the block fails, so that the others can go on."""
     try:
-        if isinstance(run, Block):
-            finish(run, store)
-        else:
-            ensure(run, store)
+        block.train(store)
     except Exception as error:
         return f"{type(error).__name__}: {error}".splitlines()[0]
     return None
@@ -38,7 +32,7 @@ def attempt(run: Work, store: Store) -> str | None:
 class Job:
     """It trains in this process, when it is asked to finish. The kinds below train elsewhere."""
 
-    run: Work
+    block: Block
     store: Store
     slot: int
 
@@ -47,7 +41,7 @@ class Job:
 
     def finish(self) -> str | None:
         """Once it is done: why it failed, or None."""
-        return attempt(self.run, self.store)
+        return attempt(self.block, self.store)
 
     def stop(self) -> None:
         """Nothing goes on in the background."""
@@ -56,8 +50,8 @@ class Job:
 class ProcessJob(Job):
     """A process with a GPU of its own where there are several, and with its share of the cores."""
 
-    def __init__(self, run: Work, store: Store, slot: int, *, slots: int) -> None:
-        self._child = Child(_attempt_in_slot, run, store, slot, threads_for(slots))
+    def __init__(self, block: Block, store: Store, slot: int, *, slots: int) -> None:
+        self._child = Child(_attempt_in_slot, block, store, slot, threads_for(slots))
 
     def done(self) -> bool:
         return self._child.done()
@@ -76,26 +70,26 @@ def threads_for(slots: int) -> int:
     return max(1, torch.get_num_threads() // slots)
 
 
-def _attempt_in_slot(run: Work, store: Store, slot: int, threads: int) -> str | None:
+def _attempt_in_slot(block: Block, store: Store, slot: int, threads: int) -> str | None:
     torch.set_num_threads(threads)
     if torch.cuda.is_available():
         torch.cuda.set_device(slot % torch.cuda.device_count())
-    label_lines(run.name)
-    return attempt(run, store)
+    label_lines(block.name)
+    return attempt(block, store)
 
 
 class _Requeued(submitit.helpers.Checkpointable):
-    """At its time limit the job is queued again with the same arguments, and the run finds its own checkpoint."""
+    """At its time limit the job is queued again with the same arguments, and its run finds its own checkpoint."""
 
-    def __call__(self, run: Work, store: Store) -> str | None:
-        return attempt(run, store)
+    def __call__(self, block: Block, store: Store) -> str | None:
+        return attempt(block, store)
 
 
 class SlurmJob(Job):
-    def __init__(self, run: Work, store: Store, _slot: int, *, executor: submitit.Executor) -> None:
+    def __init__(self, block: Block, store: Store, _slot: int, *, executor: submitit.Executor) -> None:
         try:
             with contextlib.redirect_stderr(io.StringIO()):  # submitit would print what the error holds too
-                self._job = executor.submit(_Requeued(), run, store)
+                self._job = executor.submit(_Requeued(), block, store)
         except FailedJobError as error:
             cause = " ".join(str(error).split()).rstrip(".")
             raise InputError(f"--slurm: the job was refused: {cause}. Check the slurm_ settings and --jobs.") from None
@@ -116,46 +110,18 @@ class SlurmJob(Job):
 @dataclass
 class Scheduler:
     store: Store
-    start: Callable[[Work, Store, int], Job] = Job
+    start: Callable[[Block, Store, int], Job] = Job
     slots: int = 1
-    failures: dict[str, str] = field(default_factory=dict)  # the cause, by run; these are not tried again
+    one_machine: bool = True  # so a block's runs may be jobs of their own
+    failures: dict[str, str] = field(default_factory=dict)  # the cause, by job
+    failed_runs: set[str] = field(default_factory=set)  # these are not tried again
 
-    def fill(self, grids: Grids, patterns: Sequence[str]) -> None:
-        """Searches go first, because their outcome decides which runs some cells hold. Other cells use idle slots."""
-        for searches_only in (True, False):
-            runs = grids.planned(patterns, searches_only=searches_only)
-            if searches_only and self.slots > 1:
-                settled = [cell for cell in grids.cells(patterns) if not cell.search and grids.wants(*cell.parts)]
-                runs = with_parents([*runs, *(run for cell in settled for run in cell.runs)])
-            missing = self.store.missing(runs)
-            self.store.explain(missing, training=True)
-            self.train(missing)
-
-    def train(self, runs: Sequence[Work]) -> None:
-        """`runs` lists each parent before its children. A failure stops only the runs that depend on it."""
-        waiting, running = [run for run in runs if run.name not in self.failures], dict[int, tuple[Work, Job]]()
-        total = len(waiting)
-        try:
-            while waiting or running:
-                unfinished = {run.name for run in waiting} | {run.name for run, _ in running.values()}
-                ready = next((run for run in waiting if not run.parent or run.parent.name not in unfinished), None)
-                if ready and len(running) < self.slots:
-                    waiting.remove(ready)
-                    say(f"{type(ready).__name__.lower()} {total - len(waiting)} of {total}: {ready.name}")
-                    if ready.parent and ready.parent.name in self.failures:
-                        self._fail(ready, f"it needs {ready.parent.name}")
-                    else:
-                        slot = min(set(range(len(running) + 1)) - running.keys())
-                        running[slot] = ready, self.start(ready, self.store, slot)
-                else:
-                    time.sleep(0.05)
-                for slot in [slot for slot, (_, job) in running.items() if job.done()]:
-                    run, job = running.pop(slot)
-                    if cause := job.finish():
-                        self._fail(run, cause)
-        finally:
-            for _, job in running.values():
-                job.stop()
+    def fill(self, tables: Tables, patterns: Sequence[str]) -> None:
+        """The outcome of a search decides which runs some entries hold, so those entries go last."""
+        for settled_only in (True, False):
+            jobs = self._jobs(tables.planned(patterns, settled_only=settled_only))
+            self.store.explain([run for job in jobs for run in job.runs], training=True)
+            self._train(jobs)
 
     def raise_failures(self) -> None:
         if self.failures:
@@ -163,6 +129,61 @@ class Scheduler:
             others = f" So did {len(self.failures) - 1} more." if len(self.failures) > 1 else ""
             raise RunError(f"{name} failed: {cause.rstrip('.')}.{others} The finished runs are kept.")
 
-    def _fail(self, run: Work, cause: str) -> None:
-        self.failures[run.name] = cause
-        say(f"  {run.name} failed: {cause}")
+    def _jobs(self, blocks: Sequence[Block]) -> list[Block]:
+        """What each job trains. Tables share runs, and such a run goes to the first block that needs it."""
+        jobs, taken = [], set(self.failed_runs)
+        for block in blocks:
+            runs = block.to_train(self.store)
+            new = [run for run in runs if run.name not in taken]
+            taken.update(run.name for run in new)
+            if self.one_machine and not block.strict:
+                jobs += [Block(run.name, [run]) for run in new]
+                continue
+            jobs += [Block(run.name, [run]) for run in new if run.method.keys]  # a K may serve several blocks
+            together = replace(block, runs=runs if block.strict else new).compared
+            if together and self.failed_runs.isdisjoint(run.name for run in together):
+                jobs.append(replace(block, runs=together))
+        return jobs
+
+    def _train(self, blocks: Sequence[Block]) -> None:
+        """Each block comes after those that it needs. A failure stops only the blocks that depend on it."""
+        waiting = list(blocks)
+        running: dict[int, tuple[Block, Job]] = {}  # by slot
+        try:
+            while waiting or running:
+                ready = _first_ready(waiting, [block for block, _ in running.values()])
+                if ready and len(running) < self.slots:
+                    waiting.remove(ready)
+                    kind = "run" if ready.name == ready.runs[0].name else "block"
+                    say(f"{kind} {len(blocks) - len(waiting)} of {len(blocks)}: {ready.name}")
+                    if failed := ready.needs & self.failed_runs:
+                        self._fail(ready, f"it needs {min(failed)}")
+                    else:
+                        slot = next(slot for slot in count() if slot not in running)
+                        running[slot] = ready, self.start(ready, self.store, slot)
+                else:
+                    time.sleep(0.05)
+                for slot, (block, job) in list(running.items()):
+                    if job.done():
+                        del running[slot]
+                        if cause := job.finish():
+                            self._fail(block, cause)
+        finally:
+            for _, job in running.values():
+                job.stop()
+
+    def _fail(self, block: Block, cause: str) -> None:
+        self.failures[block.name] = cause
+        self.failed_runs.update(run.name for run in block.to_train(self.store) if run in block.runs)
+        say(f"  {block.name} failed: {cause}")
+
+
+def _first_ready(waiting: Sequence[Block], running: Sequence[Block]) -> Block | None:
+    """The first that neither needs nor holds a run of a running block, or of one that waits before it."""
+    unfinished = {run.name for block in running for run in block.runs}
+    for block in waiting:
+        names = {run.name for run in block.runs}
+        if unfinished.isdisjoint(block.needs | names):
+            return block
+        unfinished |= names
+    return None

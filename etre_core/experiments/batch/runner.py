@@ -6,6 +6,7 @@ Training happens here and not in the kernel, so that its progress reaches the te
 import contextlib
 import glob
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -13,16 +14,17 @@ from statistics import fmean
 
 from etre_core.data.corpora.catalog import CORPORA, load_corpus
 from etre_core.errors import InputError
-from etre_core.experiments.batch.jobs import ProcessJob, Scheduler, SlurmJob, Work
+from etre_core.experiments.batch.jobs import ProcessJob, Scheduler, SlurmJob
 from etre_core.experiments.batch.processes import start_fork_server
 from etre_core.experiments.batch.rendering import check_renderings, render_all
 from etre_core.experiments.batch.slurm import executor_for
-from etre_core.experiments.blocks import Block, runs_of
+from etre_core.experiments.blocks import Block
 from etre_core.experiments.execution import check_runs
 from etre_core.experiments.experiment import Experiment
-from etre_core.experiments.grids import Grids
 from etre_core.experiments.parameters import Parameters, from_assignments, read_parameters
-from etre_core.experiments.runs import Run
+from etre_core.experiments.runs import Run, with_parents
+from etre_core.experiments.store import Store
+from etre_core.experiments.tables import Tables
 from etre_core.support.files import find_root
 from etre_core.support.progress import say
 
@@ -44,115 +46,126 @@ def run_notebooks(
     from_file, root = read_parameters(params), find_root(params)
     flags = Parameters(results=str(results.resolve()) if results else None, train=None if train else False)
     sources = [(str(params), from_file), ("--set", from_assignments(assignments)), ("flags", flags)]
-    if (
-        params.resolve().parent == root / "params"
-        and params.suffix == ".yml"
-        and from_file.profile in (None, params.stem)
-    ):
+    is_in_params = params.resolve().parent == root / "params" and params.suffix == ".yml"
+    if is_in_params and from_file.profile in (None, params.stem):
         sources[0] = (str(params), Parameters(profile=params.stem))  # the file is the profile itself
 
     with contextlib.chdir(root):
         experiment = Experiment(*sources)
-        grids, store = experiment.grids, experiment.store
-        declared = {path: grids.declared.of(path) for path in _find_notebooks(root, only or experiment.notebooks)}
-        for path, own in declared.items():  # the rest of a pattern may suit some profiles only
-            grids.check([need.partition("/")[0] for need in own.NEEDS], f"notebooks/{path.name}, NEEDS", strict=True)
-        needs = {path: [*map(glob.escape, own.TABLES), *own.NEEDS] for path, own in declared.items()}
+        tables, store = experiment.tables, experiment.store
+        paths = _find_notebooks(root, only or experiment.notebooks)
+        notebooks = {path: tables.declared.notebooks[path.stem] for path in paths}
+        needs = {path: _needs(path, tables) for path in notebooks}
         patterns = [pattern for own in needs.values() for pattern in own]
-        missing = store.missing(grids.planned(patterns))  # refuses a damaged record that is needed
-        blocks = {path: experiment.designs.missing([*map(glob.escape, own.DESIGNS)]) for path, own in declared.items()}
-        unfinished = [block for own in blocks.values() for block in own]
+        blocks = tables.planned(patterns)
+        to_train = with_parents([run for block in blocks for run in block.to_train(store)])
         store.name_strays()
-        store.explain(missing, training=grids.trains)
+        store.explain(to_train, training=tables.trains)
         if dry_run:
-            _list_runs(grids, patterns, unfinished)
+            _list_runs(tables, patterns, blocks)
             return
-        check_renderings(list(declared), experiment)
-        scheduler = _scheduler(grids, jobs, slurm)
+
+        check_renderings(list(notebooks), experiment)
+        scheduler = _scheduler(tables, jobs, slurm)
         if kernels > 1:
             start_fork_server()  # which imports while the runs are checked
-        check_runs([*missing, *runs_of(unfinished)] if grids.trains else [])
-        notebooks = [
-            p for p, own in declared.items() if not own.NEEDS_CORPORA or _has_corpora(p, grids, len(needs) == 1)
-        ]
+        check_runs(to_train if tables.trains else [])
+        for path, declaration in list(notebooks.items()):
+            if declaration.NEEDS_CORPORA and not _has_corpora(path, tables, required=len(needs) == 1):
+                del notebooks[path]
         store.write_index()
-        if grids.trains:
-            scheduler.fill(grids, patterns)
-            scheduler.train(unfinished)
+        if tables.trains:
+            scheduler.fill(tables, patterns)
+
         ready = {}
-        for notebook in notebooks:
-            needed: list[Work] = [*grids.planned(needs[notebook]), *blocks[notebook]]
-            if any(work.name in scheduler.failures for work in needed):
-                say(f"{notebook.stem} is left as it is, because a run that it needs has failed")
+        for path, declaration in notebooks.items():
+            needed = (run.name for block in tables.planned(needs[path]) for run in block.runs)
+            if scheduler.failed_runs.isdisjoint(needed):
+                ready[path] = declaration.TRAINS_HERE if tables.trains else []
             else:
-                ready[notebook] = declared[notebook].TRAINS_HERE if grids.trains else []
+                say(f"{path.stem} is left as it is, because a run that it needs has failed")
         render_all(ready, experiment, kernels)
         scheduler.raise_failures()
         say(f"{'The results are' if experiment.folder == store.folder else 'This trial is'} in {experiment.folder}")
 
 
-def _scheduler(grids: Grids, jobs: int | None, slurm: bool) -> Scheduler:
-    store = grids.store
+def _needs(notebook: Path, tables: Tables) -> list[str]:
+    """Patterns for all the runs that a notebook reads."""
+    tables.declared.refuse_outdated(notebook.stem)
+    declaration = tables.declared.notebooks[notebook.stem]
+    names = [need.partition("/")[0] for need in declaration.NEEDS]  # the rest of a pattern may suit some profiles only
+    tables.check(names, f"notebooks/{notebook.name}, NEEDS", strict=True)
+    return [*map(glob.escape, declaration.TABLES), *declaration.NEEDS]
+
+
+def _scheduler(tables: Tables, jobs: int | None, slurm: bool) -> Scheduler:
+    store = tables.store
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs: should be at least 1, got {jobs}")
     if slurm:
-        start = partial(SlurmJob, executor=executor_for(grids.profile.plan, store.folder))
-        return Scheduler(store, start, jobs or sys.maxsize)
-    return Scheduler(store, partial(ProcessJob, slots=jobs), jobs) if jobs and jobs > 1 else Scheduler(store)
+        start = partial(SlurmJob, executor=executor_for(tables.profile.plan, store.folder))
+        return Scheduler(store, start, jobs or sys.maxsize, one_machine=False)
+    if jobs and jobs > 1:
+        return Scheduler(store, partial(ProcessJob, slots=jobs), jobs)
+    return Scheduler(store)
 
 
 def _find_notebooks(root: Path, wanted: Sequence[str] | None) -> list[Path]:
     """By name or by number, in their own order."""
-    known, chosen = sorted(root.glob("notebooks/[0-9]*.ipynb")), set()
-    for name in (name for names in wanted or () for name in names.split(",")):
-        matches = {path for path in known if Path(name).stem.zfill(2) in (path.stem, path.stem.partition("_")[0])}
-        if not matches:
+    known = sorted(root.glob("notebooks/[0-9]*.ipynb"))
+    if not wanted:
+        return known
+    chosen = set()
+    for name in ",".join(wanted).split(","):
+        found = {path for path in known if Path(name).stem.zfill(2) in (path.stem, path.stem.partition("_")[0])}
+        if not found:
             raise InputError(f"unknown notebook {name!r}; choose from {', '.join(path.stem for path in known)}")
-        chosen |= matches
-    return sorted(chosen) if wanted else known
+        chosen |= found
+    return sorted(chosen)
 
 
-def _has_corpora(notebook: Path, grids: Grids, required: bool) -> bool:
+def _has_corpora(notebook: Path, tables: Tables, *, required: bool) -> bool:
     try:
-        for corpus in grids.profile.plan.corpus:
+        for corpus in tables.profile.plan.corpus:
             load_corpus(corpus)
             load_corpus(CORPORA[corpus].other if corpus in CORPORA else corpus)
     except InputError as error:
-        if grids.trains or required:
+        if tables.trains or required:
             raise
         say(f"{notebook.stem} is left as it is, because it needs the corpora: {error}")
         return False
     return True
 
 
-def _list_runs(grids: Grids, patterns: Sequence[str], blocks: Sequence[Block]) -> None:
-    runs = grids.planned(patterns)
-    missing = {run.name for run in grids.store.missing(runs)}
-    addresses = {
-        run.name: "/".join(c.parts).rstrip("/")
-        for c in [*grids.cells(), *grids.cells(patterns)[::-1]]
-        for run in c.runs
-    }
+def _list_runs(tables: Tables, patterns: Sequence[str], blocks: Sequence[Block]) -> None:
+    """Each run with its first entry. A strict block is listed as a whole, if it is not finished."""
+    runs = with_parents([run for block in blocks if not block.strict for run in block.runs])
+    missing = tables.store.missing(runs)
+    to_do = {run.name for run in missing}
+    plain = [glob.escape(name) for name, table in tables.declared.tables.items() if not table.repeated]
+    entries: dict[str, str] = {}
+    for item in (*tables.runs(patterns), *tables.runs(plain)):
+        entries.setdefault(item.run.name, "/".join(item.entry).rstrip("/"))
     for run in runs:
-        status = "to do" if run.name in missing else "done"
-        say(f"{status:<6} {run.name:<35} seed {run.settings.seed}  {addresses.get(run.name, '')}".rstrip())
-    for block in blocks:
-        say(f"to do  a block of {len(block.runs)} runs: {block.name}")
-    also = f"; blocks to do: {len(blocks)}" if blocks else ""
-    say(f"{len(runs) - len(missing)} done, {len(missing)} to do{_time_left(grids, runs)}{also}")
+        status = "to do" if run.name in to_do else "done"
+        say(f"{status:<6} {run.name:<35} seed {run.settings.seed}  {entries.get(run.name, '')}".rstrip())
+    unfinished = [block for block in blocks if block.strict and not block.is_whole(tables.store)]
+    for block in unfinished:
+        say(f"to do  a block of {len(block.compared)} runs: {block.name}")
+    also = f"; blocks to do: {len(unfinished)}" if unfinished else ""
+    say(f"{len(runs) - len(missing)} done, {len(missing)} to do{_time_left(tables.store, runs, missing)}{also}")
 
 
-def _time_left(grids: Grids, runs: Sequence[Run]) -> str:
+def _time_left(store: Store, runs: Sequence[Run], missing: Sequence[Run]) -> str:
     """Each run to do takes as long as the finished ones of its method, corpus and kind of pool did on average."""
 
     def kind(run: Run) -> tuple[str, ...]:
         return run.settings.corpus, run.settings.method, run.settings.pool
 
-    seconds: dict[tuple[str, ...], list[float]] = {}
+    seconds = defaultdict(list)
     for run in runs:
-        if record := grids.store.read(run.name):
-            seconds.setdefault(kind(run), []).append(record["seconds"])
-    missing = grids.store.missing(runs)
+        if record := store.read(run.name):
+            seconds[kind(run)].append(record["seconds"])
     known = [fmean(seconds[kind(run)]) for run in missing if kind(run) in seconds]
     if not known:
         return ""

@@ -1,15 +1,17 @@
 """How a profile's runs differ from the papers' own, in words."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from etre_core.data.corpora.catalog import CORPORA
-from etre_core.experiments.grids import Cell
-from etre_core.experiments.profiles import Profile
+from etre_core.experiments.parameters import load_profile
+from etre_core.experiments.reports.output import save_table
+from etre_core.experiments.reports.published import read_published
 from etre_core.experiments.runs import described
+from etre_core.experiments.tables import Tables
 
 TITLE = "How our runs differ from the papers'"
 NOTE = "The last column is the profile 'paper': each paper's own value, or our choice where it states none."
@@ -64,21 +66,24 @@ VALUES: dict[tuple[str, Any], str] = {
 }
 
 
-def departures(cells: Sequence[Cell], paper: Profile) -> pd.DataFrame:
-    """A line for each setting in which these cells' runs differ from the profile `paper`."""
-    corpora, remarks = defaultdict[tuple[str, ...], dict[str, None]](dict), dict[tuple[str, str], None]()
-    for run in (cell.runs[0] for cell in cells):
-        about, whose = CORPORA[run.settings.corpus], PAPERS[run.paper]
-        theirs = paper.run("params/paper.yml", run.paper, corpus=about.like).settings.model_dump(mode="json")
+def departures_table(tables: Tables, stem: Path) -> str:
+    """Save a line for each setting in which the runs of the papers' tables differ from the profile `paper`."""
+    paper = load_profile(tables.root, "paper")
+    corpora, remarks = defaultdict(list), []  # by line, the corpora that it holds for
+    for item in tables.runs(read_published(tables.root)["table"].unique().tolist()):
+        run, corpus = item.run, CORPORA[item.corpus]
+        theirs = paper.run("params/paper.yml", run.paper, corpus=corpus.like).settings.model_dump(mode="json")
         theirs["keep_leak"] = run.settings.pool == "other"  # which no profile follows
         for key, value in described(run.settings).items():
             if key not in VARIED and value != theirs[key]:
-                corpora[whose, WORDS.get(key, key), _said(key, value), _said(key, theirs[key])][about.title] = None
-        remarks[whose, run.method.note(run.settings)] = None
-    lines = [(whose, ", ".join(own), *rest) for (whose, *rest), own in corpora.items()]
-    lines += [(whose, "", remark, "", "") for whose, remark in remarks if remark]
-    frame = pd.DataFrame(lines, columns=["paper", "corpora", "what", "ours", "the paper's"])
-    return frame.sort_values("paper", ascending=False, kind="stable")
+                line = PAPERS[run.paper], WORDS.get(key, key), _said(key, value), _said(key, theirs[key])
+                corpora[line].append(corpus.title)
+        if remark := run.method.note(run.settings):
+            remarks.append((PAPERS[run.paper], "", remark, "", ""))
+    lines = [(whose, ", ".join(dict.fromkeys(titles)), *rest) for (whose, *rest), titles in corpora.items()]
+    frame = pd.DataFrame([*lines, *dict.fromkeys(remarks)], columns=["paper", "corpora", "what", "ours", "the paper's"])
+    frame = frame.sort_values("paper", ascending=False, kind="stable")
+    return save_table(frame, frame, TITLE, NOTE, stem)
 
 
 def _said(key: str, value: Any) -> str:

@@ -27,7 +27,8 @@ def shorten(project, code="pass"):
     """These tests are about the runs, so the notebooks need do nothing."""
     for path in project.glob("notebooks/*.ipynb"):
         notebook = nbformat.read(ROOT / "notebooks" / path.name, 4)
-        notebook.cells[2:] = [nbformat.v4.new_code_cell(code)]
+        tables = [cell for cell in notebook.cells if "tables" in cell.metadata.get("tags", ())]
+        notebook.cells[2:] = [*tables, nbformat.v4.new_code_cell(code)]
         nbformat.write(notebook, path)
 
 

@@ -1,4 +1,4 @@
-"""The ideas of notebook 09's second search, and how it compares them."""
+"""The ideas of notebook 09, and how it compares them."""
 
 import copy
 import json
@@ -6,19 +6,11 @@ from dataclasses import replace
 
 import pytest
 import torch
+from beyond import ensembles
+from beyond.vague import SecondStep, TwoAnnotators, VagueEvents, disagreement, of_other_pairs, with_vague_events
 
-from etre_core.errors import InputError
-from etre_core.experiments import Experiment
-from etre_core.ideas import ensembles
-from etre_core.ideas.search import Search, fold_counts, paired_gain, repeated_folds
-from etre_core.ideas.vague import (
-    SecondStep,
-    TwoAnnotators,
-    VagueEvents,
-    disagreement,
-    of_other_pairs,
-    with_vague_events,
-)
+from etre_core.errors import RunError
+from etre_core.experiments import Experiment, contrast
 from etre_core.inference import predict
 from etre_core.methods.baseline import baseline
 from etre_core.models import RelationModel
@@ -72,7 +64,7 @@ def test_an_idea_starts_from_the_plain_models_weights_and_trains_its_own(idea, t
 def test_an_ensemble_takes_the_mean_probability_and_not_the_majority(monkeypatch, task, settings):
     monkeypatch.setattr(ensembles, "predict", lambda model, _pairs: model)
     members = [torch.tensor([row]) for row in ([0.6, 0.4], [0.6, 0.4], [0.1, 0.9])]
-    assert ensembles.ensemble(members, task, settings).decode([], members[0]).tolist() == [1]
+    assert ensembles.ensemble(task, settings, members).decode([], members[0]).tolist() == [1]
 
 
 def test_a_student_moves_to_what_all_the_members_say_of_the_pool(monkeypatch, task, settings, trained_teacher):
@@ -82,54 +74,51 @@ def test_a_student_moves_to_what_all_the_members_say_of_the_pool(monkeypatch, ta
     def share_of(label):
         other = copy.deepcopy(trained_teacher)
         other.head.classifier[-1].bias.data[label] += 50
-        trained = ensembles.distilled([copy.deepcopy(trained_teacher), other], task, settings)
+        trained = ensembles.distilled(task, settings, [copy.deepcopy(trained_teacher), other])
         return predict(trained.model, pool).mean(dim=0)
 
     first, second = share_of(0), share_of(1)
     assert first[0] > second[0] and second[1] > first[1]
 
 
-def test_a_gain_is_that_of_all_folds_together_and_needs_one_machine(project):
-    search, places = Search(Experiment(profile="tiny")), repeated_folds(2, 2)
-    small = {"labelled": 0.2}
-    recipes = {head: small | {"head": head} for head in ("pair", "mean")}
-    ours, theirs = search.side_by_side(recipes, "demo", "plateau", places).values()
-    assert len({result.record["settings"]["seed"] for result in ours}) == 4
+def declaring(table, **parameters):
+    return Experiment.from_notebook({"profile": "tiny", "TABLES": {"mine": table}, **parameters})
 
-    def accuracy(results):
-        pairs = [result.predictions("dev") for result in results]
+
+def test_a_gain_is_that_of_all_folds_together_and_shared_runs_keep_their_plain_names(project):
+    small, rows = {"labelled": 0.2, "choose_on_dev": False}, {"Mean": {}, "Pair": {"head": "pair"}}
+    layout = {"repeats": 2, "folds": 2, "scored": [], "shared": True}
+    (experiment := declaring({"title": "Heads", "all": small, "rows": rows, **layout})).train("mine")
+    runs = experiment.blocks("mine")
+
+    def accuracy(row):
+        pairs = [result.predictions("dev") for result in runs.query("arm == @row")["result"]]
         return 100 * sum((own["gold"] == own["predicted"]).sum() for own in pairs) / sum(map(len, pairs))
 
-    assert paired_gain(ours, theirs).points == pytest.approx(accuracy(ours) - accuracy(theirs))
-    counts, folds = fold_counts(ours)
-    assert torch.equal(counts[1, torch.tensor(folds) == 0], ours[2].confusions("dev"))
-    assert paired_gain(ours, []) is None
-
-    path = project / f"results/tiny/runs/{ours[0].name}.json"
-    path.write_text(path.read_text().replace(ours[0].record["hardware"]["processor"], "another"))
-    for _ in ("both are stored", "one is still to be trained"):
-        with pytest.raises(InputError, match=f"{ours[0].name}.* must share a machine"):
-            Search(Experiment(profile="tiny")).side_by_side(recipes, "demo", "plateau", places)
-        path.with_stem(theirs[0].name).unlink(missing_ok=True)
+    assert contrast(runs, "Pair", "Mean").points == pytest.approx(accuracy("Pair") - accuracy("Mean"))
+    assert len(runs) == 8 and set(experiment.table("mine").cells["split"]) == {"cv"}
+    assert experiment.run(**small, folds=2, fold=1, seed=2001, split_seed=2001).name in set(runs["run"])
 
 
 def test_an_ensembles_run_names_its_members_and_trains_none_of_them_twice(project, capsys):
-    members = [{"head": "pair", "keep": True}, {"model": SecondStep, "name": "second", "version": 1, "keep": True}]
-    recipe, place = {"fit": ensembles.ensemble, "members": members, "name": "mean", "version": 1}, [{"labelled": 0.2}]
-    assert Search(Experiment(profile="tiny", train=False)).measure("E", "demo", "", recipe, place) == []
-    [result] = Search(Experiment(profile="tiny")).measure("E", "demo", "", recipe, place)
+    rows = {
+        "Pair": {"head": "pair", "keep": True},
+        "Second": {"model": SecondStep, "name": "second", "version": 1, "keep": True},
+        "Both": {"fit": ensembles.ensemble, "members": ["Pair", "Second"], "name": "mean", "version": 1},
+    }
+    (experiment := declaring({"title": "Mine", "all": {"labelled": 0.2}, "rows": rows})).train("mine/*/Both")
     assert capsys.readouterr().out.count("epoch 1 of") == 2
-    names = result.record["custom"]["options"]["members"]
-    records = [json.loads((project / f"results/tiny/runs/{name}.json").read_text()) for name in names]
-    agreed = zip(*(record["test_predictions"] for record in (result.record, *records)), strict=True)
-    assert len(records) == 2 and all(both == first for both, first, second in agreed if first == second)
+    first, second, both = (result.record for result in experiment.grid("mine")["result"])
+    assert both["custom"]["options"]["members"] == [first["run"], second["run"]]
+    answers = zip(*(record["test_predictions"] for record in (first, second, both)), strict=True)
+    assert all(joint == one for one, other, joint in answers if one == other)
 
-    path = project / f"results/tiny/runs/{names[1]}.json"
-    path.write_text(json.dumps(records[1] | {"checksum": "another"}))
-    with pytest.raises(InputError, match=f"weights of {names[1]} came out otherwise"):
-        Search(Experiment(profile="tiny")).measure("E", "demo", "", recipe | {"version": 2}, place)
+    experiment.store.path(second["run"]).write_text(json.dumps(second | {"checksum": "another"}))
+    rows["Both"]["version"] = 2
+    with pytest.raises(RunError, match=f"{second['run']} was trained again, and its weights differ"):
+        experiment.train("mine")
 
 
 def test_a_mistyped_cell_of_the_notebook_is_refused(project, refused):
-    arguments = "run", "params/tiny.yml", "--only", "09", "--no-train", "--set", "cells=beyond/demo/*/screning"
-    assert "'beyond/demo/*/screning' matches no cell" in refused(*arguments)
+    arguments = "run", "params/tiny.yml", "--only", "09", "--no-train", "--set", "cells=beyond_plateau/demo/Pair hed"
+    assert "did you mean 'Pair head'?" in refused(*arguments)

@@ -7,14 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from etre_core.data.corpora.catalog import CORPORA, load_corpus
-from etre_core.data.corpora.silver import read_silver
-from etre_core.data.documents import Pair, pairs_of
+from etre_core.data import CORPORA, Pair, load_corpus, pairs_of, read_silver
 from etre_core.inference import predict
 from etre_core.losses import self_training_weights
 from etre_core.methods.baseline import cross_entropy
 from etre_core.models import RelationModel
-from etre_core.prediction.texts import nearby_pairs
+from etre_core.prediction import nearby_pairs
 from etre_core.settings import Settings
 from etre_core.training import Task, Trained, shuffled, train
 
@@ -31,20 +29,20 @@ def mean_probabilities(models: Sequence[RelationModel], pairs: Sequence[Pair]) -
     return torch.stack([predict(model, pairs) for model in models]).mean(dim=0)
 
 
-def ensemble(models: Sequence[RelationModel], _task: Task, _settings: Settings) -> Trained:
+def ensemble(_task: Task, _settings: Settings, members: Sequence[RelationModel]) -> Trained:
     """The label with the highest mean probability. The run's own model is the first member alone."""
 
     def decode(pairs: Sequence[Pair], of_first: Tensor) -> Tensor:
-        return sum((predict(model, pairs) for model in models[1:]), of_first).argmax(dim=1)
+        return sum((predict(model, pairs) for model in members[1:]), of_first).argmax(dim=1)
 
-    return Trained(models[0], [], decode=decode)
+    return Trained(members[0], [], decode=decode)
 
 
-def distilled(models: Sequence[RelationModel], task: Task, settings: Settings) -> Trained:
+def distilled(task: Task, settings: Settings, members: Sequence[RelationModel]) -> Trained:
     """The first member trains on, with the gold labels and with the members' mean probabilities for the pool."""
-    student, pool = models[0], silver_pool(settings)
+    student, pool = members[0], silver_pool(settings)
     gold = F.one_hot(student.targets(task.train), len(task.labels))
-    targets = torch.cat([gold, mean_probabilities(models, pool)])
+    targets = torch.cat([gold, mean_probabilities(members, pool)])
     weights = self_training_weights(len(gold), torch.ones(len(pool)))  # so the pool counts as much as the gold labels
     objective = cross_entropy(student, targets, settings.batch_size, weights)
     batches = shuffled(student, student.rows([*task.train, *pool]), settings.batch_size)

@@ -1,6 +1,7 @@
-"""Designs and their blocks: what the runs of a block share, and the contrasts that are read from them."""
+"""Blocks and repeats: what the runs of a block share, and the gaps that are read from them."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -13,13 +14,14 @@ from etre_core.data import load_corpus, pairs_of
 from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment, blocks, contrast, execution, scored_counts
+from etre_core.intervals import Gap, gap, paired_gap
 from etre_core.support import cache
 
 STUDENTS = {
     "title": "Students",
     "paper": "uast",
     "all": {"labelled": 0.1, "unlabelled": 0.1, "choose_on_dev": False, "like_batches": True},
-    "arms": {"Teacher": {}, "Control": {"method": "control"}, "UAST": {"method": "uast"}},
+    "rows": {"Teacher": {}, "Control": {"method": "control"}, "UAST": {"method": "uast"}},
     "corpora": {"tbdense": {"repeats": 1}},
     "main": [("UAST", "Teacher")],
     "quotes": {"Teacher": "uast_1/PLM+BiLSTM/30%", "UAST": "uast_1/UAST/30%"},
@@ -28,13 +30,13 @@ CONTRASTIVE = {
     "title": "Contrastive",
     "paper": "tempacl",
     "all": {"key_seed": 1, "labelled": 1},
-    "arms": {"Baseline": {}, "A": {"method": "tempacl"}, "B": {"method": "tempacl", "beta": 0.5}},
+    "rows": {"Baseline": {}, "A": {"method": "tempacl"}, "B": {"method": "tempacl", "beta": 0.5}},
     "corpora": {"tbdense": {"repeats": 2}},
 }
 
 
-def declaring(**designs):
-    return Experiment.from_notebook({"profile": "tiny", "DESIGNS": designs})
+def declaring(**tables):
+    return Experiment.from_notebook({"profile": "tiny", "TABLES": tables})
 
 
 def trained(design):
@@ -51,10 +53,10 @@ def written(paths):
     return {arm: path.stat().st_mtime_ns for arm, path in paths.items() if path.exists()}
 
 
-def test_a_design_is_listed_trained_in_jobs_and_shown_from_its_one_cell(project, capsys):
+def test_a_table_with_repeats_is_listed_trained_in_jobs_and_shown_from_its_one_cell(project, capsys):
     design = STUDENTS | {"corpora": {"tbdense": {"repeats": 2}}}
     show = 'experiment.save_table("mine", experiment.contrasts().query("design == \'mine\'"), "Mine")'
-    add_notebook(project, f"DESIGNS = { ({'mine': design})!r}", show)
+    add_notebook(project, f"TABLES = { ({'mine': design})!r}", show)
     assert main(["run", "params/tiny.yml", "--only", "20", "--dry-run"]) == 0
     assert "a block of 3 runs: mine/demo/usual/2\n" in capsys.readouterr().out
     assert main(["run", "params/tiny.yml", "--only", "20", "--jobs", "2"]) == 0
@@ -67,7 +69,7 @@ def test_a_design_is_listed_trained_in_jobs_and_shown_from_its_one_cell(project,
 
 
 def test_folds_score_every_document_once_and_tuning_documents_can_be_left_out(project):
-    arms = {"arms": {"Teacher": {}, "UAST": {"hidden": 4}}, "all": {"labelled": 0.1, "choose_on_dev": False}}
+    arms = {"rows": {"Teacher": {}, "UAST": {"hidden": 4}}, "all": {"labelled": 0.1, "choose_on_dev": False}}
     folded = STUDENTS | arms | {"corpora": {"tbdense": {"repeats": 2, "folds": 2}}}
     experiment = declaring(folded=folded, tune=STUDENTS | arms | {"tuning": True, "main": []})
     experiment.train("folded/*/[01]", "tune")
@@ -174,14 +176,14 @@ def test_a_whole_block_stays_on_any_machine_and_without_the_cache(project):
     assert written(paths) == before and experiment.blocks("mine")["result"].notna().all()
 
 
-def test_a_design_takes_no_run_from_a_table(project):
+def test_a_table_with_repeats_takes_no_run_from_another(project):
     teacher = Experiment(profile="tiny").run(paper="uast")
-    _, paths = trained(STUDENTS | {"all": {}, "arms": {"Teacher": {}, "UAST": {"method": "han"}}})
+    _, paths = trained(STUDENTS | {"all": {}, "rows": {"Teacher": {}, "UAST": {"method": "han"}}})
     assert teacher.name != paths["Teacher"].stem == json.loads(paths["UAST"].read_text())["parent"]["run"]
 
 
-def test_one_k_serves_all_repeats_and_a_blocks_record_is_brief(project):
-    experiment, _ = trained(CONTRASTIVE)
+def test_one_k_serves_all_repeats_and_a_table_may_keep_its_records_brief(project):
+    experiment, _ = trained(CONTRASTIVE | {"predictions": False})
     results = experiment.blocks("mine")["result"]
     assert len({result.record["parent"]["checksum"] for result in results if result.record["parent"]}) == 1
     assert set(results[1].record["details"]["test_geometry"]["layers"][0]).isdisjoint("xy")
@@ -189,25 +191,115 @@ def test_one_k_serves_all_repeats_and_a_blocks_record_is_brief(project):
         results[1].predictions()
 
 
-def test_the_projects_designs_train_only_what_the_profile_asks_for(project):
-    assert Experiment(profile="quick").designs.missing(["*"]) == []
-    names = [block.name for block in Experiment(profile="tiny").designs.missing(["uast_*"])]
-    assert names == ["uast_documents/demo/0/1", "uast_documents/demo/0/2"]
-    assert len(Experiment(profile="cpu", settings={"cells": "uast_pairs/tbdense/0"}).designs.missing(["*"])) >= 3
+def test_the_projects_tables_with_repeats_train_only_what_the_profile_asks_for(project, capsys):
+    def blocks_to_do(profile, *settings):
+        assert (
+            main(["run", f"params/{profile}.yml", "--only", "13", "--dry-run", "--set", "train=true", *settings]) == 0
+        )
+        return re.findall(r"runs: (\S+)", capsys.readouterr().out)
+
+    assert blocks_to_do("quick") == []
+    assert blocks_to_do("tiny", "cells=uast_*") == ["uast_documents/demo/0/1", "uast_documents/demo/0/2"]
+    assert blocks_to_do("cpu", "cells=uast_pairs/tbdense/0") == [f"uast_pairs/tbdense/0/{n}" for n in (1, 2, 3, 4)]
+
+
+WIDTHS = {"title": "Widths", "all": {"labelled": 0.1}, "rows": {"Narrow": {"hidden": 4}, "Wide": {"hidden": 12}}}
+
+
+def counts_of(experiment, row):
+    return [result.confusions() for result in experiment.grid(f"mine/*/{row}")["result"]]
+
+
+@pytest.mark.parametrize(("parameters", "keys"), [({"seeds": [1, 2, 3]}, {}), ({}, {"repeats": 3})])
+def test_a_row_that_is_added_comes_with_its_paired_interval_and_its_predictions(project, parameters, keys):
+    namespace = {"profile": "tiny", "TABLES": {"mine": WIDTHS | keys}, **parameters}
+    (experiment := Experiment.from_notebook(namespace)).train("mine")
+    namespace["TABLES"]["mine"]["rows"] = WIDTHS["rows"] | {"Added": {"hidden": 20}}
+    experiment.train("mine")
+    table, corpus = experiment.table("mine"), load_corpus("demo")
+    expected = paired_gap(counts_of(experiment, "Added"), counts_of(experiment, "Narrow"), corpus.labels, corpus.rule)
+    line = table.gaps.set_index("row").loc["Added"]
+    assert list(line[["over", "interval", "repeats"]]) == ["Narrow", "paired", 3]
+    assert Gap(*line[["gap", "low", "high"]]) == expected and expected.low < expected.high
+    means = table.measured().set_index("row")["mean"]
+    assert line["gap"] == pytest.approx(means["Added"] - means["Narrow"])
+    assert f"({expected.low:+z.1f} to {expected.high:+z.1f})" in (experiment.folder / "tables/mine_gaps.md").read_text()
+    assert len(experiment.grid("mine")["result"].iloc[-1].predictions()) == len(pairs_of(corpus.test))
+
+
+def test_a_plain_tables_runs_from_other_machines_stay_and_get_the_unpaired_interval(project):
+    experiment = Experiment.from_notebook({"profile": "tiny", "seeds": [1, 2], "TABLES": {"mine": WIDTHS}})
+    experiment.train("mine")
+    path = experiment.store.path(experiment.grid("mine")["run"][0])
+    change(path, lambda record: record["hardware"].update(processor="another"))
+    stored = path.read_text()
+    experiment.train("mine")
+    [line], corpus = experiment.table("mine").gaps.to_dict("records"), load_corpus("demo")
+    expected = gap(counts_of(experiment, "Wide"), counts_of(experiment, "Narrow"), corpus.labels, corpus.rule)
+    assert (line["interval"], line["low"], line["high"]) == ("unpaired", expected.low, expected.high)
+    assert path.read_text() == stored
+
+
+def test_one_seeds_interval_says_what_it_leaves_out_and_decides_no_verdict(project):
+    quotes = {"Narrow": "uast_1/PLM+BiLSTM/30%", "Wide": "uast_1/UAST/30%"}
+    experiment, _ = trained(WIDTHS | {"main": [("Wide", "Narrow")], "quotes": quotes})
+    table = experiment.table("mine")
+    assert list(table.gaps["interval"]) == ["documents alone"] and "leaves out the seed's luck" in repr(table)
+    [line] = experiment.contrasts().query("design == 'mine'").to_dict("records")
+    assert pd.isna(line["low"]) and line["verdict"] == "too small to test here"
+
+
+def test_a_table_gives_its_named_contrasts_and_each_row_against_its_baseline(project):
+    rows = WIDTHS["rows"] | {"Other documents": {"folds": 2}, "Third": {"hidden": 6}}
+    experiment, _ = trained(
+        WIDTHS | {"rows": rows, "baseline": "Wide", "contrasts": [("Third", "Narrow")], "split": "dev"}
+    )
+    gaps = experiment.table("mine").gaps
+    assert gaps[["row", "over"]].to_numpy().tolist() == [["Third", "Narrow"], ["Narrow", "Wide"], ["Third", "Wide"]]
+
+
+def test_on_a_cluster_a_block_is_one_job_and_a_shared_run_is_trained_once(project, capsys):
+    students = {"title": "Students", "paper": "uast", "all": {"labelled": 0.1, "unlabelled": 0.1}}
+    tables = {
+        "first": students | {"rows": {"Teacher": {}, "Control": {"method": "control"}}},
+        "second": students | {"rows": {"Teacher": {}, "UAST": {"method": "uast"}}},
+    }
+    add_notebook(project, f"TABLES = {tables!r}")
+    assert main(["run", "params/tiny.yml", "--only", "20", "--slurm", "--set", "slurm_local=true", "slurm_gpus=0"]) == 0
+    jobs = re.findall(r"block \d of 2: (\S+)", capsys.readouterr().out)
+    assert jobs == ["first/demo/usual/1", "second/demo/usual/1"] and len(list(project.glob("results/tiny/runs/*"))) == 3
+
+
+def test_designs_are_refused_with_the_step_and_stop_no_other_notebook(project, refused):
+    old = {"mine": {"title": "Old", "paper": "uast", "arms": {"A": {}}, "corpora": {"tbdense": {"repeats": 1}}}}
+    add_notebook(project, f"DESIGNS = {old!r}")
+    assert "20_mine.ipynb: DESIGNS are now declared in TABLES" in refused("run", "params/tiny.yml", "--dry-run")
+    assert main(["run", "params/tiny.yml", "--only", "02", "--dry-run"]) == 0
+    with pytest.raises(InputError, match="DESIGNS are now declared in TABLES"):
+        Experiment(profile="tiny").contrasts()
+    with pytest.raises(InputError, match="DESIGNS are now declared in TABLES"):
+        Experiment.from_notebook({"profile": "tiny", "DESIGNS": old}).train("mine")
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"main": [("UAST", "Teachr")]}, "no arm 'Teachr'.*'Teacher'"),
-        ({"main": [("UAST", "Control")]}, "'Control' is in a contrast"),
+        ({"main": [("UAST", "Teachr")]}, "no row 'Teachr'.*'Teacher'"),
+        ({"baseline": "Contrl"}, "no row 'Contrl'.*'Control'"),
+        ({"corpora": {}, "folds": 2}, "repeats: give them"),
+        ({"corpora": {}, "predictions": False}, "repeats: give them"),
+        ({"corpora": {"tbdense": {"repeats": 1}, "matres": {}}}, "repeats: give them"),
+        ({"scored": []}, "without folds it needs"),
+        ({"all": {"split_seed": 3}}, "split_seed cannot be set"),
+        ({"all": {"members": ["UAST"]}}, "members must be a list of rows above"),
+        ({"rows": {"Teacher": {}, "UAST": {"loss": max}}}, "needs a name and a version"),
         ({"quotes": {"UAST": "uast_9/UAST", "Teacher": "uast_2/UAST"}}, "has no uast_9/UAST"),
-        ({"all": {"seed": 3}}, "design mine, arm 'Teacher': seed cannot be set"),
+        ({"all": {"seed": 3}}, "table mine, row 'Teacher': seed cannot be set"),
         ({"all": {"labelled": 0.1}, "corpora": {"tbdense": {"repeats": 2, "folds": 2}}}, "set choose_on_dev to false"),
         ({"corpora": {"tbdense": {"repeats": 2, "folds": 2, "scored": ["dev"]}}}, "score the dev documents already"),
         ({"corpora": {"tbdense": {"repeats": 2, "scored": ["test"]}}, "tuning": True}, "scores dev alone"),
     ],
 )
-def test_a_mistake_in_a_design_is_named(project, changes, message):
+def test_a_mistake_in_a_tables_repeats_is_named(project, changes, message):
     with pytest.raises(InputError, match=message):
         declaring(mine=STUDENTS | changes).contrasts()

@@ -1,0 +1,74 @@
+"""The note under a score table: how its runs were trained and scored."""
+
+from collections.abc import Sequence
+
+from etre_core.data.corpora.catalog import CORPORA
+from etre_core.experiments.declarations import Table
+from etre_core.experiments.reports import departures
+from etre_core.experiments.store import Record, Store
+from etre_core.experiments.tables import TableRun, Tables
+
+# By the kind of interval that each sentence explains.
+GAPS_NOTE = {
+    "": "Gaps in F1 points, with the encoder and rule of the scores. No interval is corrected for the others.",
+    "paired": "Paired: each seed's two runs shared a machine, a precision and any teacher or K.",
+    "unpaired": "Unpaired: they did not, or the rows have other seeds.",
+    "documents alone": "Documents alone: with one seed the interval leaves out the seed's luck, and so is too narrow.",
+}
+
+
+def table_note(table: Table, items: Sequence[TableRun], tables: Tables, split: str, has_quotes: bool) -> str:
+    settings = [item.run.settings for item in items]
+    corpora = [CORPORA[corpus] for corpus in dict.fromkeys(item.corpus for item in items)]
+    records = list(filter(None, map(tables.store.read, {item.run.name for item in items})))
+
+    warnings, model = [], []
+    if any(corpus.synthetic for corpus in corpora):
+        warnings.append("SYNTHETIC DATA: these scores say nothing about the papers")
+    if any(own.frozen_encoder for own in settings):
+        model.append("No encoder layer trains, so the model is far smaller than the paper's")
+    if any(item.row == "PLM+BiLSTM" and item.run.settings.head == "mean" for item in items):
+        model.append("PLM+BiLSTM has no BiLSTM here")
+
+    scores = [_what_is_shown(items, split)]
+    if has_quotes and not tables.profile.synthetic:
+        scores.append("the paper's scores are quoted")
+
+    encoder = "The encoder is " + ", ".join(dict.fromkeys(own.encoder for own in settings))
+    if records:
+        encoder += " in " + " or ".join(sorted({record["hardware"]["precision"] for record in records}))
+    method = [encoder, "the scoring rule is " + " and ".join(f"'{c.rule}' on {c.title}" for c in corpora)]
+    chosen = [
+        f"{key} {value} on {CORPORA[item.corpus].title}"
+        for item in items
+        if item.search
+        for key, value in item.search[0].column_settings.items()
+    ]
+    if chosen:
+        method.append("dev chose " + " and ".join(dict.fromkeys(chosen)))
+
+    limits = [f'The table "{departures.TITLE}" lists the departures']
+    if rebuilt := sum(_has_another_parent(record, tables.store) for record in records):
+        parent = "Encoder K" if any(item.run.method.contrastive for item in items) else "teacher"
+        limits.append(f"in {rebuilt} of these {len(records)} runs, the {parent} was trained again on other hardware")
+
+    sentences = ["; ".join(clauses) for clauses in (warnings, model, scores, method, limits)]
+    return " ".join(f"{sentence}." for sentence in (*sentences, table.note.rstrip(".")) if sentence)
+
+
+def _what_is_shown(items: Sequence[TableRun], split: str) -> str:
+    if split == "cv":
+        return "F1 in percent, as mean ± sd over the folds and repeats"
+    epoch = "the best epoch on dev" if all(item.run.settings.choose_on_dev for item in items) else "the last epoch"
+    score = "Dev F1 in percent" if split == "dev" else f"Test F1 in percent at {epoch}"
+    seeds = list(dict.fromkeys(str(item.seed) for item in items))
+    if len(seeds) == 1:
+        return f"{score}, with seed {seeds[0]}"
+    return f"{score}, as mean ± sd over seeds {', '.join(seeds)} (a score without ± has one seed)"
+
+
+def _has_another_parent(record: Record, store: Store) -> bool:
+    """Whether the teacher or K that the run used scored otherwise than its own record says."""
+    used = record["parent"]
+    recorded = store.read(used["run"]) if used else None
+    return recorded is not None and recorded["scores"] != used["scores"]

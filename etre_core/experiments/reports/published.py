@@ -1,0 +1,27 @@
+"""The papers' own figures, which params/published.csv quotes."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from etre_core.errors import InputError
+from etre_core.experiments.declarations import Table
+
+
+def read_published(root: Path) -> pd.DataFrame:
+    return pd.read_csv(root / "params/published.csv", keep_default_na=False)
+
+
+def quotes_for(name: str, table: Table, published: pd.DataFrame) -> pd.DataFrame:
+    """The figures that stand beside a table's entries, by its own row, corpus, column and metric."""
+    own = published[published["kind"] != "cited"]
+    if isinstance(table.quotes, list):
+        found = [own[own["table"].isin(table.quotes or [name])]]
+    else:
+        addresses = (own["table"] + "/" + own["row"] + "/" + own["column"]).str.rstrip("/")
+        found = [own[:0]]
+        for row, address in table.quotes.items():
+            if address not in set(addresses):
+                raise InputError(f"table {name}, quotes, {row}: params/published.csv has no {address}")
+            found.append(own[addresses == address].assign(row=row, column=""))
+    return pd.concat(found)[["row", "corpus", "column", "metric", "paper"]]

@@ -1,0 +1,234 @@
+"""From the declared tables and a profile to their runs, and to the blocks in which those train."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+
+from etre_core.data.corpora.catalog import CORPORA
+from etre_core.errors import InputError, did_you_mean
+from etre_core.experiments.blocks import Block
+from etre_core.experiments.declarations import TUNING_SEEDS, Changes, Declared, Layout, Table
+from etre_core.experiments.entries import Entry, entries_of
+from etre_core.experiments.parameters import load_profile
+from etre_core.experiments.patterns import Address, check_pattern, matches
+from etre_core.experiments.profiles import Layer, Profile
+from etre_core.experiments.runs import Run, with_parents
+from etre_core.experiments.store import Store
+
+USUAL = "usual"  # in place of a fold's number: the corpus's own split
+STAND_INS = {about.like: name for name, about in CORPORA.items() if about.synthetic}
+
+
+@dataclass(frozen=True)
+class TableRun:
+    """A run, and where it stands. Its *entry* is its row and column, and its *block* is its fold and seed."""
+
+    table: str
+    corpus: str
+    row: str
+    column: str
+    fold: str
+    seed: int
+    scored: tuple[str, ...]  # the splits that count
+    run: Run
+    column_settings: Changes
+    search: Sequence["TableRun"]  # of `tuned_by`. It takes the column settings of the first, which is the best.
+
+    @property
+    def entry(self) -> Address:
+        return self.table, self.corpus, self.row, self.column
+
+    @property
+    def block(self) -> Address:
+        return self.table, self.corpus, self.fold, str(self.seed)
+
+
+@dataclass(frozen=True)
+class Tables:
+    declared: Declared
+    profile: Profile
+    overrides: Sequence[Layer]  # a user's, which also go over the profile that a table names
+    root: Path
+    store: Store
+    trains: bool
+
+    def runs(self, patterns: Sequence[str]) -> list[TableRun]:
+        """Those that match."""
+        found, seen = [], set()
+        for item in self._runs_near(patterns):
+            if self._picks(patterns, item) and (item.entry, item.run.name) not in seen:  # one K may serve every seed
+                seen.add((item.entry, item.run.name))
+                found.append(item)
+        # This refuses a search's damaged record, without which another value might be chosen.
+        self.store.missing([tried.run for item in found for tried in item.search])
+        return found
+
+    def blocks(self, items: Sequence[TableRun]) -> dict[Address, Block]:
+        """The blocks that these runs make up. Those of a table with `repeats` come with all their runs."""
+        repeated = {item.table for item in items if self.declared.tables[item.table].repeated}
+        others = [item for name in repeated for item in self._runs_of(name)]
+        runs = defaultdict(list)
+        for item in (*others, *items):
+            runs[item.block].append(item.run)
+        addresses = dict.fromkeys(item.block for item in items)
+        return {key: Block("/".join(key), with_parents(runs[key]), strict=key[0] in repeated) for key in addresses}
+
+    def planned(self, patterns: Sequence[str], *, settled_only: bool = False) -> list[Block]:
+        """What this profile trains for these patterns. `settled_only` leaves out the blocks that wait for a search."""
+        items = self.runs(patterns)
+        searches = [tried for item in items for tried in item.search]
+        if settled_only:
+            waiting = {item.block for item in self._runs_near(patterns) if item.search}
+            items = [item for item in items if item.block not in waiting]
+        return list(self.blocks([item for item in (*searches, *items) if self._is_wanted(item)]).values())
+
+    def corpora(self, table: Table | None = None) -> list[str]:
+        """Both real corpora, even if the profile trains one alone, so that a table can say which was not run."""
+        if table and (table.corpora or table.corpus):
+            return [self._stand_in(corpus) for corpus in table.corpora or [str(table.corpus)]]
+        given = self.profile.plan.corpus
+        return list(STAND_INS) if set(given) <= set(STAND_INS) else given
+
+    def wants(self, name: str, corpus: str, row: str = "", column: str = "") -> bool:
+        """Whether this profile trains a piece of work that no table lists."""
+        return self._has(corpus) and matches((name, corpus, row, column), self.profile.plan.cells)
+
+    def check(self, patterns: Sequence[str], place: str, *, strict: bool = False) -> None:
+        """Refuse or warn of a pattern that matches nothing. This also finds the mistakes in the tables' rows."""
+        tables = self.declared.tables
+        unlisted = {name for notebook in self.declared.notebooks.values() for name in notebook.TRAINS_HERE}
+        unlisted -= tables.keys()
+        addresses: list[Address] = [(name, corpus) for name in tables for corpus in self.corpora(tables[name])]
+        addresses += product(unlisted, [corpus.split("/")[0] for corpus in (*CORPORA, *self.corpora())])
+        for item in self._runs_near([pattern for pattern in patterns if pattern.count("/") > 1]):
+            addresses += self._addresses(item)
+        for pattern in patterns:
+            parts = pattern.split("/")
+            if parts[0] in unlisted:  # the rows and columns of such work are known to its notebook alone
+                parts = parts[:2]
+            check_pattern("/".join(parts), addresses, place, strict=strict)
+
+    def _addresses(self, item: TableRun) -> list[Address]:
+        return [item.entry, item.block] if self.declared.tables[item.table].repeated else [item.entry]
+
+    def _picks(self, patterns: Sequence[str], item: TableRun) -> bool:
+        return any(matches(address, patterns) for address in self._addresses(item))
+
+    def _has(self, corpus: str) -> bool:
+        return corpus in self.profile.plan.corpus or (corpus in CORPORA and CORPORA[corpus].synthetic)
+
+    def _stand_in(self, corpus: str) -> str:
+        return STAND_INS.get(corpus, corpus) if self.profile.synthetic else corpus
+
+    def _is_wanted(self, item: TableRun) -> bool:
+        table, plan = self.declared.tables[item.table], self.profile.plan
+        # The project's own tables with repeats take many hours, so a profile must ask for their blocks.
+        if table.repeated and item.table in self.declared.pins and not matches(item.block, plan.blocks):
+            return False
+        return self._has(table.trained_with or item.corpus) and self._picks(plan.cells, item)
+
+    def _runs_near(self, patterns: Sequence[str]) -> list[TableRun]:
+        """Those of the tables that the patterns name, and of all without `repeats`, which share their runs."""
+        tables = self.declared.tables
+        named = [pattern.partition("/")[0] for pattern in patterns]
+        names = [name for name, table in tables.items() if not table.repeated or matches([name], named)]
+        items = [item for name in names for item in self._runs_of(name)]
+
+        # A headline's runs have every seed, in any table. A search's do not, as its values must have the same seeds.
+        headline = {item.run.name for item in items if self._is_headline(item)}
+        searches = {item.search[0].table for item in items if item.search}
+        return [
+            item
+            for item in items
+            if self._has_a_common_seed(item) or (item.run.name in headline and item.table not in searches)
+        ]
+
+    def _is_headline(self, item: TableRun) -> bool:
+        return matches((CORPORA[item.corpus].like, item.row, item.column), self.declared.tables[item.table].headline)
+
+    def _has_a_common_seed(self, item: TableRun) -> bool:
+        plan = self.profile.plan
+        return self.declared.tables[item.table].repeated or item.seed in plan.seeds[: plan.other_seeds]
+
+    def _runs_of(self, name: str, *, searching: bool = False) -> Iterator[TableRun]:
+        """With every seed."""
+        table, profile = self.declared.tables[name], self.profile
+        if table.profile and not profile.synthetic:
+            profile = load_profile(self.root, table.profile, self.overrides)
+        for given in table.corpora or self.corpora(table):
+            corpus, layout = self._stand_in(given), table.layout(given)
+            made: dict[tuple[str, str, str, int], Run] = {}  # by row, column, fold and seed
+            for entry in entries_of(table, layout, self.profile.plan, corpus, self.declared.places[name]):
+                search = self._search(entry, corpus, nested=searching)
+                settings = entry.settings | (search[0].column_settings if search else {})
+                for fold, seed in self._repeats(name, corpus, layout):
+                    members = [made[row, entry.column, fold, seed] for row in entry.members]
+                    run = profile.run(entry.place, members=members, **settings | _drawn(layout, entry, fold, seed))
+                    scored = tuple(layout.scored or [table.shown_split]) if fold == USUAL else ("dev",)
+                    run = _in_table(run, name, table, scored, entry.place)
+                    position = entry.row, entry.column, fold, seed
+                    made[position] = run
+                    yield TableRun(name, corpus, *position, scored, run, entry.column_settings, search)
+
+    def _repeats(self, name: str, corpus: str, layout: Layout) -> list[tuple[str, int]]:
+        """A fold and a seed for each block. If the profile's `blocks` lists some of them, the table has those alone."""
+        plan = self.profile.plan
+        if not layout.repeats:
+            return [(USUAL, seed) for seed in plan.seeds]
+        first = TUNING_SEEDS + 1 if self.declared.tables[name].tuning else 1
+        folds = [str(number) for number in range(layout.folds or 0)]
+        if layout.scored != []:
+            folds.append(USUAL)
+        every = list(product(folds, range(first, first + layout.repeats)))
+        listed = [(fold, seed) for fold, seed in every if matches((name, corpus, fold, str(seed)), plan.blocks)]
+        return listed if listed and name in self.declared.pins else every
+
+    def _search(self, entry: Entry, corpus: str, *, nested: bool) -> list[TableRun]:
+        """The runs that an entry is tuned by: the row of the same name, or else the first. Best on dev comes first."""
+        name, tables = entry.tuned_by, self.declared.tables
+        if not name:
+            return []
+        if nested:
+            raise InputError(f"{entry.place}: a search cannot itself be tuned_by another")
+        items = self._runs_of(name, searching=True) if name in tables else []
+        tried = [item for item in items if item.corpus == corpus and self._has_a_common_seed(item)]
+        if not tried:
+            raise InputError(f"{entry.place}: tuned_by: no table {name!r} has cells{did_you_mean(name, tables)}")
+        row = entry.row if any(item.row == entry.row for item in tried) else tried[0].row
+        tried = [item for item in tried if item.row == row]
+
+        def dev_f1(column: str) -> float:
+            try:
+                records = [self.store.read(item.run.name) for item in tried if item.column == column]
+            except InputError:  # a damaged record stops only those who ask for an entry that it decides
+                return -1
+            return fmean(record["scores"]["dev"]["f1"] for record in records if record) if all(records) else -1
+
+        scores = {column: dev_f1(column) for column in {item.column for item in tried}}
+        return sorted(tried, key=lambda item: scores[item.column], reverse=True)
+
+
+def _drawn(layout: Layout, entry: Entry, fold: str, seed: int) -> Changes:
+    """The settings that a run takes from its block. A fold serves as its runs' dev set."""
+    drawn: Changes = {"seed": seed}
+    if fold != USUAL:  # each fold has its own seeds, since the interval takes the folds as independent
+        drawn = {"seed": seed + 1000 * (1 + int(fold)), "folds": layout.folds, "fold": int(fold)}
+    # Each repeat draws its own labelled set. In a user's corpus this seed would draw other splits too.
+    if layout.repeats and entry.settings.get("labelled", 1) != 1 and entry.settings["corpus"] in CORPORA:
+        drawn["split_seed"] = drawn["seed"]
+    return drawn
+
+
+def _in_table(run: Run, name: str, table: Table, scored: Sequence[str], place: str) -> Run:
+    """The run, as this table stores it."""
+    if not run.storable:
+        raise InputError(f"{place}: code of one's own needs a name and a version")
+    if not table.repeated:
+        return run.parent if table.parents and run.parent else run
+    if "dev" in scored and run.settings.choose_on_dev:
+        raise InputError(f"{place}: set choose_on_dev to false, as an epoch chosen on scored documents flatters them")
+    owner = "" if table.tuning or table.shared else name  # tuning's seeds keep its runs apart
+    return replace(run, owner=owner, predictions=table.predictions, diagnostics=table.diagnostics)
