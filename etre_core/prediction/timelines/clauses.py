@@ -24,17 +24,22 @@ def sentence_around(document: Document, offset: int) -> Span:
     return document.boundaries[number], document.boundaries[number + 1]
 
 
+def events_in(document: Document, start: int, end: int) -> range:
+    """The numbers of the events that start in this stretch, counted in the order of the text."""
+    return range(bisect_left(document.event_starts, start), bisect_left(document.event_starts, end))
+
+
 def clause_around(document: Document, start: int, end: int) -> Span:
     """Up to the nearest marks or conjunctions, which it leaves out."""
     first, last = sentence_around(document, start)
     breaks = [found for found in BREAK.finditer(document.text, first, last) if not start <= found.start() < end]
     strong = [first, *(found.start() for found in breaks if not found["weak"]), last]
     for found in breaks:
-        place = bisect_right(strong, found.start())
-        offsets = strong[place - 1], found.start(), strong[place]
-        before, here, after = (bisect_left(document.event_starts, offset) for offset in offsets)
-        if not found["weak"] or before < here < after:
-            if found.start() >= end:
-                return first, found.start()
+        here = found.start()
+        place = bisect_right(strong, here)
+        parts_events = events_in(document, strong[place - 1], here) and events_in(document, here, strong[place])
+        if parts_events or not found["weak"]:
+            if here >= end:
+                return first, here
             first = found.end()
     return first, max(last, end)

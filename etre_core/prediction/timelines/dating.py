@@ -1,26 +1,25 @@
 """Give each event its time: one of its own clause, or else one that it shares with its sentence or a neighbour."""
 
 import re
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 from etre_core.data.documents import Document
-from etre_core.prediction.timelines.clauses import clause_around, sentence_around
+from etre_core.prediction.timelines.clauses import clause_around, events_in, sentence_around
 from etre_core.prediction.timelines.mentions import Mention
 from etre_core.prediction.timelines.reading import Reading
-from etre_core.prediction.timelines.times.completing import Time, complete
+from etre_core.prediction.timelines.times.completing import complete
 from etre_core.prediction.timelines.times.finding import Expression, find_expressions
 from etre_core.prediction.timelines.times.headings import Surroundings
 from etre_core.prediction.timelines.times.moments import Moment
 from etre_core.prediction.timelines.times.roles import role_of
+from etre_core.prediction.timelines.times.story import Time
 
 STATED, INFERRED, MODEL, USER = "stated", "inferred", "model", "user"
 # The least probability that an event lies within a time, by where the time stands. Chosen on TDG's and TimeBank's dev.
 IN_CLAUSE, IN_STORY, ELSEWHERE = 0.2, 0.25, 0.7
-PAIRED = 2.0  # above any probability: "respectively" says so
+PAIRED = 2.0  # above any probability. Only a time that "respectively" pairs with an event has it.
 ANOTHER_TIME = re.compile(r"\b(?:after|before|since|until|because|later|earlier|previously|eventually)\b", re.I)
 ANOTHER_CLAUSE = re.compile(rf"{ANOTHER_TIME.pattern}|\b(?:which|who|that|then|I|he|she|they|we)\b")
 
@@ -42,189 +41,185 @@ def date_events(
 ) -> tuple[list[Time], dict[int, Dating]]:
     """All the document's times, and the datings by the event's number."""
     expressions = find_expressions(document, reading.tagged_times() if reading else ())
-    in_clause = _by_clause(document, mentions, expressions)
+    in_clause = [_events_of(document, mentions, expression) for expression in expressions]
     spans = [(expression.start, expression.end) for expression in expressions]
-    chances = reading.own_times([mention.event for mention in mentions], spans) if reading else None
-    if chances is None:
-        chances = {(event, number): 1.0 for number, events in enumerate(in_clause) for event in events}
+    # That an event lies within a time, by the numbers of the two.
+    probabilities = reading.own_times([mention.event for mention in mentions], spans) if reading else None
+    if probabilities is None:
+        probabilities = {(event, number): 1.0 for number, events in enumerate(in_clause) for event in events}
 
     roles = []
-    for number, expression in enumerate(expressions):
-        owner = _owner(mentions, in_clause[number], {e: chances.get((e, number), 0) for e in in_clause[number]})
-        roles.append(role := role_of(document, expression, owner, today is None))
-        if len(in_clause[number]) == 1 and (role.opens_line or role.lead in ("on", "at", "from", "between")):
-            chances[in_clause[number][0], number] = max(IN_CLAUSE, chances.get((in_clause[number][0], number), 0))
-    chances |= _respectively(document, mentions, expressions)
+    for number, events in enumerate(in_clause):
+        own = {event: probabilities.get((event, number), 0) for event in events}
+        role = role_of(document, expressions[number], _owner(mentions, own), today is None)
+        roles.append(role)
+        if len(events) == 1 and (role.opens_line or role.lead in ("on", "at", "from", "between")):
+            probabilities[events[0], number] = max(IN_CLAUSE, *own.values())  # too plain for the model to refuse
+    probabilities |= _respectively(document, mentions, expressions)
     times = complete(document, expressions, roles, today)
 
-    offered = defaultdict[int, dict[int, float]](dict)
-    for (event, number), chance in chances.items():
-        offered[event][number] = chance
-    datings = {}
+    offered: list[dict[int, float]] = [{} for _ in mentions]
+    for (event, number), probability in probabilities.items():
+        offered[event][number] = probability
+    datings = _under_headings(document, mentions, times)
     for event, mention in enumerate(mentions):
-        own = {number for number in offered[event] if event in in_clause[number]}
-        if dating := _dating(document, mention, times, offered[event], own):
+        in_own_clause = {number for number in offered[event] if event in in_clause[number]}
+        if dating := _dating(document.text, mention, times, offered[event], in_own_clause):
             datings[event] = dating
-    return times, _under_headings(document, mentions, times) | datings
+    return times, datings
 
 
-def _by_clause(document: Document, mentions: Sequence[Mention], expressions: Sequence[Expression]) -> list[range]:
-    """For each time, the events of its clause. "In 2019, ..." has none, and takes those of the next with a verb."""
-    starts, found = [mention.event.start for mention in mentions], []
-    for expression in expressions:
-        first, last = clause_around(document, expression.start, expression.end)
-        low, high = bisect_left(starts, first), bisect_left(starts, last)
-        in_brackets = document.text.startswith("(", first - 1) or document.text.startswith(")", last)
-        opening, closing = (bisect_left(starts, offset) for offset in sentence_around(document, expression.start))
-        if not in_brackets and (low == high or all(mention.is_noun for mention in mentions[opening:high])):
-            following = mentions[high:closing]
-            host = next((mention for mention in following if not mention.is_noun), following[0] if following else None)
-            if host and (low == high or expression.written.offset):
-                low, high = (bisect_left(starts, offset) for offset in host.clause)
-        found.append(range(low, high))
-    return found
+def _events_of(document: Document, mentions: Sequence[Mention], expression: Expression) -> range:
+    """The events of the time's clause. "In 2019, ..." has none, and takes those of the next clause with a verb."""
+    first, last = clause_around(document, expression.start, expression.end)
+    events = events_in(document, first, last)
+    if document.text.startswith("(", first - 1) or document.text.startswith(")", last):
+        return events
+    sentence = events_in(document, *sentence_around(document, expression.start))
+    so_far, following = mentions[sentence.start : events.stop], mentions[events.stop : sentence.stop]
+    # "Two days after the attack, ..." has an event, but only the one that it counts from.
+    only_counts_from = expression.written.offset and all(mention.is_noun for mention in so_far)
+    if following and (not events or only_counts_from):
+        verbs = (mention for mention in following if not mention.is_noun)
+        return events_in(document, *next(verbs, following[0]).clause)
+    return events
 
 
 def _respectively(
     document: Document, mentions: Sequence[Mention], expressions: Sequence[Expression]
 ) -> dict[tuple[int, int], float]:
-    """ "A opened and B closed in 1994 and 1996, respectively" pairs its verbs with its times, or else dates none."""
-    chances: dict[tuple[int, int], float] = {}
-    starts = [expression.start for expression in expressions]
+    """Pair the verbs of "A opened and B closed in 1994 and 1996, respectively" with its times, or else date none."""
+    probabilities: dict[tuple[int, int], float] = {}
     for found in re.finditer(r"\brespectively\b", document.text):
         first, last = sentence_around(document, found.start())
-        times = range(bisect_left(starts, first), bisect_left(starts, last))
-        events = range(bisect_left(document.event_starts, first), bisect_left(document.event_starts, last))
+        times = [number for number, expression in enumerate(expressions) if first <= expression.start < last]
+        events = events_in(document, first, last)
         verbs = [event for event in events if not mentions[event].is_noun]
         if len(times) > 1:
-            chances |= {(event, time): 0.0 for event in events for time in times}
+            probabilities |= {(event, time): 0.0 for event in events for time in times}
         if len(times) == len(verbs) > 1:
-            chances |= dict.fromkeys(zip(verbs, times, strict=True), PAIRED)
-    return chances
+            probabilities |= dict.fromkeys(zip(verbs, times, strict=True), PAIRED)
+    return probabilities
 
 
-def _owner(mentions: Sequence[Mention], events: range, chances: Mapping[int, float]) -> Mention | None:
-    """The event whose tense tells which Tuesday is meant."""
-    ranks = {event: (chances[event] >= IN_CLAUSE, not mentions[event].is_noun, chances[event]) for event in events}
-    return mentions[max(ranks, key=ranks.__getitem__)] if ranks else None
+def _owner(mentions: Sequence[Mention], probabilities: Mapping[int, float]) -> Mention | None:
+    """The event whose tense tells which Tuesday is meant: a likely one, a verb if possible."""
+    ranks = {event: (p >= IN_CLAUSE, not mentions[event].is_noun, p) for event, p in probabilities.items()}
+    return mentions[max(ranks, key=lambda event: ranks[event])] if ranks else None
 
 
 def _dating(
-    document: Document, mention: Mention, times: Sequence[Time], chances: Mapping[int, float], own: set[int]
+    text: str, mention: Mention, times: Sequence[Time], probabilities: Mapping[int, float], own: set[int]
 ) -> Dating | None:
-    def is_likely(number: int) -> bool:
-        return chances[number] >= (IN_CLAUSE if number in own else _least_to_borrow(document, mention, times[number]))
-
-    likely = sorted(filter(is_likely, chances), key=lambda number: (number not in own, -chances[number]))
+    """Choose among the times that are offered to an event, of which those of its clause are its `own`."""
+    likely = []
+    for number, probability in probabilities.items():
+        if probability >= (IN_CLAUSE if number in own else _least_to_borrow(text, mention, times[number])):
+            likely.append(number)
+    likely.sort(key=lambda number: (number not in own, -probabilities[number]))
     # A time of its own clause is never passed over for another, even if it is a limit or cannot be read.
-    blocking = [number for number in own if not _is_length(document, times[number])]
-    if blocking:
+    has_own = any(not _is_length(times[number]) for number in own)
+    if has_own:
         likely = [number for number in likely if number in own]
-    elif likely:  # nor is one that stands nearer
+    else:  # nor is the likeliest for one of another sentence
         likely = [number for number in likely if times[number].sentence == times[likely[0]].sentence]
-    usable = [number - times[number].expression.ends_range for number in likely]
-    usable = [number for number in usable if _can_date(document, mention, times[number])]
-    usable = [number for number in usable if not _dates_anchor(document, mention, times, number)]
+    # A range is known by its first end.
+    firsts = [number - 1 if times[number].expression.ends_range else number for number in likely]
+    usable = [number for number in firsts if _can_date(text, mention, times, number)]
     if not usable:
         return None
-    chosen = min(usable, key=lambda number: _distance(mention, times[number])) if blocking else usable[0]
+    chosen = min(usable, key=lambda number: _distance(mention, times[number].expression)) if has_own else usable[0]
     for number in usable:  # "On Monday it failed at 17:00" has the hour
-        if _is_within(times[number].moment, times[chosen].moment):
+        inner, outer = times[number].moment, times[chosen].moment
+        if inner and outer and inner.unit != outer.unit and outer.holds(inner):
             chosen = number
-    is_own = bool(blocking) or chances.get(chosen) == PAIRED
-    return _of_time(document, times, chosen, is_own)
+    return _of_time(text, times, chosen, is_own=has_own or probabilities.get(chosen) == PAIRED)
 
 
-def _is_length(document: Document, time: Time) -> bool:
-    """ "For two days" says how long an event took, and "within two days" says when it was."""
-    opening = document.text[time.expression.start : time.expression.end].lower()
-    return time.expression.written.duration is not None and not opening.startswith("within")
+def _is_length(time: Time) -> bool:
+    """Whether it says how long an event took, as "for two days" does. "Within two days" says when it was."""
+    return time.expression.written.duration is not None and not time.words.startswith("within")
 
 
-def _distance(mention: Mention, time: Time) -> tuple[bool, int]:
+def _distance(mention: Mention, time: Expression) -> tuple[bool, int]:
     """A time within the event's clause is nearer than any before that clause."""
-    start, end = time.expression.start, time.expression.end
-    return end <= mention.clause[0], max(start - mention.event.end, mention.event.start - end)
+    return time.end <= mention.clause[0], max(time.start - mention.event.end, mention.event.start - time.end)
 
 
-def _least_to_borrow(document: Document, mention: Mention, time: Time) -> float:
-    """It is safest for an event to take a day from another clause where the story plainly goes on from that day."""
-    text, event, expression = document.text, mention.event, time.expression
-    if mention.kind in ("negated", "possible") or (mention.is_perfect and not time.role.is_perfect):
+def _least_to_borrow(text: str, mention: Mention, time: Time) -> float:
+    """The probability that an event needs to take a time from another clause. PAIRED means that none is enough."""
+    event_start, time_start, role = mention.event.start, time.expression.start, time.role
+    if mention.kind in ("negated", "possible") or (mention.is_perfect and not role.is_perfect):
         return PAIRED
-    if ANOTHER_TIME.search(text, max(0, mention.clause[0] - 8), event.start):  # "after the quake killed 60"
+    if ANOTHER_TIME.search(text, max(0, mention.clause[0] - 8), event_start):  # "after the quake killed 60"
         return PAIRED
-    if event.start < expression.start:  # "it fell after the war began in 1914"
-        return PAIRED if ANOTHER_CLAUSE.search(text, event.start, expression.start) else ELSEWHERE
-    if time.role.in_brackets:
+    if event_start < time_start:  # "it fell after the war began in 1914"
+        return PAIRED if ANOTHER_CLAUSE.search(text, event_start, time_start) else ELSEWHERE
+    if role.in_brackets:
         return PAIRED
-    is_day = time.moment and time.moment.has_day and not time.role.is_aside
-    is_plain = not (mention.is_noun or mention.is_infinitive) and bool(mention.is_ahead) == bool(time.role.is_ahead)
+    # It is safest where a verb plainly goes on from a day of the story.
+    is_day = time.moment and time.moment.has_day and not role.is_aside
+    is_plain = not (mention.is_noun or mention.is_infinitive) and bool(mention.is_ahead) == bool(role.is_ahead)
     return IN_STORY if is_day and is_plain else ELSEWHERE
 
 
-def _can_date(document: Document, mention: Mention, time: Time) -> bool:
+def _can_date(text: str, mention: Mention, times: Sequence[Time], number: int) -> bool:
+    """Whether the time says when this event was, and not when something beside it was."""
+    time, previous = times[number], times[number - 1].expression
+    if number > 0 and previous.written.anchor and mention.event.start < previous.start:
+        between = text[previous.end : time.expression.start]
+        if re.fullmatch(r"[\w\s'’-]{1,40}", between):  # "it was due 30 days after the invoice of 1 March"
+            return False
+    gap = mention.event.start - time.expression.end
     if time.role.modifies_noun:  # "the 1998 treaty was repealed"
-        return mention.is_noun and 0 < mention.event.start - time.expression.end < 40
-    if time.expression.written.anchor and 0 < mention.event.start - time.expression.end < 8:  # what it counts from
+        return mention.is_noun and 0 < gap < 40
+    if time.expression.written.anchor and 0 < gap < 8:  # the event is what it counts from
         return False
     return time.moment is not None and not time.role.is_limit
 
 
-def _dates_anchor(document: Document, mention: Mention, times: Sequence[Time], number: int) -> bool:
-    """In "it was due 30 days after the invoice of 1 March", the date is the invoice's."""
-    if number == 0:
-        return False
-    offset, expression = times[number - 1].expression, times[number].expression
-    is_one_phrase = re.fullmatch(r"[\w\s'’-]{1,40}", document.text[offset.end : expression.start])
-    return bool(offset.written.anchor and is_one_phrase and mention.event.start < offset.start)
-
-
-def _is_within(inner: Moment | None, outer: Moment | None) -> bool:
-    return bool(inner and outer and inner.unit != outer.unit and outer.holds(inner))
-
-
-def _of_time(document: Document, times: Sequence[Time], number: int, is_own: bool) -> Dating | None:
+def _of_time(text: str, times: Sequence[Time], number: int, *, is_own: bool) -> Dating | None:
+    """The dating that a time gives, with the end of its range if it opens one."""
     time = times[number]
-    if time.moment is None:
-        return None
-    has_end = number + 1 < len(times) and times[number + 1].expression.ends_range
-    end = times[number + has_end]
     moment = time.moment
-    if not is_own and moment.has_clock:  # a neighbour shares the day, and not the minute
+    if moment and not is_own and moment.has_clock:  # a neighbour shares the day, and not the minute
         moment = moment.widened("day")
-    if not is_own and not moment.shown:
+    if not moment or not (is_own or moment.shown):
         return None
-    words = " ".join(document.text[time.expression.start : end.expression.end].split())
-    basis = STATED if is_own and time.is_stated else INFERRED
-    is_anywhere = has_end and (time.role.lead == "between" or not is_own)
-    return Dating(moment, basis, words, end.moment if has_end else None, is_anywhere, not is_own)
+    is_range = number + 1 < len(times) and times[number + 1].expression.ends_range
+    last = times[number + 1] if is_range else time
+    return Dating(
+        moment,
+        basis=STATED if is_own and time.is_stated else INFERRED,
+        words=" ".join(text[time.expression.start : last.expression.end].split()),
+        until=last.moment if is_range else None,
+        is_anywhere=is_range and (time.role.lead == "between" or not is_own),
+        is_borrowed=not is_own,
+    )
 
 
 def _under_headings(document: Document, mentions: Sequence[Mention], times: Sequence[Time]) -> dict[int, Dating]:
     """What is plainly told below a dated heading lies within that date, until the story goes to a time outside it."""
-    datings, starts = {}, document.event_starts
+    text, datings = document.text, {}
     for number, heading in enumerate(times):
-        if not heading.role.is_heading or not (dating := _of_time(document, times, number, is_own=False)):
+        if not heading.role.is_heading or not (dating := _of_time(text, times, number, is_own=False)):
             continue
-        end, skipped = len(document.text), set()
+        end, skipped = len(text), set()  # the end of the section, and its sentences that speak of other times
         for time in times[number + 1 :]:
-            is_within = time.moment and dating.moment.holds(time.moment)
-            if not time.role.is_heading and (is_within or time.expression.written.duration):
+            role, is_within = time.role, time.moment and dating.moment.holds(time.moment)
+            if not role.is_heading and (is_within or time.expression.written.duration):
                 continue
             skipped.add(time.sentence)
-            if time.role.is_heading or not (time.role.is_limit or time.role.is_aside or time.role.is_perfect):
+            if role.is_heading or not (role.is_limit or role.is_aside or role.is_perfect):
                 end = time.expression.start
                 break
-        level = Surroundings(document.text, heading.expression).before.count("#") or 6
-        if title := re.compile(rf"\n#{{1,{level}}} ").search(document.text, heading.expression.end, end):
+        # In Markdown, the next title of its level or above ends the section too.
+        level = Surroundings(text, heading.expression).before.count("#") or 6
+        if title := re.compile(rf"\n#{{1,{level}}} ").search(text, heading.expression.end, end):
             end = title.start()
-        for event in range(bisect_right(starts, heading.expression.start), bisect_left(starts, end)):
-            if _is_plain(mentions[event]) and document.sentence_of(mentions[event].event) not in skipped:
+        for event in events_in(document, heading.expression.start + 1, end):
+            mention = mentions[event]
+            is_plain = not (mention.is_noun or mention.is_infinitive or mention.is_perfect or mention.is_ahead)
+            if is_plain and mention.kind == "event" and document.sentence_of(mention.event) not in skipped:
                 datings[event] = dating
     return datings
-
-
-def _is_plain(mention: Mention) -> bool:
-    is_verb = not (mention.is_noun or mention.is_infinitive)
-    return is_verb and mention.kind == "event" and not (mention.is_perfect or mention.is_ahead)

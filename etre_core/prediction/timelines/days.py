@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 
 from etre_core.data.documents import Document
 from etre_core.errors import InputError
+from etre_core.prediction.timelines.times.written import parsed
 
 
 def day_of_writing(document: Document, given: str | date | None) -> date | None:
@@ -23,17 +24,9 @@ def as_day(given: object, place: str = "date") -> date:
     if unix := re.fullmatch(r"(\d{9,10})(?:\d{3})?(?:\.\d+)?", words):
         return datetime.fromtimestamp(int(unix[1]), UTC).date()
     orders = ["YMD"] if re.match(r"\d{4}\D", words) else ["DMY", "MDY"]
-    days = sorted({day for order in orders if (day := _parsed(words, order))})
+    days = sorted({day.date() for order in orders if (day := parsed(words, order, needs_day=True))})
     if len(days) > 1:
         raise InputError(f"{place}: {given!r} may be {days[0]} or {days[1]}; write it as YYYY-MM-DD")
     if not days or not 1000 <= days[0].year < 2200:
         raise InputError(f"{place}: should be a day as YYYY-MM-DD, such as 2024-03-15, got {given!r:.60}")
     return days[0]
-
-
-def _parsed(words: str, order: str) -> date | None:
-    import dateparser  # slow to import
-
-    settings = {"DATE_ORDER": order, "STRICT_PARSING": True, "PARSERS": ["absolute-time"]}
-    found = dateparser.parse(words, languages=["en"], settings=settings)
-    return found.date() if found else None

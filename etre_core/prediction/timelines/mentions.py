@@ -64,10 +64,13 @@ def mentions_of(document: Document, events: Sequence[Event], reading: Reading | 
             opens_clause = not re.search(r"\w", lower)
             is_noun = tenses[number]["NONE"] > (0.1 if is_noun or opens_clause else 0.5)
         is_due = lower.endswith((" is ", " are ", " am ")) and DUE.match(document.text, event.start, clause[1])
-        is_ahead: bool | None = True if FUTURE.search(lower) or is_due else None if is_noun else False
-        if sides and not is_ahead:
+        if is_due or FUTURE.search(lower):
+            is_ahead: bool | None = True
+        elif sides:
             is_past = tenses and tenses[number]["PAST"] > 0.5
             is_ahead = sides[number]["AFTER"] > sides[number]["BEFORE"] and not is_past
+        else:
+            is_ahead = None if is_noun else False
         kind = _kind(document.text, event, clause, before)
         is_infinitive = bool(re.search(r"\bto(?: be| \w+ly)? $", lower))
         mentions.append(Mention(event, clause, kind, is_noun, is_infinitive, bool(PERFECT.search(lower)), is_ahead))
@@ -75,18 +78,15 @@ def mentions_of(document: Document, events: Sequence[Event], reading: Reading | 
 
 
 def _kind(text: str, event: Event, clause: Span, before: str) -> str:
+    """`before` has the words of the clause that stand before the event."""
     first, last = clause
     lead = " ".join(text[max(0, first - 60) : first].lower().split())
     is_late = "until" in text[event.end : last + 5]  # "it did not ring until noon"
     if (NEGATED.search(before.lower()) and not is_late) or DENIED.search(lead):
         return "negated"
-    if (
-        POSSIBLE.search(re.sub(r"^ (?!May)\w+", lambda word: word[0].lower(), before))
-        or INVERTED.match(before)
-        or SUPPOSED.search(lead)
-    ):
-        return "possible"
-    if INTENDS.match(text, event.start):
+    opening_in_lower_case = re.sub(r"^ (?!May)\w+", lambda word: word[0].lower(), before)  # but not the month May
+    is_supposed = INVERTED.match(before) or SUPPOSED.search(lead)
+    if POSSIBLE.search(opening_in_lower_case) or is_supposed or INTENDS.match(text, event.start):
         return "possible"
     saying = SAYING.fullmatch(text[event.start : event.end].lower())
     has_object = re.search(r"\w", text[event.end : last]) or text[event.start].isupper()  # "she added salt"

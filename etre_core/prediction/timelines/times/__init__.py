@@ -1,1 +1,1 @@
-"""Time expressions: `finding` them whole, reading what is `written`, and `completing` them from the text."""
+"""Time expressions: `finding` them whole, reading what is `written`, and `completing` them from the `story`."""

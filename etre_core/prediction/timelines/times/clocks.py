@@ -6,7 +6,7 @@ from datetime import datetime, time, timedelta
 
 from etre_core.prediction.timelines.times import words as w
 from etre_core.prediction.timelines.times.moments import MIDNIGHT
-from etre_core.prediction.timelines.times.written import LINE, NEVER, Kind, Written, parsed
+from etre_core.prediction.timelines.times.written import LINE, NEVER, UNREAD, Kind, Written, parsed
 
 # "John 3:16" and "won the set 21:15" have none of these before them.
 AT = rf"\b(?:at|by|until|till|from|around|about|approximately|before|after|since|between|was) |{LINE}|[(\[@~|] ?"
@@ -19,30 +19,33 @@ MINUTES = "(half|quarter|five|ten|twenty(?:-five)?)"
 
 
 def _clock(found: re.Match[str]) -> Written:
+    """Read the groups `digits`, `half` (am or pm) and `zone`, as far as the pattern has them."""
     digits, half, zone = (found.groupdict().get(key) or "" for key in ("digits", "half", "zone"))
     if not digits[0].isdigit():
         digits = "12" if digits.lower() in ("noon", "midday") else str(w.number_of(digits))
     numbers = re.findall(r"\d\d?", digits)
     if zone.lower().endswith(" time"):  # "central daylight time" is CDT
         zone = "" if zone.lower() == "local time" else "".join(word[0] for word in zone.upper().split())
-    figures = ":".join([*numbers, "00"][: max(2, len(numbers))])
+    figures = ":".join(numbers) if len(numbers) > 1 else f"{numbers[0]}:00"
     clock = parsed(f"{figures} {half.replace('.', '')}")
     if clock is None:
-        return Written(unread=True)
+        return UNREAD
     zoned = parsed(f"{figures} {zone}") if zone else None
     return Written(
         clock=clock.time(),
-        clock_unit="second" if len(numbers) > 2 else "minute",
+        has_seconds=len(numbers) > 2,
         either_half=not half and 0 < clock.hour < 12 and not re.match(r"0|\d{4}", digits),
         zone=zoned.utcoffset() if zoned else None,
     )
 
 
 def _past_or_to(found: re.Match[str]) -> Written:
-    written, sign = _clock(found), 1 if found[2].lower() == "past" else -1
-    minutes = {"half": 30, "quarter": 15}.get(found[1].lower()) or w.number_of(found[1]) or 0
-    clock = (datetime.combine(datetime(2000, 1, 2), written.clock or time()) + timedelta(minutes=sign * minutes)).time()
-    return replace(written, clock=clock)
+    """Such as "a quarter to nine"."""
+    written = _clock(found)
+    minutes = timedelta(minutes={"half": 30, "quarter": 15}.get(found[1].lower()) or w.number_of(found[1]) or 0)
+    hour = datetime.combine(datetime(2000, 1, 2), written.clock or time())
+    moved = hour + minutes if found[2].lower() == "past" else hour - minutes
+    return replace(written, clock=moved.time())
 
 
 # In a text that writes clock times in four digits, "at 1641" is one too.
@@ -67,6 +70,6 @@ KINDS = [
     Kind(rf"(?P<digits>{HOUR}(?:\.[0-5]\d)?)(?: o'clock|(?= (?:in the|that) {w.PART}| at night))", _clock, AT),
     Kind(rf"(?:a )?{MINUTES} (past|to) (?P<digits>{HOUR})(?: o'clock| ?{HALF})?", _past_or_to, r"\bat (?:about )?"),
     Kind(rf"(?:12 )?(?P<digits>noon|midday){ZONE}?", _clock),
-    Kind("(?:12 )?midnight", lambda _: Written(clock=MIDNIGHT, clock_unit="minute")),
+    Kind("(?:12 )?midnight", lambda _: Written(clock=MIDNIGHT)),
     Kind(rf"(?:the (?:early |late )?)?({w.PART})(?: hours)?", lambda m: Written(part=w.PARTS[m[1].lower()]), NEVER),
 ]

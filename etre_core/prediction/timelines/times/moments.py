@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 
 from dateutil.relativedelta import relativedelta
 
@@ -24,6 +24,8 @@ LENGTHS = {  # of the units, from the longest to the shortest
     "second": relativedelta(seconds=1),
 }
 SEASONS = {3: "SP", 6: "SU", 9: "FA", 12: "WI"}  # by their first month
+PERIODS = {name: (month, "season") for month, name in SEASONS.items()}  # with their first month and their unit
+PERIODS |= {f"Q{n + 1}": (3 * n + 1, "quarter") for n in range(4)} | {"H1": (1, "half"), "H2": (7, "half")}
 PARTS = {0: "MO", 12: "AF", 17: "EV", 20: "NI"}  # of a day, by their first hour
 MIDNIGHT = time.max  # which ends its day, and is written 24:00
 
@@ -51,14 +53,19 @@ class Moment:
         """146 BC is the year -146."""
         return Moment(datetime(year + SHIFT + (year < 0), month, day), unit)
 
-    @staticmethod
-    def of_day(day: date) -> "Moment":
-        return Moment.of(day.year, day.month, day.day)
-
     @property
     def year(self) -> int:
         year = self.start.year - SHIFT
         return year if year > 0 else year - 1
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether nothing is made up, or only the year."""
+        return self.unknown in ("", "year")
+
+    @property
+    def is_winter(self) -> bool:
+        return self.unit == "season" and self.start.month == 12
 
     @property
     def has_day(self) -> bool:
@@ -71,10 +78,11 @@ class Moment:
     @property
     def bounds(self) -> tuple[datetime, datetime]:
         """Its start, and the first instant after it. "The winter of 1914" may lie at either end of that year."""
-        is_winter = self.unit == "season" and self.start.month == 12
-        first = self.start.replace(month=1) if is_winter else self.start
+        first = self.start.replace(month=1) if self.is_winter else self.start
         last = self.start + LENGTHS[self.unit]
-        return first, min(last, self.start.replace(hour=0) + LENGTHS["day"]) if self.unit == "part" else last
+        if self.unit == "part":  # which ends with its day
+            last = min(last, first.replace(hour=0) + LENGTHS["day"])
+        return first, last
 
     def holds(self, other: "Moment") -> bool:
         (first, last), (other_first, other_last) = self.bounds, other.bounds
@@ -98,26 +106,34 @@ class Moment:
     def value(self) -> str:
         """Such as 2019-03, BC0146, XXXX-03-03 or T14:30. It is empty if all of it is made up."""
         if not self.has_day:
-            return self._period() if not self.unknown or is_finer(self.unit, "year") else ""
-        days = {"": f"{self._digits()}-{self.start:%m-%d}", "year": f"XXXX-{self.start:%m-%d}", "day": ""}
-        days |= {"month": f"XXXX-XX-{self.start:%d}", "week": f"XXXX-WXX-{self.start.isoweekday()}"}
+            return self._period()
+        day = {  # by what is unknown
+            "": f"{self._digits()}-{self.start:%m-%d}",
+            "year": f"XXXX-{self.start:%m-%d}",
+            "month": f"XXXX-XX-{self.start:%d}",
+            "week": f"XXXX-WXX-{self.start.isoweekday()}",
+            "day": "",
+        }[self.unknown]
         if self.unit == "part":
-            return days[self.unknown] and f"{days[self.unknown]}T{PARTS[self.start.hour]}"
+            return f"{day}T{PARTS[self.start.hour]}" if day else ""
         if self.start.time() == MIDNIGHT:
-            return f"{days[self.unknown]}T24:00"
-        clocks = {"day": "", "minute": f"T{self.start:%H:%M}", "second": f"T{self.start:%H:%M:%S}"}
-        return days[self.unknown] + clocks[self.unit]
+            return f"{day}T24:00"
+        return day + {"day": "", "minute": f"T{self.start:%H:%M}", "second": f"T{self.start:%H:%M:%S}"}[self.unit]
 
     def _digits(self) -> str:
-        return "XXXX" if self.unknown else f"{self.year:04}" if self.year > 0 else f"BC{-self.year:04}"
+        """Of the year."""
+        if self.unknown:
+            return "XXXX"
+        return f"{self.year:04}" if self.year > 0 else f"BC{-self.year:04}"
 
     def _period(self) -> str:
+        """The value of a week or a longer unit."""
         year, month = self._digits(), self.start.month
-        if self.unknown not in ("", "year"):
+        if not self.is_dated or (self.unknown and self.unit in ("century", "decade", "year", "week")):
             return ""
         if self.unit == "week":
             thursday = self.moved(3, "day")  # whose year is the week's
-            return "" if self.unknown else f"{thursday._digits()}-W{self.start.isocalendar().week:02}"
+            return f"{thursday._digits()}-W{self.start.isocalendar().week:02}"
         return {
             "century": year[:-2],
             "decade": year[:-1],
@@ -142,14 +158,12 @@ def moment_of(value: str) -> Moment | None:
         return None
     era, digits, within, day, clock = found.groups()
     year = -int(digits.ljust(4, "9")) if era else int(digits.ljust(4, "0"))
-    periods = {name: (month, "season") for month, name in SEASONS.items()}
-    periods |= {f"Q{n + 1}": (3 * n + 1, "quarter") for n in range(4)} | {"H1": (1, "half"), "H2": (7, "half")}
     try:
         if within is None:
             return Moment.of(year, unit={2: "century", 3: "decade", 4: "year"}[len(digits)])
-        if within.startswith("W") and within not in periods:
+        if within.startswith("W") and within not in PERIODS:
             return Moment.of(year, 1, 4).widened("week").moved(int(within[1:]) - 1, "week")
-        month, unit = periods.get(within) or (int(within), "day" if day else "month")
+        month, unit = PERIODS.get(within) or (int(within), "day" if day else "month")
         moment = Moment.of(year, month, int(day or 1), unit)
         if clock:
             start = datetime.combine(moment.start, MIDNIGHT if clock == "24:00" else time.fromisoformat(clock))

@@ -12,6 +12,7 @@ from etre_core.prediction.timelines.times.headings import Surroundings
 LIMITS = ("before", "after", "since", "until", "till", "by", "to", "than", "ahead of", "as of", "compared with")
 DEADLINES = ("before", "until", "till", "by", "to", "for")
 DETERMINERS = ("the", "a", "an", "his", "her", "its", "their")
+COMPARED = ("year", "month", "quarter")
 LEAD = re.compile(
     rf"\b({'|'.join([*LIMITS, *DETERMINERS])}|for|in|on|at|from|between)\s+(?:(?:about|around|at least)\s+)?$", re.I
 )
@@ -44,18 +45,14 @@ def role_of(document: Document, expression: Expression, owner: Mention | None, i
     found = LEAD.search(text, max(0, expression.start - 40), expression.start)
     lead = found[1].lower() if found and not expression.ends_range else ""
     is_rescheduled = bool(RESCHEDULED.search(text, first, expression.start))
-    is_comparison = written.step is not None and written.step.unit in (
-        "year",
-        "month",
-        "quarter",
-    )  # "up from last year"
+    is_comparison = written.step is not None and written.step.unit in COMPARED  # "up from last year"
     modifies_noun = bool(re.match(r" [A-Za-z]" if lead in DETERMINERS else "['’]s ", line.after))
 
     is_ahead = owner.is_ahead if owner else None
     if (is_rescheduled and lead in DEADLINES) or " from " in text[expression.start : expression.end]:
         is_ahead = True
-    elif lead in DEADLINES or modifies_noun:  # which may lie ahead, whatever the tense
-        is_ahead = is_ahead or None
+    elif not is_ahead and (lead in DEADLINES or modifies_noun):  # which may lie ahead, whatever the tense
+        is_ahead = None
 
     in_brackets = line.before.count("(") > line.before.count(")")
     is_heading = line.is_heading or (line.is_caption and owner is None)

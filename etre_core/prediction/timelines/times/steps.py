@@ -3,7 +3,7 @@
 import re
 
 from etre_core.prediction.timelines.times import words as w
-from etre_core.prediction.timelines.times.written import CONTEXT, EITHER, NEVER, TODAY, Kind, Step, Written
+from etre_core.prediction.timelines.times.written import CONTEXT, EITHER, NEVER, TODAY, UNREAD, Kind, Step, Written
 
 SIDES = {
     "last": (-1, TODAY),
@@ -30,13 +30,17 @@ WAY = (
 
 def _step(count: str | None, unit: str, sign: int, origin: str) -> Step:
     """Without a count, "days" are several, and "the day" is one."""
-    number = w.number_of(count) if count else None if unit.lower().endswith("s") else 1
-    unit = re.sub("ies$", "y", unit.lower()).removesuffix("s")
+    unit = unit.lower()
+    if not count:
+        count = "several" if unit.endswith("s") else "one"
+    number = w.number_of(count)
+    unit = re.sub("ies$", "y", unit).removesuffix("s")
     unit, times = {"fortnight": ("week", 2), "decade": ("year", 10)}.get(unit, (unit, 1))
     return Step(None if number is None else sign * times * number, unit, origin)
 
 
 def _counted(found: re.Match[str]) -> Written:
+    """Such as "two days later", "a year ago today" or "five days before admission"."""
     way, following = found["way"].lower(), found.string[found.end() : found.end() + 40]
     sign = -1 if re.match("ago|earlier|before|previously|prior", way) else 1
     step = _step(found["count"], found["unit"], sign, TODAY if way in ("ago", "from now") else CONTEXT)
@@ -54,13 +58,13 @@ def _beside(found: re.Match[str]) -> Written:
     if word in w.PARTS or word in ("day", "date"):
         is_deictic = found[0].lower() == "last night" or (found[1].lower() == "this" and word in w.PARTS)
         return Written(step=Step(count, "day", TODAY if is_deictic else CONTEXT), part=w.PARTS.get(word))
-    if word in ("week", "month", "quarter", "year", "decade", "century"):
-        return Written(step=Step(count, word, origin))
-    return Written(side=Step(count, "", origin))
+    step = Step(count, word, origin)
+    return Written(step=step) if word else Written(side=step)  # the "July" is a piece of its own
 
 
 def _from_today(found: re.Match[str]) -> Written:
-    days = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1}[word := found[0].lower()]
+    word = found[0].lower()
+    days = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1}[word]
     return Written(step=Step(days, "day", TODAY), part=w.PARTS["night"] if word == "tonight" else None)
 
 
@@ -82,5 +86,5 @@ KINDS = [
     Kind(rf"{COUNT} {UNITS} (?P<way>from)(?= (?:today|tomorrow|{w.WEEKDAY}))", _counted),
     Kind(rf"{COUNT}[ -]{UNITS}(?![ -]old| of age)", _duration),
     Kind(rf"all (?:day|{w.PART})", lambda _: Written(duration=Step(None, "hour", TODAY))),
-    Kind(r"(?:one|another|some) (?:day|night|morning|evening)|(?:day|week) \d+", lambda _: Written(unread=True)),
+    Kind(r"(?:one|another|some) (?:day|night|morning|evening)|(?:day|week) \d+", lambda _: UNREAD),
 ]

@@ -21,8 +21,7 @@ CARDINALS = dict(zip(_CARDINALS.split(), _VALUES, strict=True))
 ORDINALS = dict(zip(_ORDINALS.split(), _VALUES, strict=False))
 
 TENS = f"(?:{'|'.join(list(CARDINALS)[9:])})"  # from ten up
-FULL_MONTH = f"(?:{'|'.join(MONTHS)})"
-MONTH = rf"(?:{FULL_MONTH}|(?:jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)(?![a-z])(?:\.(?=,? ?'?\d))?)"
+MONTH = rf"(?:{'|'.join(MONTHS)}|(?:jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)(?![a-z])(?:\.(?=,? ?'?\d))?)"
 WEEKDAY = f"(?:{'|'.join(WEEKDAYS)})"
 SEASON = f"(?:{'|'.join(SEASONS)})"
 PART = f"(?:{'|'.join(PARTS)})"

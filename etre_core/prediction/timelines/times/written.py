@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
-from functools import cache, lru_cache
-from typing import Any
+from functools import lru_cache
 
 # What a step counts from: the day of writing, the time that the text has reached, or whichever the text is about.
 TODAY, CONTEXT, EITHER = "today", "context", "either"
@@ -33,7 +32,7 @@ class Written:
     weekday: int | None = None
     part: int | None = None  # of a day, by its first hour
     clock: time | None = None
-    clock_unit: str | None = None
+    has_seconds: bool | None = None
     either_half: bool | None = None  # 5:15 may be in the afternoon
     zone: timedelta | None = None
     step: Step | None = None  # "yesterday", "two years later". Any finer parts lie within where it leads.
@@ -48,6 +47,20 @@ class Written:
     def names_day(self) -> bool:
         return bool(self.day or self.weekday is not None or (self.step and self.step.unit == "day"))
 
+    @property
+    def speaks_of_present(self) -> bool:
+        """As "yesterday", "last March" and a bare "Tuesday" do."""
+        is_bare_weekday = self.weekday is not None and not (self.day or self.side or self.step)
+        return is_bare_weekday or any(step and step.origin == TODAY for step in (self.step, self.side))
+
+    @property
+    def unit(self) -> str:
+        """Of its date, without the hour."""
+        return self.period or ("day" if self.day else "month" if self.month else "year")
+
+
+UNREAD = Written(unread=True)  # a time that is not understood
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -58,13 +71,10 @@ class Kind:
     after: str = ""  # if given, a piece that stands alone is a time only after these words
 
 
-@cache
-def _parser(order: str) -> Any:
-    from dateparser.date import DateDataParser  # slow to import
-
-    return DateDataParser(languages=["en"], settings={"DATE_ORDER": order, "PARSERS": ["absolute-time"]})
-
-
 @lru_cache(4096)
-def parsed(words: str, order: str = "YMD") -> datetime | None:
-    return _parser(order).get_date_data(words).date_obj
+def parsed(words: str, order: str = "YMD", *, needs_day: bool = False) -> datetime | None:
+    """What dateparser reads, with the figures of a date in this order."""
+    import dateparser  # slow to import
+
+    settings = {"DATE_ORDER": order, "STRICT_PARSING": needs_day, "PARSERS": ["absolute-time"]}
+    return dateparser.parse(words, languages=["en"], settings=settings)
