@@ -104,6 +104,7 @@ def test_whole_expressions_are_found_and_other_numbers_are_not(text):
         ("on 2/3", "", ""),
         ("on 03/04/2020", "2020", "2020"),
         ("for three years", "P3Y", "P3Y"),
+        ("for one centurie", "P1CE", "P1CE"),
         ("for several hours", "PTXH", "PTXH"),
     ],
 )

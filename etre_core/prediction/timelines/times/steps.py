@@ -34,7 +34,7 @@ def _step(count: str | None, unit: str, sign: int, origin: str) -> Step:
     if not count:
         count = "several" if unit.endswith("s") else "one"
     number = w.number_of(count)
-    unit = re.sub("ies$", "y", unit).removesuffix("s")
+    unit = re.sub("ies?$", "y", unit).removesuffix("s")
     unit, times = {"fortnight": ("week", 2), "decade": ("year", 10)}.get(unit, (unit, 1))
     return Step(None if number is None else sign * times * number, unit, origin)
 
