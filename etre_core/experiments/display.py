@@ -94,4 +94,5 @@ def source(*functions: Callable[..., Any]) -> Markdown:
         "```python\n" + "\n\n".join(map(inspect.getsource, functions)) + "```" + f"\nFrom {links}." * bool(links)
     )
 
+
 OWN_TEXTS = "These texts are your own, so the results go where git ignores them: trials/"

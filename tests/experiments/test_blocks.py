@@ -244,7 +244,7 @@ def test_one_seeds_interval_says_what_it_leaves_out_and_decides_no_verdict(proje
     quotes = {"Narrow": "uast_1/PLM+BiLSTM/30%", "Wide": "uast_1/UAST/30%"}
     experiment, _ = trained(WIDTHS | {"main": [("Wide", "Narrow")], "quotes": quotes})
     table = experiment.table("mine")
-    assert list(table.gaps["interval"]) == ["documents alone"] and "leaves out the seed's luck" in repr(table)
+    assert list(table.gaps["interval"]) == ["documents alone"] and "leaves out its luck" in repr(table)
     [line] = experiment.contrasts().query("design == 'mine'").to_dict("records")
     assert pd.isna(line["low"]) and line["verdict"] == "too small to test here"
 

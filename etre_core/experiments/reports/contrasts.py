@@ -1,8 +1,9 @@
 """The gap between two rows of a table, with its interval, and what it says of the paper's gap."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from math import nan
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
@@ -19,22 +20,22 @@ __all__ = ["contrast", "scored_counts"]
 
 ENDS = ["gap", "low", "high"]
 UNTUNED = [f"{end}_untuned" for end in ENDS]  # without the documents that settings were chosen on
-SIZES = ["documents", "repeats"]
-GAP_COLUMNS = ["row", "over", "corpus", "column", *ENDS, "interval", *SIZES, "runs"]
-CONTRAST_COLUMNS = [
-    "contrast",
-    "corpus",
-    "design",
-    "main",
-    "paper",
-    *ENDS,
-    "verdict",
-    *UNTUNED,
-    *SIZES,
-    "title",
-    "runs",
-]
+COLUMNS = ["contrast", "corpus", "design", "main", "paper", *ENDS, "verdict", *UNTUNED]
+COLUMNS += ["documents", "repeats", "title", "runs"]
 NO_LUCK = Spread(0, 1)
+
+
+class Measured(NamedTuple):
+    gap: Gap
+    interval: str  # its kind: paired, unpaired, or documents alone
+    documents: int
+    repeats: int
+    runs: str
+
+    @property
+    def over_seeds(self) -> Gap:
+        """The gap, without an interval that leaves out the luck of the seed. No verdict may rest on such a one."""
+        return Gap(self.gap.points, nan, nan) if self.interval == "documents alone" else self.gap
 
 
 def scored_counts(runs: pd.DataFrame, arm: str, *, without: Collection[str] = ()) -> tuple[Tensor, list[str]] | None:
@@ -57,7 +58,7 @@ def scored_counts(runs: pd.DataFrame, arm: str, *, without: Collection[str] = ()
                     repeats[run["seed"]][run["fold"], document] = counts
     if len({tuple(repeat) for repeat in repeats.values()}) > 1:
         raise InputError("contrast: every seed needs the same folds")
-    folds = [fold for fold, _ in next(iter(repeats.values()), ())]
+    folds = [fold for fold, _ in next(iter(repeats.values()))]
     return torch.tensor([list(repeat.values()) for repeat in repeats.values()]), folds
 
 
@@ -68,15 +69,8 @@ def contrast(
 
     The interval is paired if the two rows' runs were comparable in every block. Its ends are NaN with one seed.
     """
-    ours, theirs = (scored_counts(runs, arm, without=without) for arm in (first, second))
-    if not (ours and theirs):
-        return None
-    record = runs["result"].dropna().iloc[0].record
-    labels, rule = record["labels"], rule or record["rule"]
-    if _are_paired(runs, first, second):
-        return paired_gap(ours[0], theirs[0], labels, rule, folds=ours[1])
-    pooled = spread([ours[0], theirs[0]], labels, rule)  # a row with one seed is taken to vary as the other does
-    return gap(ours[0], theirs[0], labels, rule, spreads=(pooled, pooled))
+    measured = _measure(runs, first, second, without, rule)
+    return measured.over_seeds if measured else None
 
 
 def gap_table(table: Table, runs: pd.DataFrame) -> pd.DataFrame:
@@ -88,77 +82,69 @@ def gap_table(table: Table, runs: pd.DataFrame) -> pd.DataFrame:
         pairs = dict.fromkeys([*table.main, *table.contrasts, *((row, baseline) for row in rows if row != baseline)])
         finished = own if table.repeated else own.dropna(subset="result")
         for row, over in pairs:
-            if line := _measured(finished, row, over):
-                lines.append(_with_any_interval(line, finished, row, over) | {"corpus": corpus, "column": column})
-    return pd.DataFrame(lines, columns=GAP_COLUMNS)
+            if measured := _measure_if_possible(finished, row, over):
+                lines.append((row, over, corpus, column, *_ends(measured.gap), *measured[1:]))
+    return pd.DataFrame(lines, columns=["row", "over", "corpus", "column", *ENDS, *Measured._fields[1:]])
 
 
 def contrast_table(tables: Mapping[str, Table], runs: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
     """The contrasts that these tables name, each with its verdict. `runs` are their lines of `experiment.blocks`."""
-    tuned_on = defaultdict(set)  # by corpus, the documents that settings were chosen on
-    for run in runs.dropna(subset="result").to_dict("records"):
-        if tables[run["design"]].tuning:
-            tuned_on[run["corpus"]].update(run["result"].record["confusions"]["dev"])
-    lines = []
+    lines, tuning = [], runs[runs["design"].isin([name for name in tables if tables[name].tuning])]
     for (name, corpus, column), own in runs.groupby(["design", "corpus", "column"], sort=False):
-        table = tables[name]
+        table, tuned_on = tables[name], _documents(tuning[tuning["corpus"] == corpus])
         quoted = quotes_for(name, table, published)
         here = (quoted["corpus"] == CORPORA[corpus].like) & (quoted["column"] == column) & (quoted["metric"] == "f1")
-        paper = quoted[here].set_index("row")["paper"].to_dict()
-        for line in _judged(table, own, paper, tuned_on[corpus]):
-            line["contrast"] += f" ({column})" if column else ""
-            lines.append(line | {"design": name, "title": table.title, "corpus": corpus})
-    frame = pd.DataFrame(lines, columns=CONTRAST_COLUMNS)
-    return frame.astype({"main": bool, "documents": "Int64", "repeats": "Int64"})
+        paper = quoted[here].set_index("row")["paper"]
+        for row, over in (*table.main, *table.contrasts):
+            claimed = round(paper.get(row, nan) - paper.get(over, nan), 2)
+            line = {"design": name, "title": table.title, "corpus": corpus, "main": (row, over) in table.main}
+            line |= {"contrast": f"{row} over {over} {column}".rstrip(), "paper": claimed}
+            lines.append(line | _judged(own, row, over, claimed, tuned_on))
+    return pd.DataFrame(lines, columns=COLUMNS).astype({"main": bool, "documents": "Int64", "repeats": "Int64"})
 
 
-def _judged(
-    table: Table, runs: pd.DataFrame, paper: Mapping[str, float], tuned_on: Collection[str]
-) -> Iterator[dict[str, Any]]:
-    for row, over in (*table.main, *table.contrasts):
-        claimed = round(paper[row] - paper[over], 2) if row in paper and over in paper else None
-        line = {"contrast": f"{row} over {over}", "main": (row, over) in table.main, "paper": claimed}
-        measured = _measured(runs, row, over)
-        if not measured:
-            yield line | {"verdict": "not run", "runs": ""}
-            continue
-        if claimed is not None:
-            line["verdict"] = Gap(*(measured[end] for end in ENDS)).replication(claimed)
-        if untuned := _measured(runs, row, over, tuned_on):
-            line |= {f"{end}_untuned": untuned[end] for end in ENDS}
-        yield line | measured
+def _judged(runs: pd.DataFrame, row: str, over: str, claimed: float, tuned_on: Collection[str]) -> dict[str, Any]:
+    measured = _measure_if_possible(runs, row, over)
+    if not measured:
+        return {"verdict": "not run", "runs": ""}
+    line = measured._asdict() | dict(zip(ENDS, _ends(measured.over_seeds), strict=True))
+    line["verdict"] = measured.over_seeds.replication(claimed) if claimed > 0 else ""
+    if untuned := _measure_if_possible(runs, row, over, tuned_on):
+        line |= zip(UNTUNED, _ends(untuned.over_seeds), strict=True)
+    return line
 
 
-def _measured(runs: pd.DataFrame, row: str, over: str, without: Collection[str] = ()) -> dict[str, Any] | None:
-    """None unless both rows have run, and were scored on the same two or more documents."""
+def _measure(
+    runs: pd.DataFrame, row: str, over: str, without: Collection[str], rule: str | None = None
+) -> Measured | None:
+    first, second = scored_counts(runs, row, without=without), scored_counts(runs, over, without=without)
+    if not (first and second):
+        return None
+    (ours, folds), (theirs, _) = first, second
     both = runs[runs["arm"].isin([row, over])]
-    if both["arm"].nunique() < 2 or both["result"].isna().any():
-        return None
-    ours, theirs = (_documents(both[both["arm"] == arm]) for arm in (row, over))
-    if ours != theirs or len(ours - set(without)) < 2:
-        return None
-    found, counts = contrast(both, row, over, without=without), scored_counts(both, row, without=without)
-    assert found and counts
-    line = {"row": row, "over": over, "gap": found.points, "low": found.low, "high": found.high}
-    return line | {"documents": len(counts[1]), "repeats": len(counts[0]), "runs": " ".join(both["run"])}
+    record = both["result"].iloc[0].record
+    labels, rule = record["labels"], rule or record["rule"]
+    blocks = [[result.record for result in block] for _, block in both.groupby(["fold", "seed"])["result"]]
+    if len(ours) > 1 and all(len(block) == 2 and comparable(block) for block in blocks):
+        found, interval = paired_gap(ours, theirs, labels, rule, folds=folds), "paired"
+    elif pooled := spread([ours, theirs], labels, rule):  # a row with one seed is taken to vary as the other does
+        found, interval = gap(ours, theirs, labels, rule, spreads=(pooled, pooled)), "unpaired"
+    else:
+        found, interval = gap(ours, theirs, labels, rule, spreads=(NO_LUCK, NO_LUCK)), "documents alone"
+    return Measured(found, interval, len(folds), len(ours), " ".join(both["run"]))
 
 
-def _with_any_interval(line: dict[str, Any], runs: pd.DataFrame, row: str, over: str) -> dict[str, Any]:
-    """Name the kind of the interval. Between single runs it can only cover the luck of the documents."""
-    if pd.notna(line["low"]):
-        return line | {"interval": "paired" if _are_paired(runs, row, over) else "unpaired"}
-    ours, theirs = scored_counts(runs, row), scored_counts(runs, over)
-    assert ours and theirs
-    record = runs["result"].dropna().iloc[0].record
-    found = gap(ours[0], theirs[0], record["labels"], record["rule"], spreads=(NO_LUCK, NO_LUCK))
-    return line | {"low": found.low, "high": found.high, "interval": "documents alone"}
+def _measure_if_possible(runs: pd.DataFrame, row: str, over: str, without: Collection[str] = ()) -> Measured | None:
+    """None also unless both rows were scored on the same two or more documents."""
+    ours, theirs = _documents(runs[runs["arm"] == row]), _documents(runs[runs["arm"] == over])
+    return _measure(runs, row, over, without) if ours == theirs and len(ours - set(without)) > 1 else None
 
 
 def _documents(runs: pd.DataFrame) -> set[str]:
-    confusions = (run.result.record["confusions"][split] for run in runs.itertuples() for split in run.scored)
-    return set().union(*confusions)
+    """Those that the finished runs are scored on."""
+    finished = runs.dropna(subset="result").itertuples()
+    return {name for run in finished for split in run.scored for name in run.result.record["confusions"][split]}
 
 
-def _are_paired(runs: pd.DataFrame, first: str, second: str) -> bool:
-    blocks = runs[runs["arm"].isin([first, second])].groupby(["fold", "seed"])["result"]
-    return all(len(block) == 2 and comparable([result.record for result in block]) for _, block in blocks)
+def _ends(found: Gap) -> tuple[float, float, float]:
+    return found.points, found.low, found.high

@@ -1,26 +1,44 @@
 """The note under a score table: how its runs were trained and scored."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from etre_core.data.corpora.catalog import CORPORA
 from etre_core.experiments.declarations import Table
 from etre_core.experiments.reports import departures
 from etre_core.experiments.store import Record, Store
-from etre_core.experiments.tables import TableRun, Tables
+from etre_core.experiments.tables import TableRun
 
-# By the kind of interval that each sentence explains.
-GAPS_NOTE = {
-    "": "Gaps in F1 points, with the encoder and rule of the scores. No interval is corrected for the others.",
-    "paired": "Paired: each seed's two runs shared a machine, a precision and any teacher or K.",
-    "unpaired": "Unpaired: they did not, or the rows have other seeds.",
-    "documents alone": "Documents alone: with one seed the interval leaves out the seed's luck, and so is too narrow.",
+INTERVALS = {
+    "paired": "'paired' means that each seed's two runs shared a machine, a precision and any teacher or K",
+    "unpaired": "'unpaired' means that the two rows differ in their seeds, machine, precision, teacher or K",
+    "documents alone": "'documents alone' has one seed and leaves out its luck, so it is too narrow",
 }
 
 
-def table_note(table: Table, items: Sequence[TableRun], tables: Tables, split: str, has_quotes: bool) -> str:
+def about_gaps(items: Sequence[TableRun], intervals: Collection[str]) -> list[str]:
+    seeds = ", ".join(dict.fromkeys(str(item.seed) for item in items))
+    gaps = f"Gaps in F1 points over the seeds {seeds} at most, and no interval is corrected for the others"
+    return [gaps, *(meaning for kind, meaning in INTERVALS.items() if kind in intervals)]
+
+
+def about_scores(items: Sequence[TableRun], split: str) -> list[str]:
+    if split == "cv":
+        return ["F1 in percent, as mean ± sd over the folds and repeats"]
+    epoch = "the best epoch on dev" if all(item.run.settings.choose_on_dev for item in items) else "the last epoch"
+    score = "Dev F1 in percent" if split == "dev" else f"Test F1 in percent at {epoch}"
+    seeds = list(dict.fromkeys(str(item.seed) for item in items))
+    if len(seeds) == 1:
+        return [f"{score}, with seed {seeds[0]}"]
+    return [f"{score}, as mean ± sd over seeds {', '.join(seeds)} (a score without ± has one seed)"]
+
+
+def table_note(table: Table, items: Sequence[TableRun], store: Store, shown: Sequence[str]) -> str:
+    """`shown` says what the numbers are. Each list of clauses below makes one sentence."""
+    if not items:
+        return "Not run."
     settings = [item.run.settings for item in items]
     corpora = [CORPORA[corpus] for corpus in dict.fromkeys(item.corpus for item in items)]
-    records = list(filter(None, map(tables.store.read, {item.run.name for item in items})))
+    records = list(filter(None, map(store.read, {item.run.name for item in items})))
 
     warnings, model = [], []
     if any(corpus.synthetic for corpus in corpora):
@@ -29,10 +47,6 @@ def table_note(table: Table, items: Sequence[TableRun], tables: Tables, split: s
         model.append("No encoder layer trains, so the model is far smaller than the paper's")
     if any(item.row == "PLM+BiLSTM" and item.run.settings.head == "mean" for item in items):
         model.append("PLM+BiLSTM has no BiLSTM here")
-
-    scores = [_what_is_shown(items, split)]
-    if has_quotes and not tables.profile.synthetic:
-        scores.append("the paper's scores are quoted")
 
     encoder = "The encoder is " + ", ".join(dict.fromkeys(own.encoder for own in settings))
     if records:
@@ -48,23 +62,12 @@ def table_note(table: Table, items: Sequence[TableRun], tables: Tables, split: s
         method.append("dev chose " + " and ".join(dict.fromkeys(chosen)))
 
     limits = [f'The table "{departures.TITLE}" lists the departures']
-    if rebuilt := sum(_has_another_parent(record, tables.store) for record in records):
+    if rebuilt := sum(_has_another_parent(record, store) for record in records):
         parent = "Encoder K" if any(item.run.method.contrastive for item in items) else "teacher"
         limits.append(f"in {rebuilt} of these {len(records)} runs, the {parent} was trained again on other hardware")
 
-    sentences = ["; ".join(clauses) for clauses in (warnings, model, scores, method, limits)]
+    sentences = ["; ".join(clauses) for clauses in (warnings, model, shown, method, limits)]
     return " ".join(f"{sentence}." for sentence in (*sentences, table.note.rstrip(".")) if sentence)
-
-
-def _what_is_shown(items: Sequence[TableRun], split: str) -> str:
-    if split == "cv":
-        return "F1 in percent, as mean ± sd over the folds and repeats"
-    epoch = "the best epoch on dev" if all(item.run.settings.choose_on_dev for item in items) else "the last epoch"
-    score = "Dev F1 in percent" if split == "dev" else f"Test F1 in percent at {epoch}"
-    seeds = list(dict.fromkeys(str(item.seed) for item in items))
-    if len(seeds) == 1:
-        return f"{score}, with seed {seeds[0]}"
-    return f"{score}, as mean ± sd over seeds {', '.join(seeds)} (a score without ± has one seed)"
 
 
 def _has_another_parent(record: Record, store: Store) -> bool:

@@ -1,7 +1,6 @@
 """Score tables: a CSV line for each entry, the same numbers in the paper's shape, and the gaps between the rows."""
 
 import glob
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ from IPython.display import Markdown, display
 from etre_core.data.corpora.catalog import CORPORA
 from etre_core.experiments.declarations import Table
 from etre_core.experiments.reports.contrasts import gap_table
-from etre_core.experiments.reports.notes import GAPS_NOTE, table_note
+from etre_core.experiments.reports.notes import about_gaps, about_scores, table_note
 from etre_core.experiments.reports.output import save_table
 from etre_core.experiments.reports.published import quotes_for, read_published
 from etre_core.experiments.results import Result
@@ -101,12 +100,19 @@ def score_table(name: str, tables: Tables, runs: pd.DataFrame, stem: Path) -> Sc
 
     seeds = 0 if table.repeated else len(tables.profile.plan.seeds)
     shown, groups = _paper_shape(table, cells[cells["split"] == split], seeds)
-    has_quotes = bool(cells["paper"].notna().any())
-    note = table_note(table, tables.runs([glob.escape(name)]), tables, split, has_quotes) if len(runs) else "Not run."
-    best = [column for column in shown if column.endswith(" ours")]
+    items = tables.runs([glob.escape(name)])
+    about = about_scores(items, split)
+    if cells["paper"].notna().any() and not tables.profile.synthetic:
+        about.append("the paper's scores are quoted")
+    note, best = table_note(table, items, tables.store, about), [column for column in shown if column.endswith(" ours")]
     markdown = save_table(cells, shown, table.title, note, stem, best=best, blocks=groups)
-    gaps = gap_table(table, runs)
-    return ScoreTable(cells, markdown, gaps, _save_gaps(gaps, table.title, stem))
+
+    gaps, gaps_markdown = gap_table(table, runs), ""
+    if len(gaps):
+        note = table_note(table, items, tables.store, about_gaps(items, set(gaps["interval"])))
+        title, gaps_stem = f"{table.title} (gaps between rows)", stem.with_name(f"{stem.name}_gaps")
+        gaps_markdown = save_table(gaps, _gaps_as_text(gaps), title, note, gaps_stem)
+    return ScoreTable(cells, markdown, gaps, gaps_markdown)
 
 
 def score_cells(cells: Mapping[tuple[str, str, str], Sequence[Result]], split: str = "test") -> pd.DataFrame:
@@ -126,18 +132,16 @@ def score_cells(cells: Mapping[tuple[str, str, str], Sequence[Result]], split: s
     return pd.DataFrame(lines, columns=COLUMNS)
 
 
-def _save_gaps(gaps: pd.DataFrame, title: str, stem: Path) -> str:
-    """Returns the Markdown, which is empty if no two rows have run."""
-    if gaps.empty:
-        return ""
-    shown = defaultdict(list)
-    for line in gaps.itertuples():
-        shown["contrast"].append(f"{line.row} over {line.over}")
-        shown["corpus"].append(f"{CORPORA[line.corpus].title} {line.column}".rstrip())
-        shown["gap (95% interval)"].append(f"{line.gap:+z.1f} ({line.low:+z.1f} to {line.high:+z.1f})")
-        shown["interval"].append(line.interval)
-    note = " ".join(sentence for kind, sentence in GAPS_NOTE.items() if kind in ("", *shown["interval"]))
-    return save_table(gaps, pd.DataFrame(shown), f"{title}: the gaps", note, stem.with_name(f"{stem.name}_gaps"))
+def _gaps_as_text(gaps: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "contrast": f"{line.row} over {line.over}",
+            "corpus": f"{CORPORA[line.corpus].title} {line.column}".rstrip(),
+            "gap (95% interval)": f"{line.gap:+z.1f} ({line.low:+z.1f} to {line.high:+z.1f})",
+            "interval": line.interval,
+        }
+        for line in gaps.itertuples()
+    )
 
 
 def _paper_shape(table: Table, cells: pd.DataFrame, seeds: int) -> tuple[pd.DataFrame, list[str]]:
