@@ -149,7 +149,7 @@ def _html(options: argparse.Namespace) -> None:
 
 
 def _data(options: argparse.Namespace) -> None:
-    from etre_core.data.export import export
+    from etre_core.data.formats.export import export
 
     export(options.source, options.out, options.matres_split)
 
@@ -198,7 +198,7 @@ def _init(options: argparse.Namespace) -> None:
 
 
 def _score(options: argparse.Namespace) -> None:
-    from etre_core.data.scoring import as_text, score_files
+    from etre_core.data.formats.scoring import as_text, score_files
 
     with contextlib.redirect_stdout(sys.stderr):  # notices must not mix with the scores
         choice = {"rule": options.rule, "split": options.split, "matres_split": options.matres_split}
@@ -207,7 +207,7 @@ def _score(options: argparse.Namespace) -> None:
 
 
 def _evaluate(options: argparse.Namespace) -> None:
-    from etre_core.data.scoring import as_text
+    from etre_core.data.formats.scoring import as_text
     from etre_core.prediction import evaluate, load_model
 
     with contextlib.redirect_stdout(sys.stderr):

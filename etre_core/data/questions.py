@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from etre_core.data.corpora.catalog import fingerprint, load_corpus
+from etre_core.data.corpora.catalog import fingerprint, load_corpus, public_held_out
 from etre_core.data.corpora.caters import read_caters
 from etre_core.data.corpora.maccrobat import read_maccrobat
 from etre_core.data.corpora.omnitemp import read_omnitemp
 from etre_core.data.corpora.tdg import read_tdg
 from etre_core.data.corpora.timebank import read_timebank
 from etre_core.data.documents import Document, Event, Pair, as_lines, in_text_order, pairs_of
-from etre_core.data.leaks import public_held_out, without_copies
+from etre_core.data.leaks import without_copies
 from etre_core.data.shares import corpus_for
 from etre_core.data.synthetic.plain.sentences import FINGERPRINT, plain_sentences
 from etre_core.data.synthetic.stories import read_sketches, read_stories

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from etre_core.data.corpora.catalog import CORPORA, Corpus, load_corpus
+from etre_core.data.corpora.catalog import CORPORA, Corpus, load_corpus, public_held_out
 from etre_core.data.documents import Document, Pair, pairs_of
-from etre_core.data.leaks import public_held_out, without_copies
+from etre_core.data.leaks import without_copies
 from etre_core.data.splits import wholes
 from etre_core.errors import InputError
 from etre_core.settings import Settings

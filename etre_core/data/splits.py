@@ -4,8 +4,8 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from etre_core.data.copies import originals
 from etre_core.data.documents import Document
+from etre_core.data.leaks import originals
 from etre_core.errors import InputError
 from etre_core.support.progress import say
 

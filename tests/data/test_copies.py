@@ -8,7 +8,7 @@ import unicodedata
 import pytest
 
 from etre_core.data import Document, Event, Relation, load_corpus, write_documents
-from etre_core.data.copies import originals
+from etre_core.data.leaks import originals
 from etre_core.data.shares import corpus_for
 from etre_core.errors import InputError
 from etre_core.experiments.runs import Run

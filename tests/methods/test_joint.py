@@ -11,7 +11,8 @@ from conftest import real
 from etre_core.cli import main
 from etre_core.data import Document, load_corpus, pairs_of, write_documents
 from etre_core.data.contexts import lie_apart
-from etre_core.data.leaks import public_held_out, without_copies
+from etre_core.data.corpora.catalog import public_held_out
+from etre_core.data.leaks import without_copies
 from etre_core.data.passages import mixed_steps
 from etre_core.data.questions import READERS, extra_documents, questions_of
 from etre_core.data.shares import corpus_for

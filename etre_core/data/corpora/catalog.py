@@ -6,21 +6,19 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
-from etre_core.data.copies import originals
 from etre_core.data.corpora.matres import read_matres
 from etre_core.data.corpora.tbdense import read_tbdense
 from etre_core.data.corpora.tddman import read_tddman
 from etre_core.data.documents import Document, pairs_of
 from etre_core.data.formats.own import labels_of, read_parts
 from etre_core.data.formats.readers import SUFFIXES
+from etre_core.data.leaks import originals
 from etre_core.data.splits import SPLITS, split_documents, with_dev
 from etre_core.data.synthetic.demo import stories
 from etre_core.errors import InputError
 from etre_core.relations import INTERVAL_LABELS, POINT_LABELS
 from etre_core.support.files import digest, files_in, with_home
 from etre_core.support.progress import say
-
-__all__ = ["CORPORA", "Corpus", "load_corpus"]
 
 MATRES_SPLITS = ("tempacl", "timebank", "timebank-small")
 
@@ -107,6 +105,11 @@ class Corpus:
 def load_corpus(name: str, matres_split: str = "tempacl", split_seed: int = 0) -> Corpus:
     """A corpus of `CORPORA`, downloaded on first use, or one's own by its path, split by the seed if need be."""
     return _built_in(name, matres_split) if name in CORPORA else _own(*_version_of(name), split_seed)
+
+
+def public_held_out() -> list[Document]:
+    """The dev and test documents of TB-Dense and MATRES. Those of the other public corpora are in no training set."""
+    return [document for corpus in map(load_corpus, ("tbdense", "matres")) for document in (*corpus.dev, *corpus.test)]
 
 
 def read_source(name: str, matres_split: str) -> Mapping[str, Sequence[Document]]:

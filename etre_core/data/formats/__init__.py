@@ -1,1 +1,1 @@
-"""Readers of users' own files: CSV, TimeML, brat, MAVEN-ERE, mail, and predictions to score."""
+"""Users' own files: CSV, TimeML, brat, MAVEN-ERE, mail, and predictions to score."""

@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from etre_core.data.documents import Document, checked, json_lines
+from etre_core.data.documents import Document, checked
 from etre_core.data.formats.maven import is_maven, read_maven
-from etre_core.data.formats.readers import SUFFIXES, read_file, report_unread, without_brat_texts
+from etre_core.data.formats.readers import SUFFIXES, json_lines, read_file, report_unread, without_brat_texts
 from etre_core.data.formats.spreadsheet import Row, offset_in, rows_of
 from etre_core.errors import InputError, OtherFormat
 from etre_core.relations import standard

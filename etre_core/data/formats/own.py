@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from etre_core.data.documents import Document, Found, sound
+from etre_core.data.formats.labels import check_slips
 from etre_core.data.formats.links import report
 from etre_core.data.formats.offsets import check_offsets
 from etre_core.data.formats.readers import SUFFIXES, files_to_read, read_file, report_unread, without_brat_texts
-from etre_core.data.labels import check_slips
 from etre_core.data.splits import SPLIT_NAMES, SPLITS, Parts
 from etre_core.errors import InputError, OtherFormat
 from etre_core.relations import INTERVAL_LABELS, INVERSE
@@ -23,7 +23,7 @@ def read_parts(path: Path, *, refuse_offsets: bool = True) -> Parts:
     found = _read_all(path, files, skipped)
     if not found:
         raise InputError(f"{path}: it holds no document")
-    doubts = check_slips((one.place, link.label) for one in found for link in one.document.relations)
+    doubts = check_slips(found)
     check_offsets(found, refuse=refuse_offsets)
     parts = _parts(path, found, given=any(files.values()))
     report(path, skipped)

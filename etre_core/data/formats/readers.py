@@ -1,17 +1,21 @@
-"""Choose a file's reader by the end of its name."""
+"""Read JSON Lines, and choose any other file's reader by the end of its name."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from etre_core.data.documents import Document, Found, checked, json_lines
+from pydantic_core import from_json
+
+from etre_core.data.documents import Document, Found, checked, sound
 from etre_core.data.formats.brat import read_brat
+from etre_core.data.formats.labels import check_slips
 from etre_core.data.formats.maven import is_maven, read_maven
 from etre_core.data.formats.spreadsheet import read_spreadsheet
 from etre_core.data.formats.timeml import read_linked
 from etre_core.errors import InputError, OtherFormat
-from etre_core.support.files import files_in, read_bytes
+from etre_core.support.files import decode, files_in, read_bytes, with_home
 from etre_core.support.overwriting import source_files
 from etre_core.support.progress import say
 
@@ -23,14 +27,28 @@ _FOREIGN_KEYS = {
 }
 
 
+def read_documents(path: str | Path, *, check_labels: bool = True) -> list[Document]:
+    """A JSON Lines file in our format. `check_labels` refuses a label that looks like a slip: see `check_slips`."""
+    found: dict[str, Found] = {}
+    for place, values in sound(json_lines(read_bytes(with_home(path)), str(path))):
+        document = checked(Document, values, place)
+        if document.id in found:
+            raise InputError(f"{place}: the document id {document.id!r} is used twice")
+        found[document.id] = Found(place, document)
+    if check_labels:
+        check_slips(found.values())
+    return [one.document for one in found.values()]
+
+
 def read_file(path: Path, name: str, skipped: Counter[str], *, labelled: bool) -> Iterator[Found | InputError]:
     """A file of any other suffix must be JSON Lines. `name` is for documents that the file does not name."""
+    suffix = path.suffix.lower()
     try:
-        if path.suffix.lower() in (".tml", ".xml"):
+        if suffix in (".tml", ".xml"):
             yield Found(str(path), read_linked(path, name, skipped, dated=not labelled))
-        elif path.suffix.lower() == ".ann":
+        elif suffix == ".ann":
             yield Found(str(path), read_brat(path, name, skipped))
-        elif path.suffix.lower() in (".csv", ".tsv"):
+        elif suffix in (".csv", ".tsv"):
             yield from read_spreadsheet(path, name, skipped, labelled=labelled)
         else:
             yield from read_lines(read_bytes(path), str(path), skipped, labelled=labelled)
@@ -39,28 +57,49 @@ def read_file(path: Path, name: str, skipped: Counter[str], *, labelled: bool) -
 
 
 def read_lines(content: bytes, path: str, skipped: Counter[str], *, labelled: bool) -> Iterator[Found | InputError]:
+    """JSON Lines, in our format or in MAVEN-ERE's."""
     for line in json_lines(content, path):
         try:
-            yield line if isinstance(line, InputError) else Found(line[0], _document(*line, skipped, labelled))
+            yield line if isinstance(line, InputError) else _document(*line, skipped, labelled)
         except InputError as error:
             yield error
 
 
-def _document(place: str, values: dict[str, Any], skipped: Counter[str], labelled: bool) -> Document:
+def json_lines(content: bytes, path: str) -> Iterator[tuple[str, dict[str, Any]] | InputError]:
+    """Each line's place and object."""
+    if not re.search(rb"^(?:\xef\xbb\xbf)?[ \t]*\{[ \t]*\S", content, re.MULTILINE) and decode(content, path).strip():
+        raise OtherFormat(path, "not JSON Lines, which has a whole JSON object on each line")
+    advice = "(each line must hold one whole document, as a JSON object)"
+    for number, line in enumerate(content.splitlines(), start=1):
+        place = f"{path}, line {number}"
+        try:
+            if (text := decode(line, place)).strip():
+                value = from_json(text)
+                yield (place, value) if isinstance(value, dict) else InputError(f"{place}: not an object {advice}")
+        except InputError as error:
+            yield error
+        except ValueError as error:
+            yield InputError(f"{place}: Invalid JSON: {str(error).replace('at line 1 column', 'at column')} {advice}")
+
+
+def _document(place: str, values: dict[str, Any], skipped: Counter[str], labelled: bool) -> Found:
     if is_maven(values):
-        return read_maven(values, place, skipped)
+        return Found(place, read_maven(values, place, skipped))
     if labelled and "text" not in values:
         raise OtherFormat(place, f"there is no key 'text', only {', '.join(map(repr, values)):.100}")
-    for ours in (key for key in _FOREIGN_KEYS if labelled and key not in values):
-        theirs = [key for key in _FOREIGN_KEYS[ours] if _holds_entries(values.get(key))]
-        if theirs or {"source", "target"} <= values.keys():
-            raise OtherFormat(place, f"it has {(theirs or ['target'])[0]!r} and no {ours!r}, as another format does")
-    return checked(Document, values, place)
+    for ours, foreign in _FOREIGN_KEYS.items():
+        theirs = [key for key in foreign if _holds_entries(values.get(key))]
+        if "source" in values and "target" in values:  # a pair on each line
+            theirs.append("target")
+        if labelled and theirs and ours not in values:
+            raise OtherFormat(place, f"it has {theirs[0]!r} and no {ours!r}, as another format does")
+    return Found(place, checked(Document, values, place))
 
 
 def _holds_entries(value: object) -> bool:
-    entries = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return any(isinstance(entry, list | dict) for entry in entries)
+    if isinstance(value, dict):
+        value = list(value.values())
+    return isinstance(value, list) and any(isinstance(entry, list | dict) for entry in value)
 
 
 def files_to_read(path: Path, suffixes: Sequence[str]) -> list[Path]:

@@ -6,8 +6,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from etre_core.data.documents import Document, Event, Relation, checked
+from etre_core.data.formats.labels import hint
 from etre_core.data.formats.links import merged
-from etre_core.data.labels import hint
 from etre_core.errors import InputError, OtherFormat
 from etre_core.relations import standard
 from etre_core.support.files import read_bytes

@@ -10,7 +10,7 @@ import torch
 
 from etre_core.data.corpora.catalog import CORPORA, documents_to_score
 from etre_core.data.documents import Document
-from etre_core.data.scoring import answers_to, rule_of
+from etre_core.data.formats.scoring import answers_to, rule_of
 from etre_core.errors import InputError
 from etre_core.experiments.results import Result, checked_split, corpus_of, system_of
 from etre_core.intervals import Spread, gap, spread

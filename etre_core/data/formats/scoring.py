@@ -11,7 +11,7 @@ from tabulate import tabulate
 from etre_core.data.corpora.catalog import CORPORA, documents_to_score
 from etre_core.data.documents import Document
 from etre_core.data.formats.answers import Item, Key, Stray, read_answers
-from etre_core.data.labels import hint
+from etre_core.data.formats.labels import hint
 from etre_core.errors import InputError
 from etre_core.metrics import confusion_matrix, label_scores, score
 from etre_core.relations import INTERVAL_LABELS, INVERSE, VAGUE

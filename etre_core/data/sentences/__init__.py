@@ -7,7 +7,7 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from etre_core.data.layout import SYMBOL, lines_of
+from etre_core.data.sentences.layout import SYMBOL, lines_of
 from etre_core.support.files import digest
 
 # Pairs grow with the square of a sentence's events, and two sentences should fit into an encoder's 512 tokens.
