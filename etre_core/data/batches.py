@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from etre_core.data.contexts import Row
@@ -34,7 +35,7 @@ class Batch:
 
     def cut_to(self, chosen: Tensor) -> "Batch":
         """One row of the (R, L) chosen tokens, among which all the events must be."""
-        before = torch.cat([torch.zeros(1, dtype=torch.long), chosen.flatten().cumsum(dim=0)])
+        before = F.pad(chosen.flatten().cumsum(dim=0), (1, 0))  # how many chosen tokens come before each place
         return Batch(self.tokens[chosen][None], before[-1:], before[self.spans], self.index)
 
 
@@ -69,12 +70,12 @@ def deal(
     return batches
 
 
-def by_length(rows: Sequence[Row], max_tokens: int = 1024) -> Iterator[list[Row]]:
-    """Batches for prediction, longest first, of about `max_tokens` each, so that memory stays flat."""
+def by_length(rows: Sequence[Row]) -> Iterator[list[Row]]:
+    """Batches for prediction, longest first, of about 1,024 tokens each, so that memory stays flat."""
     ordered = sorted(rows, key=lambda row: -len(row.tokens))
     start = 0
     while start < len(ordered):
-        size = max(1, max_tokens // len(ordered[start].tokens))
+        size = max(1, 1024 // len(ordered[start].tokens))
         yield ordered[start : start + size]
         start += size
 
@@ -84,6 +85,7 @@ def _pairs(rows: Sequence[Row]) -> int:
 
 
 def _draw(rows: Sequence[Row], steps: int, batch_size: float, rng: random.Random) -> list[Row]:
+    """Go through the rows in random order, again and again, until there are enough for so many batches."""
     drawn: list[Row] = []
     pairs = 0
     while True:

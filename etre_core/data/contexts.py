@@ -15,7 +15,7 @@ own. With `share_long`, a window that is too long gives way to the pair's senten
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -28,13 +28,14 @@ if TYPE_CHECKING:
 __all__ = ["Row", "context", "encode"]
 
 Span = tuple[int, int]  # the end is excluded
+Tokens = tuple[int, ...]
 
 
 @dataclass
 class Row:
     """One sequence of tokens, and the pairs that are read from it."""
 
-    tokens: tuple[int, ...]
+    tokens: Tokens
     index: list[int] = field(default_factory=list)  # each pair's place in the list that was encoded
     spans: list[tuple[Span, Span]] = field(default_factory=list)  # the tokens of each pair's source and target
 
@@ -52,13 +53,15 @@ def lie_apart(pair: Pair, contexts: str, sentences: int) -> bool:
     return numbers[-1] - numbers[0] >= len(numbers)
 
 
-def _sentences(pair: Pair, contexts: str, sentences: int) -> tuple[int, ...]:
-    document, bounds = pair.document, pair.document.boundaries
-    numbers = sorted({document.sentence_of(pair.source), document.sentence_of(pair.target)})
-    if contexts == "wide" and len(bounds) > 2:
-        first = min(numbers[0], len(bounds) - 3) // (sentences - 1) * (sentences - 1)
+def _sentences(pair: Pair, contexts: str, sentences: int) -> Sequence[int]:
+    """The numbers of the sentences that make the pair's context."""
+    count = len(pair.document.boundaries) - 1
+    numbers = sorted(set(map(pair.document.sentence_of, (pair.source, pair.target))))
+    if contexts == "wide" and count > 1:
+        stride = sentences - 1
+        first = min(numbers[0], count - 2) // stride * stride
         if numbers[-1] < first + sentences:
-            numbers = list(range(first, min(first + sentences, len(bounds) - 1)))
+            return range(first, min(first + sentences, count))
     return tuple(numbers)
 
 
@@ -71,6 +74,7 @@ def _place(document: Document, numbers: Sequence[int], start: int, end: int) -> 
 
 
 def _up_to(document: Document, numbers: Sequence[int], offset: int) -> str:
+    """The context's text before this offset in the document."""
     # Every sentence but a document's last ends in white space, so two far sentences join cleanly.
     raw = "".join(document.text[document.boundaries[n] : min(document.boundaries[n + 1], offset)] for n in numbers)
     return " ".join(f"{raw}.".split())[:-1]  # the stop keeps a last space
@@ -89,40 +93,32 @@ def encode(
     # A context has far more pairs than events, so its text, its tokens and its events' places are each found once.
     documents = {id(pair.document): pair.document for pair in pairs}
     text_of = cache(lambda key, numbers: _text(documents[key], numbers))
-
-    tokenized = cache(partial(_tokenized, tokenizer, len(tokenizer.added_tokens_decoder)))
+    tokenize = cache(partial(_tokenize, tokenizer, len(tokenizer.added_tokens_decoder)))
 
     @cache
-    def span_of(key: int, numbers: tuple[int, ...], whole: str, start: int, end: int) -> Span:
-        return _token_span(tokenized(whole)[1], _place(documents[key], numbers, start, end))
+    def span_of(key: int, numbers: Sequence[int], whole: str, start: int, end: int) -> Span:
+        return tokenize(whole).span(*_place(documents[key], numbers, start, end))
+
+    def read(pair: Pair, contexts: str, suffix: str) -> tuple[Tokens, list[Span]]:
+        key, numbers = id(pair.document), _sentences(pair, contexts, sentences)
+        text = text_of(key, numbers)
+        encoding = tokenize(whole := text + suffix)
+        if share_long and contexts == "wide" and len(encoding.tokens) > max_tokens:
+            return read(pair, "exact", suffix)
+        spans = [span_of(key, numbers, whole, event.start, event.end) for event in (pair.source, pair.target)]
+        return encoding.cut(len(text), spans, max_tokens, on_grid=share_long)
 
     rows: dict[object, Row] = {}
     for index, pair in enumerate(pairs):
-        for kind in dict.fromkeys([contexts, "exact" if share_long else contexts]):
-            key, numbers = id(pair.document), _sentences(pair, kind, sentences)
-            text = text_of(key, numbers)
-            tokens, offsets = tokenized(whole := f"{text} {suffixes[index]}" if suffixes else text)
-            if len(tokens) <= max_tokens:
-                break
         try:
-            spans = [span_of(key, numbers, whole, event.start, event.end) for event in (pair.source, pair.target)]
-            if len(tokens) > max_tokens:
-                tokens, spans = _windows(tokens, _token_span(offsets, (0, len(text))), spans, max_tokens, share_long)
+            tokens, (source, target) = read(pair, contexts, f" {suffixes[index]}" if suffixes else "")
         except InputError as error:
             where = f"document {pair.document.id!r}, pair {pair.source.id!r} to {pair.target.id!r}"
             raise InputError(f"{where}: {error}") from None
-        read = tuple(tokens)
-        row = rows.setdefault(index if contexts == "pair" else read, Row(read))
+        row = rows.setdefault(index if contexts == "pair" else tokens, Row(tokens))
         row.index.append(index)
-        row.spans.append((spans[0], spans[1]))
+        row.spans.append((source, target))
     return list(rows.values())
-
-
-@lru_cache(1024)  # the dev set comes again in each epoch
-def _tokenized(tokenizer: "PreTrainedTokenizerBase", _added_tokens: int, text: str) -> tuple[list[int], np.ndarray]:
-    """The tokens, and the characters that they start and end at: (2, L)."""
-    encoding = tokenizer(text, return_offsets_mapping=True, verbose=False)
-    return encoding["input_ids"], np.array(encoding["offset_mapping"]).reshape(-1, 2).T
 
 
 def encode_texts(
@@ -133,36 +129,49 @@ def encode_texts(
     for index, (text, *places) in enumerate(texts):
         if not all(0 <= start < end <= len(text) for start, end in places):
             raise InputError(f"rows_from: text {index} has {len(text)} characters, and its events lie at {places}")
-        tokens, offsets = _tokenized(tokenizer, added_tokens, text)
-        spans = [_token_span(offsets, place) for place in places]
-        if len(tokens) > limit:
-            tokens, spans = _windows(tokens, _token_span(offsets, (0, len(text))), spans, limit, on_grid=False)
-        rows.append(Row(tuple(tokens), [index], [(spans[0], spans[1])]))
+        encoding = _tokenize(tokenizer, added_tokens, text)
+        tokens, (source, target) = encoding.cut(len(text), [encoding.span(*place) for place in places], limit)
+        rows.append(Row(tokens, [index], [(source, target)]))
     return rows
 
 
-def _token_span(offsets: np.ndarray, characters: Span) -> Span:
-    (first, last), (starts, ends) = characters, offsets
-    covering = ((first < ends) & (starts < last) & (starts < ends)).nonzero()[0].tolist()
-    if not covering:
-        raise InputError("the tokenizer gives no token for one of the events")
-    return covering[0], covering[-1] + 1
+class _Encoding(NamedTuple):
+    tokens: Tokens
+    starts: np.ndarray  # of each token, in characters
+    ends: np.ndarray
+
+    def span(self, start: int, end: int) -> Span:
+        """The tokens that cover these characters."""
+        covering = np.flatnonzero((start < self.ends) & (self.starts < end) & (self.starts < self.ends)).tolist()
+        if not covering:
+            raise InputError("the tokenizer gives no token for one of the events")
+        return covering[0], covering[-1] + 1
+
+    def cut(self, length: int, spans: list[Span], max_tokens: int, on_grid: bool = False) -> tuple[Tokens, list[Span]]:
+        """At most `max_tokens` tokens, and the events' spans among them. The context is the first `length` characters.
+
+        It keeps a stretch of the context around each event, and all that lies outside the context: specials and suffix.
+        """
+        if len(self.tokens) <= max_tokens:
+            return self.tokens, spans
+        first, last = self.span(0, length)
+        kept = {*range(first), *range(last, len(self.tokens))}
+        width = (max_tokens - len(kept)) // 2
+        for start, end in spans:
+            if end - start > width:
+                raise InputError(f"its events and template do not fit into max_tokens ({max_tokens})")
+            left = (start + end - width) // 2
+            if on_grid:  # neighbours overlap, so that an event has an eighth of the width or more before it
+                snapped = start - (start - first) % (width - width // 4) - width // 8
+                left = snapped if end <= snapped + width else left
+            left = min(max(left, first), last - width)
+            kept.update(range(left, left + width))
+        places = {old: new for new, old in enumerate(sorted(kept))}
+        return tuple(self.tokens[old] for old in places), [(places[start], places[end - 1] + 1) for start, end in spans]
 
 
-def _windows(
-    tokens: list[int], body: Span, spans: list[Span], max_tokens: int, on_grid: bool
-) -> tuple[list[int], list[Span]]:
-    """Keep a window of the context around each event, and all that lies outside the context: specials and suffix."""
-    outside = {*range(body[0]), *range(body[1], len(tokens))}
-    width, kept = (max_tokens - len(outside)) // 2, set(outside)
-    for start, end in spans:
-        if end - start > width:
-            raise InputError(f"its events and template do not fit into max_tokens ({max_tokens})")
-        left = (start + end - width) // 2
-        if on_grid:  # neighbours overlap, so that an event has an eighth of the width or more before it
-            snapped = start - (start - body[0]) % (width - width // 4) - width // 8
-            left = snapped if end <= snapped + width else left
-        left = min(max(left, body[0]), body[1] - width)
-        kept.update(range(left, left + width))
-    places = {old: new for new, old in enumerate(sorted(kept))}
-    return [tokens[old] for old in places], [(places[start], places[end - 1] + 1) for start, end in spans]
+@lru_cache(1024)  # the dev set comes again in each epoch
+def _tokenize(tokenizer: "PreTrainedTokenizerBase", _added_tokens: int, text: str) -> _Encoding:
+    """`_added_tokens` is in the cache's key, since a new token changes the result."""
+    encoding = tokenizer(text, return_offsets_mapping=True, verbose=False)
+    return _Encoding(tuple(encoding["input_ids"]), *np.reshape(encoding["offset_mapping"], (-1, 2)).T)

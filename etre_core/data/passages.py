@@ -22,23 +22,32 @@ def mixed_steps(
     encode: Callable[[Sequence[Pair]], list[Row]],
     collate: Callable[[Sequence[Row]], Batch],
 ) -> Callable[[random.Random], list[list[Batch]]]:
-    """Deals an epoch of about so many steps, each of a few batches. A batch's `index` counts in `pairs`."""
-    # A far pair is encoded as its two events, each paired with itself. The second stands at the end of the list.
-    second = {place: len(pairs) + n for n, place in enumerate(place for place, is_far in enumerate(far) if is_far)}
-    encoded = [replace(pair, target=pair.source) if place in second else pair for place, pair in enumerate(pairs)]
-    encoded += [replace(pairs[place], source=pairs[place].target) for place in second]
-    joined = {pairs[place].document.text for place in second}
-    documents, short, long = defaultdict[str, list[Row]](list), list[Row](), list[Row]()
+    """Returns a function that deals an epoch of about so many steps. A batch's `index` counts in `pairs`."""
+    # A far pair is encoded as its two events, each paired with itself. The target goes to the end of the list.
+    encoded, target_at = list(pairs), {}
+    for place, pair in enumerate(pairs):
+        if far[place]:
+            encoded[place] = replace(pair, target=pair.source)
+            target_at[place] = len(encoded)
+            encoded.append(replace(pair, source=pair.target))
+    with_far_pairs = {pairs[place].document.text for place in target_at}
+    by_text, short, long = defaultdict(list), [], []
     for row in sorted(encode(encoded), key=lambda row: encoded[row.index[0]].source.start):
         text = encoded[row.index[0]].document.text
-        (documents[text] if text in joined else short if len(row.tokens) < SHORT else long).append(row)
-    passages = [_across(collate(rows), second, len(pairs)) for own in documents.values() for rows in _cut(own)]
+        if text in with_far_pairs:
+            by_text[text].append(row)
+        elif len(row.tokens) < SHORT:
+            short.append(row)
+        else:
+            long.append(row)
+    passages = [_joined(collate(rows), target_at, len(pairs)) for own in by_text.values() for rows in _cut(own)]
     passages = [batch for batch in passages if len(batch.index)]
-    streams = [(rows, sum(len(row.index) for row in rows) / max(1, steps)) for rows in (long, short) if rows]
 
     def dealt(rng: random.Random) -> list[list[Batch]]:
         batches = rng.sample(passages, len(passages))
-        batches += [collate(group) for rows, size in streams for group in deal(rows, size, rng)]
+        for rows in filter(None, (long, short)):
+            batch_size = sum(len(row.index) for row in rows) / max(1, steps)
+            batches += map(collate, deal(rows, batch_size, rng))
         count = max(1, min(steps, len(batches)))
         return rng.sample([batches[first::count] for first in range(count)], count)
 
@@ -46,6 +55,7 @@ def mixed_steps(
 
 
 def _cut(rows: Sequence[Row]) -> Iterator[list[Row]]:
+    """A document's rows, as passages of at most MAX_TOKENS."""
     passage: list[Row] = []
     for row in rows:
         if passage and sum(len(each.tokens) for each in (*passage, row)) > MAX_TOKENS:
@@ -55,10 +65,9 @@ def _cut(rows: Sequence[Row]) -> Iterator[list[Row]]:
     yield passage
 
 
-def _across(batch: Batch, second: dict[int, int], size: int) -> Batch:
-    """Give each far pair its target, from whichever row holds that."""
-    line = {place: number for number, place in enumerate(batch.index.tolist())}
-    whole = [place for place in line if place < size and second.get(place, place) in line]
-    sources, targets = [line[place] for place in whole], [line[second.get(place, place)] for place in whole]
-    spans = torch.stack([batch.spans[sources, 0], batch.spans[targets, 1]], dim=1)
-    return replace(batch, spans=spans, index=torch.tensor(whole, dtype=torch.long))
+def _joined(batch: Batch, target_at: dict[int, int], size: int) -> Batch:
+    """Give each far pair its target, from whichever row holds that. `size` is the number of real pairs."""
+    spans = dict(zip(batch.index.tolist(), batch.spans.tolist(), strict=True))
+    whole = [place for place in spans if place < size and target_at.get(place, place) in spans]
+    ends = [(spans[place][0], spans[target_at.get(place, place)][1]) for place in whole]
+    return replace(batch, spans=torch.tensor(ends), index=torch.tensor(whole))

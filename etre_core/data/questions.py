@@ -1,21 +1,24 @@
 """What the other corpora can teach a model. Each kind of label is a *question*, asked of two stretches of one text."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from etre_core.data import (
+    read_caters,
+    read_maccrobat,
+    read_omnitemp,
+    read_sketches,
+    read_stories,
+    read_tdg,
+    read_timebank,
+)
 from etre_core.data.corpora.catalog import fingerprint, load_corpus, public_held_out
-from etre_core.data.corpora.caters import read_caters
-from etre_core.data.corpora.maccrobat import read_maccrobat
-from etre_core.data.corpora.omnitemp import read_omnitemp
-from etre_core.data.corpora.tdg import read_tdg
-from etre_core.data.corpora.timebank import read_timebank
 from etre_core.data.documents import Document, Event, Pair, as_lines, in_text_order, pairs_of
 from etre_core.data.leaks import without_copies
 from etre_core.data.shares import corpus_for
 from etre_core.data.synthetic.plain.sentences import FINGERPRINT, plain_sentences
-from etre_core.data.synthetic.stories import read_sketches, read_stories
 from etre_core.errors import InputError
 from etre_core.settings import Settings
 from etre_core.support.files import digest
@@ -26,16 +29,16 @@ ORDERED = {"omnitemp": 1.0, STORIES: 0.2, SKETCHES: 0.4, "maccrobat": 1.0, "cate
 IMPLIED = {"maccrobat": 0.015, "caters": 0.2}  # they label few pairs, from which many more follow
 # These give every event its time, so any other is known not to be its own. With how many sentences back it may stand.
 OWN_TIMES = {"tdg": range(2), "tdg-far": range(2, 8), PLAIN: range(2), STORIES: range(2), SKETCHES: range(8)}
-READERS: dict[str, Callable[[], Sequence[Document]]] = {  # any other name is that of a corpus, or a path
-    "timebank": lambda: read_timebank()["train"],
-    "tdg": lambda: read_tdg()["train"],
-    "tdg-far": lambda: [document.model_copy(update={"relations": ()}) for document in read_tdg()["train"]],
-    "omnitemp": lambda: read_omnitemp()["train"],
-    PLAIN: plain_sentences,
-    STORIES: lambda: read_stories()["train"],
-    SKETCHES: lambda: read_sketches()["train"],
-    "maccrobat": lambda: read_maccrobat()["train"],
-    "caters": lambda: read_caters()["train"],
+READERS = {  # any other name is that of a corpus, or a path
+    "timebank": read_timebank,
+    "tdg": read_tdg,
+    "tdg-far": read_tdg,
+    "omnitemp": read_omnitemp,
+    PLAIN: lambda: {"train": plain_sentences()},
+    STORIES: read_stories,
+    SKETCHES: read_sketches,
+    "maccrobat": read_maccrobat,
+    "caters": read_caters,
 }
 OF_TIMEBANK = ("matres", "tbdense", "tddman", "timebank")  # one's training documents may be another's test documents
 WORD = re.compile(r"\w[\w\u0300-\u036f]*")
@@ -73,7 +76,10 @@ def identity(name: str, settings: Settings) -> str:
 
 @cache
 def _read(name: str) -> Sequence[Document]:
-    return READERS[name]()
+    documents = READERS[name]()["train"]
+    if name == "tdg-far":  # it adds only the times that stand far from their events
+        return [document.model_copy(update={"relations": ()}) for document in documents]
+    return documents
 
 
 def questions_of(name: str, documents: Sequence[Document]) -> Iterator[Question]:
@@ -125,20 +131,27 @@ def _own_times(document: Document, distances: range) -> Iterator[Pair]:
 
 
 def _tagged_words(document: Document) -> Iterator[Pair]:
-    ends = {event.end for event in document.events}
-    starts = {offset: time.start for time in _times(document).values() for offset in range(time.start, time.end)}
+    """Each word, labelled as a time's first word, a later word of a time, an event's last word, or another."""
+    event_ends = {event.end for event in document.events}
+    time_at = {offset: time.start for time in _times(document).values() for offset in range(time.start, time.end)}
     previous = None
     for match in WORD.finditer(document.text):
-        word, time = Event(id=match[0], start=match.start(), end=match.end()), starts.get(match.start())
-        of_time = "TIME_GOES_ON" if time == previous else "TIME"
-        yield Pair(document, word, word, of_time if time is not None else "EVENT" if word.end in ends else "OTHER")
+        word = Event(id=match[0], start=match.start(), end=match.end())
+        time = time_at.get(word.start)
+        if time is None:
+            label = "EVENT" if word.end in event_ends else "OTHER"
+        else:
+            label = "TIME_GOES_ON" if time == previous else "TIME"
+        yield Pair(document, word, word, label)
         previous = time
 
 
 def _attributes(document: Document, key: str) -> Iterator[Pair]:
-    values = [str((event.model_extra or {}).get(key, "")).upper() for event in document.events]
+    values = [getattr(event, key, "").upper() for event in document.events]
     if key == "polarity" and values.count("NEG") > values.count("POS"):  # some of AQUAINT's files are so marked
         return
     for event, value in zip(document.events, values, strict=True):
-        if label := ("NO" if value in ("", "NONE") else "YES") if key == "modality" else value:
-            yield Pair(document, event, event, label)
+        if key == "modality":
+            value = "NO" if value in ("", "NONE") else "YES"
+        if value:
+            yield Pair(document, event, event, value)

@@ -14,6 +14,8 @@ from etre_core.settings import Settings
 
 __all__ = ["corpus_for", "pool_for"]
 
+Units = list[list[Pair]]  # what is labelled or left out as a whole: the pairs of a document, or a single pair
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -44,11 +46,14 @@ def corpus_for(settings: Settings) -> Corpus:
     if len(documents) < settings.folds:
         raise InputError(f"folds: {corpus.name} has {len(documents)} documents to deal into {settings.folds} folds")
     # GroupKFold deals the same way, but does not promise how it breaks ties, and a run's name stands for its fold.
-    sizes, train, dev = [0] * settings.folds, list[Document](), list[Document]()
+    sizes, train, dev = [0] * settings.folds, [], []
     for passages in sorted(documents, key=lambda passages: -len(pairs_of(passages))):
         smallest = sizes.index(min(sizes))
         sizes[smallest] += len(pairs_of(passages))
-        (dev if smallest == settings.fold else train).extend(passages)
+        if smallest == settings.fold:
+            dev += passages
+        else:
+            train += passages
     return replace(corpus, train=train, dev=dev)
 
 
@@ -91,20 +96,22 @@ def pool_candidates(corpus: Corpus, settings: Settings) -> Candidates:
     return Candidates([replace(pair, label=None) for pair in pairs], [pair.label for pair in pairs], size)
 
 
-def _divided(units: Sequence[list[Pair]], settings: Settings) -> tuple[Sequence[list[Pair]], Sequence[list[Pair]]]:
+def _divided(units: Units, settings: Settings) -> tuple[Units, Units]:
     """The labelled units and the others. TB-Dense's documents have 20 to 900 pairs, so their number says little."""
     if not settings.count_pairs:
         count = round(settings.labelled * len(units))
         return units[:count], units[count:]
-    lacking, labelled, others = settings.labelled * len(_flat(units)), list[list[Pair]](), list[list[Pair]]()
+    lacking, labelled, others = settings.labelled * len(_flat(units)), [], []
     for unit in units:
-        taken = len(unit) / 2 <= lacking  # it brings the share nearer
-        (labelled if taken else others).append(unit)
-        lacking -= taken * len(unit)
+        if len(unit) / 2 <= lacking:  # it brings the share nearer
+            labelled.append(unit)
+            lacking -= len(unit)
+        else:
+            others.append(unit)
     return labelled, others
 
 
-def _permuted(documents: Sequence[Document], settings: Settings) -> list[list[Pair]]:
+def _permuted(documents: Sequence[Document], settings: Settings) -> Units:
     if settings.split_by == "document":
         units = [pairs_of(passages) for passages in wholes(documents)]
     else:
@@ -113,5 +120,5 @@ def _permuted(documents: Sequence[Document], settings: Settings) -> list[list[Pa
     return units
 
 
-def _flat(units: Sequence[list[Pair]]) -> list[Pair]:
+def _flat(units: Units) -> list[Pair]:
     return [pair for unit in units for pair in unit]

@@ -2,21 +2,32 @@
 
 import random
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
-from etre_core.data.documents import Document
+from etre_core.data.documents import Document, pairs_of
 from etre_core.data.leaks import originals
 from etre_core.errors import InputError
 from etre_core.support.progress import say
 
-Parts = dict[str, list[Document]]  # by split, or all under `documents`
+Splits = dict[str, list[Document]]  # a user's corpus without splits is all under `documents`
 
 SPLITS = ("train", "dev", "test")
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
-    **dict.fromkeys(("test", "testing"), "test"),
+SPLIT_NAMES = {  # as users name them
+    "train": "train",
+    "training": "train",
+    "dev": "dev",
+    "development": "dev",
+    "val": "dev",
+    "valid": "dev",
+    "validation": "dev",
+    "test": "test",
+    "testing": "test",
 }
+
+
+def empty_splits() -> Splits:
+    return {split: [] for split in SPLITS}
 
 
 def wholes(documents: Iterable[Document], original_of: Mapping[str, str] = {}) -> list[list[Document]]:
@@ -27,7 +38,7 @@ def wholes(documents: Iterable[Document], original_of: Mapping[str, str] = {}) -
     return list(grouped.values())
 
 
-def with_dev(parts: Parts, seed: int, path: Path) -> Parts:
+def with_dev(parts: Splits, seed: int, path: Path) -> Splits:
     """Given splits need train and test. Without dev, a tenth of train is drawn for it."""
     if "documents" in parts:
         return parts
@@ -42,26 +53,31 @@ def with_dev(parts: Parts, seed: int, path: Path) -> Parts:
     return drawn | {"test": parts["test"]}
 
 
-def split_documents(parts: Parts, seed: int, path: Path) -> Parts:
+def split_documents(parts: Splits, seed: int, path: Path) -> Splits:
     """All three splits, with labels. A corpus without splits gives a tenth of its documents to dev, and to test."""
-    for document in (document for documents in parts.values() for document in documents):
-        if link := next((link for link in document.relations if link.label is None), None):
-            raise InputError(f"{path}, document {document.id!r}: {link.source!r} to {link.target!r} has no label")
+    for pair in pairs_of(chain(*parts.values())):
+        if pair.label is None:
+            where = f"{path}, document {pair.document.id!r}"
+            raise InputError(f"{where}: {pair.source.id!r} to {pair.target.id!r} has no label")
     if "documents" in parts:
         parts = _draw(parts["documents"], ["dev", "test"], seed, path, "three splits need three")
-    elif parts.keys() == set(SPLITS) and not any(document.relations for document in parts["test"]):
+    elif parts.keys() == set(SPLITS) and not pairs_of(parts["test"]):
         say(f"{path}: its test split has no labels, as in MAVEN-ERE, so its dev split serves as test")
         parts = {"train": parts["train"], "test": parts["dev"]}
     parts = with_dev(parts, seed, path)
-    if empty := [split for split, documents in parts.items() if not any(d.relations for d in documents)]:
+    if empty := [split for split, documents in parts.items() if not pairs_of(documents)]:
         raise InputError(f"{path}: the split {empty[0]} has no relation")
     return parts
 
 
-def _draw(documents: Sequence[Document], held_out: list[str], seed: int, path: Path, needs: str) -> Parts:
+def _draw(documents: Sequence[Document], held_out: list[str], seed: int, path: Path, needs: str) -> Splits:
+    """Draw a tenth of the labelled documents for each split in `held_out`. The others are for training."""
     original_of = originals(documents)
-    groups = [original_of.get(document.whole, document.whole) for document in documents]
-    labelled = list(dict.fromkeys(group for group, d in zip(groups, documents, strict=True) if d.relations))
+
+    def group(document: Document) -> str:
+        return original_of.get(document.whole, document.whole)
+
+    labelled = list(dict.fromkeys(group(document) for document in documents if document.relations))
     if len(labelled) <= len(held_out):
         copies = ", as the copies of a text count as one" if original_of else ""
         raise InputError(f"{path}: {needs} documents with relations, and it has {len(labelled)}{copies}")
@@ -70,7 +86,7 @@ def _draw(documents: Sequence[Document], held_out: list[str], seed: int, path: P
         say(f"{path}: documents that share a split with a copy, as {copy!r} does with {original!r}: {len(original_of)}")
     splits = held_out * max(1, round(len(labelled) / 10))
     drawn = dict(zip(random.Random(seed).sample(labelled, len(splits)), splits, strict=True))
-    parts: Parts = {split: [] for split in ("train", *held_out)}
-    for group, document in zip(groups, documents, strict=True):
-        parts[drawn.get(group, "train")].append(document)
+    parts = empty_splits()
+    for document in documents:
+        parts[drawn.get(group(document), "train")].append(document)
     return parts

@@ -5,8 +5,8 @@ import pytest
 
 from etre_core.cli import main
 from etre_core.data import load_corpus, pairs_of, read_documents, write_documents
+from etre_core.data.formats.links import OF_TIMEML
 from etre_core.data.formats.own import read_parts
-from etre_core.data.formats.timeml import RELATIONS
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment
 from etre_core.relations import INVERSE
@@ -61,9 +61,8 @@ def test_links_lead_through_instances_and_a_pair_is_kept_once(tmp_path, capsys, 
 
 
 def test_a_timeml_relation_and_its_converse_map_to_inverse_labels():
-    ours = {name: label for label, names in RELATIONS.items() for name in names}
     converses = ["IBEFORE IAFTER", "BEGINS BEGUN_BY", "ENDS ENDED_BY", "DURING DURING_INV", "IDENTITY IDENTITY"]
-    assert all(INVERSE[ours[one]] == ours[other] for one, other in map(str.split, converses))
+    assert all(INVERSE[OF_TIMEML[one]] == OF_TIMEML[other] for one, other in map(str.split, converses))
 
 
 def test_xml_never_loads_an_external_entity(tmp_path):

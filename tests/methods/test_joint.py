@@ -14,7 +14,7 @@ from etre_core.data.contexts import lie_apart
 from etre_core.data.corpora.catalog import public_held_out
 from etre_core.data.leaks import without_copies
 from etre_core.data.passages import mixed_steps
-from etre_core.data.questions import READERS, extra_documents, questions_of
+from etre_core.data.questions import extra_documents, questions_of
 from etre_core.data.shares import corpus_for
 from etre_core.data.synthetic.plain.sentences import plain_sentences
 from etre_core.experiments import Experiment
@@ -144,8 +144,7 @@ def test_the_pair_head_reads_both_events_their_product_and_their_distance(settin
 
 
 def test_each_corpus_trains_its_own_last_layer_and_plain_sentences_train_the_scored_one(settings, task, monkeypatch):
-    monkeypatch.setitem(READERS, "plain", lambda: plain_sentences(60))
-    monkeypatch.setattr("etre_core.data.questions._read", lambda name: READERS[name]())
+    monkeypatch.setattr("etre_core.data.questions._read", lambda name: plain_sentences(60))
     asked = settings.replace(method="joint", extra=["demo4", "plain"], head="pair", last_epochs=1)
     trained = joint(task, asked)
     model, untrained = trained.model, RelationModel(asked, task.labels)

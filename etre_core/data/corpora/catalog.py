@@ -13,7 +13,7 @@ from etre_core.data.documents import Document, pairs_of
 from etre_core.data.formats.own import labels_of, read_parts
 from etre_core.data.formats.readers import SUFFIXES
 from etre_core.data.leaks import originals
-from etre_core.data.splits import SPLITS, split_documents, with_dev
+from etre_core.data.splits import SPLITS, Splits, split_documents, with_dev
 from etre_core.data.synthetic.demo import stories
 from etre_core.errors import InputError
 from etre_core.relations import INTERVAL_LABELS, POINT_LABELS
@@ -38,7 +38,7 @@ class Description:
 class _Descriptions(dict[str, Description]):
     def __missing__(self, path: str) -> Description:
         """Any other name is the path of a user's own corpus."""
-        labels = labels_of([document for part in _read_own(*_version_of(path)).values() for document in part])
+        labels = labels_of(_read_own(path, _version_of(path)))
         return Description(Path(path).resolve().name, labels, "all", "matres")
 
 
@@ -104,7 +104,7 @@ class Corpus:
 
 def load_corpus(name: str, matres_split: str = "tempacl", split_seed: int = 0) -> Corpus:
     """A corpus of `CORPORA`, downloaded on first use, or one's own by its path, split by the seed if need be."""
-    return _built_in(name, matres_split) if name in CORPORA else _own(*_version_of(name), split_seed)
+    return _built_in(name, matres_split) if name in CORPORA else _own(name, _version_of(name), split_seed)
 
 
 def public_held_out() -> list[Document]:
@@ -116,35 +116,34 @@ def read_source(name: str, matres_split: str) -> Mapping[str, Sequence[Document]
     """As `load_corpus`, but a path without splits is left whole, and may lack labels."""
     if name in CORPORA:
         return _built_in(name, matres_split).splits
-    return with_dev(_read_own(*_version_of(name)), 0, with_home(name))
+    return with_dev(_read_own(name, _version_of(name)), 0, with_home(name))
 
 
 def documents_to_score(name: str, split: str | None, matres_split: str) -> Sequence[Document]:
     """By default the test split. A path that has no splits is scored whole."""
     if name in CORPORA:
         return load_corpus(name, matres_split).splits[split or "test"]
-    _version_of(name)
+    _version_of(name)  # refuses a path that does not exist
     parts = read_parts(with_home(name), refuse_offsets=False)  # a miscount that both files share does no harm
     if "documents" in parts or (len(parts) == 1 and not split):
         if split:
             say(f"{name}: it has no splits, so all of it is scored")
         return next(iter(parts.values()))
-    if any(document.relations for document in parts.get(split or "test", ())):
-        return parts[split or "test"]
-    return load_corpus(name).splits[split or "test"]
+    split = split or "test"
+    return parts[split] if pairs_of(parts.get(split, ())) else load_corpus(name).splits[split]
 
 
-def _version_of(name: str) -> tuple[str, str]:
-    """The name, with what changes when one of its files does, so that an edited corpus is read again."""
+def _version_of(name: str) -> str:
+    """A digest that changes when one of the corpus's files does, so that an edited corpus is read again."""
     if not (path := with_home(name)).exists():
         raise InputError(f"corpus {name!r}: no such file or folder, and none of {', '.join(CORPORA)}")
     files = [file for file in files_in(path) if file.suffix.lower() in (*SUFFIXES, ".txt") or file == path]
-    files = [file for file in files if file.exists()]  # a broken link is named when it is read
-    return name, digest([(str(file.resolve()), file.stat().st_mtime_ns, file.stat().st_size) for file in files])
+    # A broken link is named when it is read.
+    return digest([(str(f.resolve()), f.stat().st_mtime_ns, f.stat().st_size) for f in files if f.exists()])
 
 
 @lru_cache(8)
-def _read_own(name: str, _version: str) -> dict[str, list[Document]]:
+def _read_own(name: str, _version: str) -> Splits:
     return read_parts(with_home(name))
 
 
@@ -163,13 +162,14 @@ def _built_in(name: str, matres_split: str) -> Corpus:
         points = about.labels == POINT_LABELS
         parts = [stories(count, seed + 3 * points, points=points) for seed, count in enumerate((100, 12, 24))]
         return Corpus(name, about.labels, about.rule, *parts)
-    splits = read_matres(matres_split) if name == "matres" else read_tbdense() if name == "tbdense" else read_tddman()
-    corpus = Corpus(name, about.labels, about.rule, **splits)
+    readers = {"matres": lambda: read_matres(matres_split), "tbdense": read_tbdense, "tddman": read_tddman}
+    corpus = Corpus(name, about.labels, about.rule, **readers[name]())
     _verify(corpus, _key(name, matres_split))
     return corpus
 
 
 def fingerprint(name: str, matres_split: str, split_seed: int = 0) -> str:
+    """For a run's name. A public corpus is not read for it."""
     return FINGERPRINTS.get(_key(name, matres_split)) or load_corpus(name, split_seed=split_seed).fingerprint()
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -9,17 +10,24 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-import pooch
 import requests
 from requests.adapters import HTTPAdapter
 from urllib3 import BaseHTTPResponse, Retry
 
 from etre_core.errors import InputError
 from etre_core.support.files import cache_folder, replacing
+from etre_core.support.overwriting import has_checksum
 from etre_core.support.progress import bar, say
 
 ORIGIN = "https://raw.githubusercontent.com"
 TIMEOUTS = (10, 30)  # seconds to connect, and of silence after that
+
+# The three TimeML collections that several corpora label, and one that a machine tagged.
+_TEMPEVAL3 = "qiangning/StructTempRel-EMNLP17/d6518a5a79d940d749c95ee5b72830714b132238/data/TempEval3"
+TIMEBANK = f"{_TEMPEVAL3}/Training/TBAQ-cleaned/TimeBank"
+AQUAINT = f"{_TEMPEVAL3}/Training/TBAQ-cleaned/AQUAINT"
+PLATINUM = f"{_TEMPEVAL3}/Evaluation/te3-platinum"
+SILVER = f"{_TEMPEVAL3}/Training/TE3-Silver-data-0"
 
 
 class _SpokenRetry(Retry):
@@ -47,7 +55,7 @@ def fetch(names: Sequence[str]) -> list[Path]:
     folder, source = cache_folder() / "corpora", (os.environ.get("ETRE_MIRROR") or ORIGIN).rstrip("/")
     if source.startswith("file://"):
         source = url2pathname(urlparse(source).path)
-    missing = [name for name in names if not _is_sound(folder / name, checksums()[name])]
+    missing = [name for name in names if not has_checksum(folder / name, checksums()[name])]
     if missing:
         say(f"Fetching {len(missing)} corpus files from {source} to {folder}")
     with requests.Session() as session:
@@ -58,13 +66,19 @@ def fetch(names: Sequence[str]) -> list[Path]:
     return [folder / name for name in names]
 
 
-def fetch_folder(folder: str) -> list[Path]:
-    """As `fetch`, for all the pinned files in a folder."""
-    return fetch([name for name in checksums() if name.startswith(f"{folder}/")])
+def fetch_folder(folder: str, suffix: str = "") -> list[Path]:
+    """Fetch all the pinned files in a folder. Returns those with this suffix."""
+    paths = fetch([name for name in checksums() if name.startswith(f"{folder}/")])
+    return [path for path in paths if path.name.endswith(suffix)]
 
 
-def _is_sound(path: Path, checksum: str) -> bool:
-    return path.is_file() and pooch.file_hash(str(path)) == checksum
+def fetch_labelled(label_file: str, folder: str) -> dict[Path, list[list[str]]]:
+    """Fetch a table of labels, and the TimeML files that its first column names. Returns each file's rows."""
+    rows = defaultdict(list)
+    for line in fetch([label_file])[0].read_text().splitlines():
+        name, *row = line.split("\t")
+        rows[name].append(row)
+    return {path: rows[path.stem] for path in fetch([f"{folder}/{name}.tml" for name in sorted(rows)])}
 
 
 def _retrieve(address: str, copy: Path, checksum: str, session: requests.Session) -> None:

@@ -1,19 +1,20 @@
 """MATRES (Ning et al., 2018): four labels on the start points of verbs, in 275 documents."""
 
-from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
-from etre_core.data.corpora.download import fetch
-from etre_core.data.documents import Document, Relation
-from etre_core.data.formats.timeml import AQUAINT, PLATINUM, TIMEBANK, read_timeml
+from etre_core.data.corpora.download import AQUAINT, PLATINUM, TIMEBANK, fetch_labelled
+from etre_core.data.documents import Document, build_document
+from etre_core.data.formats.timeml import read_timeml
+from etre_core.data.splits import Splits
 from etre_core.errors import InputError
+from etre_core.relations import standard
 
 LABEL_FOLDER = "qiangning/MATRES/ccac302b546401a1e55f2bd6097913083b5cd8d6"
 LOST_INSTANCES = {("WSJ910225-0066", "0"): "e369"}  # four rows name an instance that the TimeML file lacks
 
 
-def read_matres(split: str) -> dict[str, list[Document]]:
+def read_matres(split: str) -> Splits:
     """`tempacl` holds out 51 documents as dev. `timebank` trains on TimeBank, with AQUAINT as dev.
 
     `timebank-small` keeps only those AQUAINT documents that are among the 51.
@@ -35,12 +36,7 @@ def dev_names() -> frozenset[str]:
 
 
 def _read_part(part: str, folder: str) -> list[Document]:
-    [label_file] = fetch([f"{LABEL_FOLDER}/{part}.txt"])
-    rows = defaultdict(list)
-    for line in label_file.read_text().splitlines():
-        name, *row = line.split("\t")
-        rows[name].append(row)
-    return [_join(path, rows[path.stem]) for path in fetch([f"{folder}/{name}.tml" for name in sorted(rows)])]
+    return [_join(path, rows) for path, rows in fetch_labelled(f"{LABEL_FOLDER}/{part}.txt", folder).items()]
 
 
 def _join(path: Path, rows: list[list[str]]) -> Document:
@@ -54,8 +50,8 @@ def _join(path: Path, rows: list[list[str]]) -> Document:
             raise InputError(f"{path}: instance ei{number} is {mentions[eid]!r}, but the label file says {verb!r}")
         return eid
 
-    relations = tuple(
-        Relation(source=event_id(n1, verb1), target=event_id(n2, verb2), label=label.replace("EQUAL", "SIMULTANEOUS"))
-        for verb1, verb2, n1, n2, label in rows
-    )
-    return Document(id=path.stem, text=timeml.text, events=timeml.events, relations=relations)
+    links = [
+        (event_id(number1, verb1), event_id(number2, verb2), standard(label))
+        for verb1, verb2, number1, number2, label in rows
+    ]
+    return build_document(path.stem, timeml.text, timeml.events, links)

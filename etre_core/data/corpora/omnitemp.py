@@ -5,22 +5,21 @@ from typing import Any
 
 from etre_core.data.corpora.download import fetch
 from etre_core.data.corpora.tokens import as_text
-from etre_core.data.documents import Document, Event, Relation
+from etre_core.data.documents import Document, Event, build_document
+from etre_core.data.splits import Splits, empty_splits
 
 FOLDER = "AlonEirew/event-relation-resources/684963d4b245b1b9c0979195806b5c284847f45c/tre_datasets/OmniTemp"
 LABELS = {"before": "BEFORE", "after": "AFTER", "equal": "SIMULTANEOUS", "uncertain": "VAGUE"}
 NUMBERS = {"train": range(11, 26), "dev": range(26, 31), "test": range(1, 11)}  # dev is ours, from its training files
 
 
-def read_omnitemp() -> dict[str, list[Document]]:
+def read_omnitemp() -> Splits:
     """Its train, dev and test documents. A relation's source need not come first in the text."""
-    splits = {}
+    splits = empty_splits()
     for split, numbers in NUMBERS.items():
-        files = fetch([f"{FOLDER}/{split.replace('dev', 'train')}/{number}_final.json" for number in numbers])
-        splits[split] = [
-            summary_of(f"omnitemp-{number}", json.loads(path.read_bytes()))
-            for number, path in zip(numbers, files, strict=True)
-        ]
+        for path in fetch([f"{FOLDER}/{split.replace('dev', 'train')}/{number}_final.json" for number in numbers]):
+            name = f"omnitemp-{path.stem.removesuffix('_final')}"
+            splits[split].append(summary_of(name, json.loads(path.read_bytes())))
     return splits
 
 
@@ -31,8 +30,5 @@ def summary_of(name: str, content: dict[str, Any]) -> Document:
         for mention in content["allMentions"]
         if mention["axisType"] == "main"
     ]
-    relations = [
-        Relation(source=pair["_firstId"], target=pair["_secondId"], label=LABELS[pair["_relation"]])
-        for pair in content["allPairs"]
-    ]
-    return Document(id=name, text=text, events=tuple(sorted(events, key=lambda e: e.start)), relations=tuple(relations))
+    links = [(pair["_firstId"], pair["_secondId"], LABELS[pair["_relation"]]) for pair in content["allPairs"]]
+    return build_document(name, text, sorted(events, key=lambda event: event.start), links)

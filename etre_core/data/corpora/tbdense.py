@@ -1,10 +1,9 @@
 """TB-Dense (Cassidy et al., 2014): six labels on 36 TimeBank documents."""
 
-from collections import defaultdict
-
-from etre_core.data.corpora.download import fetch
-from etre_core.data.documents import Document, Relation
-from etre_core.data.formats.timeml import TIMEBANK, read_timeml
+from etre_core.data.corpora.download import TIMEBANK, fetch_labelled
+from etre_core.data.documents import build_document
+from etre_core.data.formats.timeml import read_timeml
+from etre_core.data.splits import Splits, empty_splits
 
 LABEL_FILE = "paramitamirza/CATENA/2d826899876ff46c4523875537e9c64f483995ec/data/TimebankDense.T3.txt"
 CODES = {"b": "BEFORE", "a": "AFTER", "i": "INCLUDES", "ii": "IS_INCLUDED", "s": "SIMULTANEOUS", "v": "VAGUE"}
@@ -22,17 +21,12 @@ TEST = (
 )
 
 
-def read_tbdense() -> dict[str, list[Document]]:
-    relations = defaultdict(list)
-    for line in fetch([LABEL_FILE])[0].read_text().splitlines():
-        name, source, target, code = line.split()
-        if source.startswith("e") and target.startswith("e"):  # the other rows link time expressions
-            relations[name].append(Relation(source=source, target=target, label=CODES[code]))
-    splits: dict[str, list[Document]] = {"train": [], "dev": [], "test": []}
-    for path in fetch([f"{TIMEBANK}/{name}.tml" for name in sorted(relations)]):
+def read_tbdense() -> Splits:
+    splits = empty_splits()
+    for path, rows in fetch_labelled(LABEL_FILE, TIMEBANK).items():
         name, timeml = path.stem, read_timeml(path)
+        # The other rows link time expressions.
+        links = [(source, target, CODES[code]) for source, target, code in rows if source[0] == target[0] == "e"]
         split = "dev" if name in DEV else "test" if name in TEST else "train"
-        splits[split].append(
-            Document(id=name, text=timeml.text, events=timeml.events, relations=tuple(relations[name]))
-        )
+        splits[split].append(build_document(name, timeml.text, timeml.events, links))
     return splits

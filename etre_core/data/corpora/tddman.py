@@ -1,29 +1,28 @@
 """TDDiscourse's manually labelled part (Naik et al., 2019): TB-Dense's documents, with pairs that lie far apart."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
-from etre_core.data.corpora.download import fetch
+from etre_core.data.corpora.download import TIMEBANK, fetch_labelled
 from etre_core.data.corpora.tbdense import CODES
-from etre_core.data.documents import Document, Relation
+from etre_core.data.documents import build_document
 from etre_core.data.formats.links import merged, report
-from etre_core.data.formats.timeml import TIMEBANK, read_timeml
+from etre_core.data.formats.timeml import read_timeml
+from etre_core.data.splits import Splits, empty_splits
 
 LABEL_FOLDER = "aakanksha19/TDDiscourse/f593085388ccff29e752f45f48a5dd618a6d0fbd/TDDMan"
 
 
-def read_tddman() -> dict[str, list[Document]]:
-    splits, skipped = defaultdict(list), Counter[str]()
-    for split in ("train", "dev", "test"):
-        links = defaultdict(list)
-        for line in fetch([f"{LABEL_FOLDER}/TDDMan{split.title()}.tsv"])[0].read_text().splitlines():
-            name, source, target, code = line.split()
-            links[name].append(Relation(source=source, target=target, label=CODES[code]))
-        for path in fetch([f"{TIMEBANK}/{name}.tml" for name in sorted(links)]):
-            timeml = read_timeml(path)
+def read_tddman() -> Splits:
+    splits, skipped = empty_splits(), Counter[str]()
+    for split, documents in splits.items():
+        for path, rows in fetch_labelled(f"{LABEL_FOLDER}/TDDMan{split.title()}.tsv", TIMEBANK).items():
+            timeml, links = read_timeml(path), []
             known = {event.id for event in timeml.events}
-            sound = [link for link in links[path.stem] if {link.source, link.target} <= known]
-            skipped += Counter({"links to an event that the text lacks": len(links[path.stem]) - len(sound)})
-            relations = merged(sound, skipped)
-            splits[split].append(Document(id=path.stem, text=timeml.text, events=timeml.events, relations=relations))
+            for source, target, code in rows:
+                if source in known and target in known:
+                    links.append((source, target, CODES[code]))
+                else:
+                    skipped["links to an event that the text lacks"] += 1
+            documents.append(build_document(path.stem, timeml.text, timeml.events, merged(links, skipped)))
     report("TDDMan", skipped)
-    return dict(splits)
+    return splits

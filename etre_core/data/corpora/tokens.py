@@ -31,6 +31,8 @@ def as_text(tokens: Sequence[str], *, split_hyphens: bool = False) -> tuple[str,
         elif token == "-" and split_hyphens:
             left = right = True
         text += "" if joined or left else " "
-        spans.append((len(text), len(text := text + TREEBANK.get(token, token))))
+        start = len(text)
+        text += TREEBANK.get(token, token)
+        spans.append((start, len(text)))
         joined = right
     return text, spans

@@ -2,15 +2,15 @@
 
 from etre_core.data.corpora.download import fetch_folder
 from etre_core.data.corpora.timebank import marked_up
-from etre_core.data.documents import Document
+from etre_core.data.splits import Splits, empty_splits
 
 FOLDER = "xszhong/syntime/1aef302b7d0682f2cd5f834b79ce267edfeb3cfa/syntime/resources/wikiwars/trainingset/tml"
 SPLIT_OF = ("train", "dev", "train", "test")  # by an article's place in each four; the corpus has none
 
 
-def read_wikiwars() -> dict[str, list[Document]]:
+def read_wikiwars() -> Splits:
     """Its train, dev and test documents. Their `date` is the day of the download, long after what they tell."""
-    splits: dict[str, list[Document]] = {"train": [], "dev": [], "test": []}
+    splits = empty_splits()
     for number, path in enumerate(fetch_folder(FOLDER)):
         splits[SPLIT_OF[number % len(SPLIT_OF)]].append(marked_up(path))
     return splits

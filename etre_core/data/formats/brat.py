@@ -6,22 +6,19 @@ from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
-from etre_core.data.documents import Document, Relation, checked
-from etre_core.data.formats.links import merged
+from etre_core.data.documents import Document, Event, Link, build_document
+from etre_core.data.formats.links import OF_TIMEML, merged, our_label
 from etre_core.data.formats.offsets import likely_cause
-from etre_core.data.formats.timeml import OF_TIMEML, fitting
 from etre_core.errors import InputError
 from etre_core.relations import standard
 from etre_core.support.files import read_text
 
-_SPAN = re.compile(r"(T\S+)\s+(\S+) +(\d+ +\d+(?:;\d+ +\d+)*)(?:\s+(.*))?")
-_EVENT = re.compile(r"(E\S+)\s+\S+:(\S+)(.*)")
-_LINK = re.compile(r"R\S+\s+(\S+)\s+(\S+):(\S+)\s+(\S+):(\S+)")
+_SPAN = re.compile(r"T\S+\s+(\S+) +(\d+ +\d+(?:;\d+ +\d+)*)(?:\s+(.*))?")
+_EVENT = re.compile(r"E\S+\s+\S+:(\S+)(.*)")
+_LINK = re.compile(r"R\S+\s+(\S+)\s+\S+:(\S+)\s+(\S+):(\S+)")
 _EQUIVALENCE = re.compile(r"\*\s+(\S+)\s+(.+)")
 _OTHER = re.compile(r"(?:[AMN]\d|#).*|")  # attributes, references, notes and blank lines
 _TIME = re.compile(r"(?!.*event)(?:(?:doc|section)?_?(?:time|date)|temporal_?expr|duration|dct).*", re.IGNORECASE)
-
-Link = tuple[str, str, str]  # its label, its source and its target
 
 
 class _Span(NamedTuple):
@@ -29,6 +26,10 @@ class _Span(NamedTuple):
     kind: str
     parts: list[tuple[int, int]]
     words: str
+
+    def as_event(self, name: str, offset: int = 0) -> Event:
+        """A span in several parts reaches from the first to the last. `offset` is where its document starts."""
+        return Event(id=name, start=min(self.parts)[0] - offset, end=max(self.parts)[1] - offset)
 
     def fits(self, text: str) -> bool:
         return not self.words or " ".join(text[start:end] for start, end in self.parts).split() == self.words.split()
@@ -38,51 +39,50 @@ def read_brat(path: Path, name: str, skipped: Counter[str]) -> Document:
     """Events are the triggers of E lines, and the spans of a type that is named so or has a temporal link."""
     spans, triggers, links = parse_annotations(path, skipped)
     text = _text_of(path, list(spans.values()))
-    links = [(kind, triggers.get(source, source), triggers.get(target, target)) for kind, source, target in links]
+    links = [(triggers.get(source, source), triggers.get(target, target), kind) for source, target, kind in links]
     times = {key for key, span in spans.items() if _TIME.fullmatch(span.kind)}
     # People and places are identical too, so that label alone makes nothing an event.
     temporal = OF_TIMEML.keys() - {"IDENTITY"}
-    linked = {*triggers.values(), *(end for kind, *ends in links if standard(kind) in temporal for end in ends)} - times
-    kinds = {span.kind for key, span in spans.items() if key in linked or "event" in span.kind.lower()}
+    linked = {end for *ends, kind in links if standard(kind) in temporal for end in ends}
+    surely_events = linked.union(triggers.values()) - times
+    kinds = {span.kind for key, span in spans.items() if key in surely_events or "event" in span.kind.lower()}
     relations = []
-    for kind, source, target in links:
+    for source, target, kind in links:
         if not {source, target} <= spans.keys():
             skipped["links to an unknown id"] += 1
         elif {source, target} & times:
             skipped["links to times"] += 1
-        elif label := fitting(kind, skipped):
+        elif label := our_label(kind, skipped):
             if {spans[source].kind, spans[target].kind} <= kinds:
-                relations.append(Relation(source=source, target=target, label=label))
+                relations.append((source, target, label))
             else:
                 skipped["links between spans that are no events"] += 1
     skipped.update(f"spans of the type {span.kind}" for span in spans.values() if span.kind not in kinds)
-    events = [  # one in several parts reaches from the first to the last
-        {"id": key, "start": min(span.parts)[0], "end": max(span.parts)[1]}
-        for key, span in spans.items()
-        if span.kind in kinds
-    ]
-    values = {"id": name, "text": text, "events": events, "relations": merged(relations, skipped)}
-    return checked(Document, values, str(path))
+    events = [span.as_event(key) for key, span in spans.items() if span.kind in kinds]
+    return build_document(name, text, events, merged(relations, skipped), str(path))
 
 
 def parse_annotations(path: Path, skipped: Counter[str]) -> tuple[dict[str, _Span], dict[str, str], list[Link]]:
     """The spans by their id, the span of each E line, and the links."""
-    spans, triggers, links = dict[str, _Span](), dict[str, str](), list[Link]()
+    spans, triggers, links = {}, {}, []
     for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", read_text(path))), start=1):
         place = f"{path}, line {number}"
-        if (key := line.split()[0] if line else "") in spans or key in triggers:
+        key = line.split()[0] if line else ""
+        if key in spans or key in triggers:
             raise InputError(f"{place}: the id {key!r} is used twice")
         if found := _SPAN.fullmatch(line):
-            parts = [(int(start), int(end)) for start, end in map(str.split, found[3].split(";"))]
-            spans[found[1]] = _Span(place, found[2], parts, found[4] or "")
+            kind, offsets, words = found.groups("")
+            parts = [(int(start), int(end)) for start, end in map(str.split, offsets.split(";"))]
+            spans[key] = _Span(place, kind, parts, words)
         elif found := _EVENT.fullmatch(line):
-            triggers[found[1]] = found[2]
-            skipped.update(f"event arguments {argument.partition(':')[0]}" for argument in found[3].split())
+            triggers[key], arguments = found.groups()
+            skipped.update(f"event arguments {argument.partition(':')[0]}" for argument in arguments.split())
         elif found := _LINK.fullmatch(line):
-            backwards = found[4].lower() in ("arg1", "source", "from")
-            links.append((found[1], found[5], found[3]) if backwards else (found[1], found[3], found[5]))
+            kind, first, role, second = found.groups()
+            links.append((second, first, kind) if role.lower() in ("arg1", "source", "from") else (first, second, kind))
         elif found := _EQUIVALENCE.fullmatch(line):
-            links += [(found[1], *ends) for ends in combinations(found[2].split(), 2)]
+            kind, members = found.groups()
+            links += [(*ends, kind) for ends in combinations(members.split(), 2)]
         elif not _OTHER.fullmatch(line):
             raise InputError(f"{place}: {line!r:.60} is no span, event or relation of brat's")
     return spans, triggers, links

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from etre_core.data.corpora.catalog import CORPORA, read_source
-from etre_core.data.documents import Document, as_lines
+from etre_core.data.documents import Document, as_lines, pairs_of
 from etre_core.data.formats.readers import SUFFIXES
 from etre_core.data.splits import SPLITS
 from etre_core.support.files import with_home, write_text
@@ -22,12 +22,17 @@ from etre_core.support.progress import say
 
 def export(source: str, out: Path, matres_split: str) -> None:
     """An earlier export in `out` is replaced whole, so that none of its splits is read with the new ones."""
-    out, path = with_home(out), None if source in CORPORA else with_home(source)
+    out = with_home(out)
+    path = None if source in CORPORA else with_home(source)
     parts = {out / f"{name}.jsonl": documents for name, documents in read_source(source, matres_split).items()}
     texts = {target: as_lines(documents) for target, documents in parts.items()}
     inputs = source_files(path, SUFFIXES) if path else []
     changed = [target for target, text in texts.items() if not has_content(target, text.encode())]
-    stale = [file for file in _earlier_files(out) if file not in parts]
+    # Any earlier split would be read with the new export, or in its place. Someone else's unsplit file would not.
+    earlier = [out / f"{split}.jsonl" for split in SPLITS]
+    if _is_export(unsplit := out / "documents.jsonl"):
+        earlier.append(unsplit)
+    stale = [file for file in earlier if file.exists() and file not in parts]
     check_replaceable([*changed, *stale], is_own=_is_export, inputs=inputs)
 
     for target, documents in parts.items():
@@ -45,14 +50,8 @@ def _is_export(path: Path) -> bool:
     return is_in_ledger(path, "export")
 
 
-def _earlier_files(out: Path) -> list[Path]:
-    """Any split would be read with the new export, or in its place. Someone else's unsplit file would not."""
-    splits, unsplit = [out / f"{split}.jsonl" for split in SPLITS], out / "documents.jsonl"
-    return [file for file in splits if file.exists()] + ([unsplit] if _is_export(unsplit) else [])
-
-
 def _say_counts(target: Path, documents: Sequence[Document]) -> None:
-    counts = Counter(link.label or "no label" for document in documents for link in document.relations)
+    counts = Counter(pair.label or "no label" for pair in pairs_of(documents))
     events = sum(len(document.events) for document in documents)
     say(f"{target}: {len(documents)} documents, {counts.total()} pairs, {events} events")
     if counts:

@@ -2,22 +2,20 @@
 
 import re
 from collections import Counter
-from itertools import product
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
-from etre_core.data.documents import Document, Relation, checked
-from etre_core.data.formats.links import merged
-from etre_core.data.formats.timeml import fitting
+from etre_core.data.documents import Document, build_document, checked
+from etre_core.data.formats.links import merged, our_label
 from etre_core.errors import InputError
 
 _QUOTES = ("``", "''")  # as tokenisers write "
 
+Spans = list[tuple[int, int]]  # where each token of a sentence starts and ends
 
-class _Node(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
+class _Node(BaseModel, coerce_numbers_to_str=True):
     id: str
 
 
@@ -41,7 +39,7 @@ class _Line(_Node):
 
 
 def is_maven(values: dict[str, Any]) -> bool:
-    return "text" not in values and "tokens" in values and bool({"events", "event_mentions"} & values.keys())
+    return "text" not in values and "tokens" in values and ("events" in values or "event_mentions" in values)
 
 
 def read_maven(values: dict[str, Any], place: str, skipped: Counter[str]) -> Document:
@@ -52,9 +50,10 @@ def read_maven(values: dict[str, Any], place: str, skipped: Counter[str]) -> Doc
     for mention in (*line.event_mentions, *(mention for chain in line.events for mention in chain.mention)):
         first, last = mention.offset
         where = f"{place}, mention {mention.id!r}: tokens {first} to {last} of sentence {mention.sent_id}"
-        if not (0 <= mention.sent_id < len(spans) and 0 <= first < last <= len(spans[mention.sent_id])):
+        tokens = spans.get(mention.sent_id, [])
+        if not 0 <= first < last <= len(tokens):
             raise InputError(f"{where} do not exist; both count from 0, and the end is excluded")
-        start, end = spans[mention.sent_id][first][0], spans[mention.sent_id][last - 1][1]
+        start, end = tokens[first][0], tokens[last - 1][1]
         if mention.trigger_word and _letters(mention.trigger_word) != _letters(text[start:end]):
             raise InputError(f"{where} are {text[start:end]!r:.60}, not {mention.trigger_word!r:.60}")
         events.append({"id": mention.id, "start": start, "end": end})
@@ -66,29 +65,28 @@ def read_maven(values: dict[str, Any], place: str, skipped: Counter[str]) -> Doc
                 skipped["links to times"] += 1
             elif source not in chains or target not in chains:
                 skipped["links to an unknown id"] += 1
-            elif label := fitting(kind, skipped):
-                links += [Relation(source=a, target=b, label=label) for a, b in product(chains[source], chains[target])]
-    return checked(
-        Document, {"id": line.id, "text": text, "events": events, "relations": merged(links, skipped)}, place
-    )
+            elif label := our_label(kind, skipped):
+                links += [(a, b, label) for a in chains[source] for b in chains[target]]
+    return build_document(line.id, text, events, merged(links, skipped), place)
 
 
-def _text(line: _Line, skipped: Counter[str]) -> tuple[str, list[list[tuple[int, int]]]]:
+def _text(line: _Line, skipped: Counter[str]) -> tuple[str, dict[int, Spans]]:
     """The sentences, with a blank line between them so that they stay apart, and the place of each token."""
-    text, spans = "", []
+    text, spans = "", {}
     for number, tokens in enumerate(line.tokens):
         sentence = "".join(line.sentences[number : number + 1])
         if (places := _places(tokens, sentence)) is None:
             if sentence:
                 skipped["sentences that differ from their tokens, which are read in their place"] += 1
-            places = _places(tokens, sentence := " ".join(tokens)) or []
+            sentence = " ".join(tokens)
+            places = _places(tokens, sentence) or []
         text += "\n\n" if number else ""
-        spans.append([(len(text) + start, len(text) + end) for start, end in places])
+        spans[number] = [(len(text) + start, len(text) + end) for start, end in places]
         text += sentence
     return text, spans
 
 
-def _places(tokens: list[str], sentence: str) -> list[tuple[int, int]] | None:
+def _places(tokens: list[str], sentence: str) -> Spans | None:
     """None unless the sentence is these tokens and white space."""
     places, end = [], 0
     for token in map(str.strip, tokens):
@@ -96,7 +94,8 @@ def _places(tokens: list[str], sentence: str) -> list[tuple[int, int]] | None:
         token = '"' if token in _QUOTES and sentence.startswith('"', start) else token
         if not sentence.startswith(token, start):
             return None
-        places.append((start, end := start + len(token)))
+        end = start + len(token)
+        places.append((start, end))
     return places
 
 

@@ -1,45 +1,40 @@
 """Notice events whose offsets miss their words, and guess why."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from etre_core.data.documents import Event, Found
 from etre_core.errors import InputError
 from etre_core.support.progress import say
 
 
-def _in_units(encoding: str, size: int) -> Callable[[str, int], int]:
-    return lambda text, offset: len(text.encode(encoding)[: size * offset].decode(encoding, "ignore"))
-
-
-def _with_crlf(text: str, offset: int) -> int:
-    return offset + re.sub("\r\n", "\0", text)[:offset].count("\0")
-
-
-def _without_crlf(text: str, offset: int) -> int:
-    return offset - text.replace("\n", "\0\n")[:offset].count("\0")
-
-
-_SHIFTS = {
-    "the end seems to be included, and it must be excluded": (0, 1),
-    "the offsets seem to count from 1, and they must count from 0": (-1, -1),
-    "the offsets seem to count from 1 with the end included, and they must count from 0 without it": (-1, 0),
-}
-_RECOUNTS = {
-    "the offsets seem to count bytes, and they must count characters": _in_units("utf-8", 1),
-    "the offsets seem to count UTF-16 units, and they must count characters": _in_units("utf-16-le", 2),
-    "the offsets seem to count a CRLF line end as one character, and it is two": _with_crlf,
-    "the offsets seem to count CRLF line ends, which the text no longer has": _without_crlf,
-}
-
-
-def likely_cause(text: str, start: int, end: int, words: str | None = None) -> str | None:
+def likely_cause(text: str, start: int, end: int, words: str) -> str | None:
     """The miscount whose undoing gives these words, or whole words if they are unknown."""
-    spans = {cause: (start + left, end + right) for cause, (left, right) in _SHIFTS.items()}
-    spans |= {cause: (recount(text, start), recount(text, end)) for cause, recount in _RECOUNTS.items()}
-    for cause, (left, right) in spans.items():
+    span = start, end
+    corrected = {
+        "the end seems to be included, and it must be excluded": [start, end + 1],
+        "the offsets seem to count from 1, and they must count from 0": [start - 1, end - 1],
+        "the offsets seem to count from 1 with the end included, and they must count from 0 without it": [
+            start - 1,
+            end,
+        ],
+        "the offsets seem to count bytes, and they must count characters": [
+            len(text.encode()[:offset].decode(errors="ignore")) for offset in span
+        ],
+        "the offsets seem to count UTF-16 units, and they must count characters": [
+            len(text.encode("utf-16-le")[: 2 * offset].decode("utf-16-le", "ignore")) for offset in span
+        ],
+        "the offsets seem to count a CRLF line end as one character, and it is two": [
+            offset + text.replace("\r\n", "\0")[:offset].count("\0") for offset in span
+        ],
+        "the offsets seem to count CRLF line ends, which the text no longer has": [
+            offset - text.replace("\n", "\0\n")[:offset].count("\0") for offset in span
+        ],
+    }
+    for cause, (left, right) in corrected.items():
         found = text[left:right] if left >= 0 and right <= len(text) else ""
-        if found == words if words else found[:1].isalnum() and found[-1].isalnum() and not _cuts(text, left, right):
+        is_whole = found[:1].isalnum() and found[-1].isalnum() and not _cuts(text, left, right)
+        if (words and found == words) or (not words and is_whole):
             return cause
     return None
 
@@ -50,16 +45,17 @@ def check_offsets(found: Iterable[Found], *, refuse: bool) -> None:
     A part of a word may be meant. So with `refuse` it is an error only if a miscount explains it, and either
     the event has its words or most events are affected.
     """
-    events = [(one.place, one.document.text, event) for one in found for event in one.document.events]
+    events = [(place, document.text, event) for place, document, _ in found for event in document.events]
     suspects = [(place, text, event) for place, text, event in events if _is_suspect(text, event)]
     if not suspects:
         return
-    causes = [(*one, likely_cause(one[1], one[2].start, one[2].end, _words(one[2]))) for one in suspects[:20]]
-    place, text, event, cause = next((one for one in causes if one[3]), causes[0])
-    words, whole = _words(event), re.finditer(r"\w+", text)
-    around = " ".join(word.group() for word in whole if word.start() < event.end and event.start < word.end())
+    causes = [likely_cause(text, event.start, event.end, _words(event)) for _, text, event in suspects[:20]]
+    cause = next(filter(None, causes), None)
+    place, text, event = suspects[causes.index(cause)]  # the first that a miscount explains, or else the very first
+    start, end, words = event.start, event.end, _words(event)
+    around = " ".join(word[0] for word in re.finditer(r"\w+", text) if word.start() < end and start < word.end())
     message = (
-        f"{place}, event {event.id!r}: {event.start} to {event.end} covers {text[event.start : event.end]!r:.60}, "
+        f"{place}, event {event.id!r}: {start} to {end} covers {text[start:end]!r:.60}, "
         + (f"not {words!r:.60}" if words else f"a part of {around!r:.60}")
         + (f"; {cause}" if cause else "")
         + f" ({len(suspects)} of {len(events)} events miss their words)"
@@ -69,9 +65,9 @@ def check_offsets(found: Iterable[Found], *, refuse: bool) -> None:
     say(message)
 
 
-def _words(event: Event) -> str | None:
-    words = (event.model_extra or {}).get("text")
-    return words if isinstance(words, str) else None
+def _words(event: Event) -> str:
+    words = getattr(event, "text", "")
+    return words if isinstance(words, str) else ""
 
 
 def _is_suspect(text: str, event: Event) -> bool:

@@ -2,22 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
-from etre_core.data.documents import Document, Found, sound
-from etre_core.data.formats.labels import check_slips
-from etre_core.data.formats.links import report
+from etre_core.data.documents import Found, pairs_of
+from etre_core.data.formats.links import check_slips, report
 from etre_core.data.formats.offsets import check_offsets
 from etre_core.data.formats.readers import SUFFIXES, files_to_read, read_file, report_unread, without_brat_texts
-from etre_core.data.splits import SPLIT_NAMES, SPLITS, Parts
+from etre_core.data.splits import SPLIT_NAMES, SPLITS, Splits
 from etre_core.errors import InputError, OtherFormat
 from etre_core.relations import INTERVAL_LABELS, INVERSE
 from etre_core.support.files import files_in
 from etre_core.support.progress import say
 
 
-def read_parts(path: Path, *, refuse_offsets: bool = True) -> Parts:
+def read_parts(path: Path, *, refuse_offsets: bool = True) -> Splits:
     """The documents by split, or all under `documents` if neither the path nor a column gives splits."""
     files, skipped = _files_by_split(path), Counter[str]()
     found = _read_all(path, files, skipped)
@@ -25,10 +23,11 @@ def read_parts(path: Path, *, refuse_offsets: bool = True) -> Parts:
         raise InputError(f"{path}: it holds no document")
     doubts = check_slips(found)
     check_offsets(found, refuse=refuse_offsets)
-    parts = _parts(path, found, given=any(files.values()))
+    parts = _by_split(path, found, by_file=any(files.values()))
     report(path, skipped)
-    for line in (*doubts, *_doubts_of_splits(parts, path)):
-        say(line)
+    for doubt in doubts:
+        say(doubt)
+    _report_doubtful_splits(parts, path)
     return parts
 
 
@@ -57,59 +56,67 @@ def _split_in(file: Path) -> str | None:
 
 def _read_all(path: Path, files: dict[Path, str | None], skipped: Counter[str]) -> list[Found]:
     """Documents that are named by files of one name are told apart by their folders, unless they are copies."""
-    stems, found, places = Counter(file.stem for file in files), list[Found](), dict[object, str]()
-    others, read = dict[Path, OtherFormat](), set[str]()
+    stems, found, suffixes_read = Counter(file.stem for file in files), [], set()
+    places: dict[object, str] = {}
+    others: dict[Path, OtherFormat] = {}
     for file, split in files.items():
         name = file.stem if stems[file.stem] == 1 else file.relative_to(path).with_suffix("").as_posix()
         for item in read_file(file, name, skipped, labelled=True):
             if isinstance(item, OtherFormat) and split is None:
                 others.setdefault(file, item)
                 continue
-            [(place, document, own_split)] = sound([item])
+            if isinstance(item, InputError):
+                raise item
+            place, document, own_split = item
             plain = document.id.replace(name, file.stem, 1)
             for key in (document.id, (plain, document.text)):
                 if key in places:
                     raise InputError(f"{place}: the document id {plain!r} is used twice, also in {places[key]}")
                 places[key] = place
             found.append(Found(place, document, own_split or split))
-            read.add(file.suffix.lower())
+            suffixes_read.add(file.suffix.lower())
     for file, error in others.items():  # such as metadata.csv among TimeML; among other CSV files it is a mistake
-        if not found or file.suffix.lower() in read:
+        if not found or file.suffix.lower() in suffixes_read:
             raise error
         say(f"{error.place}: skipped: {error.cause}")
     return found
 
 
-def _parts(path: Path, found: Sequence[Found], *, given: bool) -> Parts:
+def _by_split(path: Path, found: list[Found], *, by_file: bool) -> Splits:
+    """`by_file` tells that the names of files give the splits. Otherwise a column does, if it names several."""
     splits = {one.split for one in found}
-    if not given and len(splits) == 1:
+    if not by_file and len(splits) == 1:
         return {"documents": [one.document for one in found]}
+    parts: Splits = {split: [] for split in SPLITS if split in splits}
     first: dict[str, Found] = {}
     for one in found:
-        if one.split is None:
-            raise InputError(f"{one.place}: it names no split, and the corpus's other files do")
-        if (other := first.setdefault(one.document.whole, one)).split != one.split:
+        place, document, split = one
+        if split is None:
+            raise InputError(f"{place}: it names no split, and the corpus's other files do")
+        other = first.setdefault(document.whole, one)
+        if other.split != split:
             raise InputError(
-                f"{one.place}: the document {one.document.whole!r} is in {one.split} here, and in {other.split} at "
+                f"{place}: the document {document.whole!r} is in {split} here, and in {other.split} at "
                 f"{other.place}; a document must lie in one split"
             )
-    parts = {split: [one.document for one in found if one.split == split] for split in SPLITS if split in splits}
-    if not given and splits == {"train", "dev"}:
+        parts[split].append(document)
+    if not by_file and splits == {"train", "dev"}:
         say(f"{path}: no row's split is test, so the rows of dev serve as test")
-        return {"train": parts["train"], "test": parts["dev"]}
+        parts["test"] = parts.pop("dev")
     return parts
 
 
-def _doubts_of_splits(parts: Parts, path: Path) -> list[str]:
-    if any("split" in (document.model_extra or {}) for document in parts.get("documents", ())):
-        return [f"{path}: the key 'split' is not read in JSON Lines; files named train, dev and test give the splits"]
+def _report_doubtful_splits(parts: Splits, path: Path) -> None:
+    if any(hasattr(document, "split") for document in parts.get("documents", ())):
+        say(f"{path}: the key 'split' is not read in JSON Lines; files named train, dev and test give the splits")
     trained = {document.text_hash for document in parts.get("train", ())}
-    copies = {split: sum(d.text_hash in trained for d in parts.get(split, ())) for split in ("dev", "test")}
-    return [f"{path}: {split} documents with the text of one in train: {n}" for split, n in copies.items() if n]
+    for split in ("dev", "test"):
+        if copies := sum(document.text_hash in trained for document in parts.get(split, ())):
+            say(f"{path}: {split} documents with the text of one in train: {copies}")
 
 
-def labels_of(documents: Sequence[Document]) -> tuple[str, ...]:
+def labels_of(parts: Splits) -> tuple[str, ...]:
     """Those that occur, with their inverses: ours first, in their usual order."""
-    found = {str(link.label) for document in documents for link in document.relations}
+    found = {str(pair.label) for documents in parts.values() for pair in pairs_of(documents)}
     ours = [label for label in INTERVAL_LABELS if {label, INVERSE[label]} & found]
     return (*ours, *sorted(found - set(ours)))

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from etre_core.data.documents import Document, Found, checked, sound
 from etre_core.data.formats.brat import read_brat
-from etre_core.data.formats.labels import check_slips
+from etre_core.data.formats.links import check_slips
 from etre_core.data.formats.maven import is_maven, read_maven
 from etre_core.data.formats.spreadsheet import read_spreadsheet
 from etre_core.data.formats.timeml import read_linked

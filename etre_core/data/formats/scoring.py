@@ -1,7 +1,7 @@
 """Score predictions against gold documents."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,8 @@ from tabulate import tabulate
 
 from etre_core.data.corpora.catalog import CORPORA, documents_to_score
 from etre_core.data.documents import Document
-from etre_core.data.formats.answers import Item, Key, Stray, read_answers
-from etre_core.data.formats.labels import hint
+from etre_core.data.formats.answers import Answers, Key, reverse
+from etre_core.data.formats.links import hint
 from etre_core.errors import InputError
 from etre_core.metrics import confusion_matrix, label_scores, score
 from etre_core.relations import INTERVAL_LABELS, INVERSE, VAGUE
@@ -30,9 +30,8 @@ def score_files(
 ) -> dict[str, Any]:
     """Every gold pair needs a readable answer, unless `lenient` counts it as wrong. Further answers are ignored."""
     name = f"./{gold}" if str(gold) in CORPORA and Path(gold).is_file() else str(gold)
-    truth, guesses, remarks = answers_to(
-        documents_to_score(name, split, matres_split), name, predicted, lenient=lenient
-    )
+    documents = documents_to_score(name, split, matres_split)
+    truth, guesses, remarks = answers_to(documents, name, predicted, lenient=lenient)
     return scores_of(list(truth.values()), guesses, rule or rule_of(name)) | remarks
 
 
@@ -41,32 +40,51 @@ def answers_to(
 ) -> tuple[dict[Key, str], list[str], dict[str, Any]]:
     """The gold labels, a file's answer to each, and what was amiss in it. `flag` is how a user asks for `lenient`."""
     truth = gold_labels(documents, name)
-    answers, strays, faults = _gather(read_answers(predicted, documents))
+    answers = Answers(predicted, documents)
+    faults = answers.faults
     known = {*INTERVAL_LABELS, *truth.values()}
-    guesses, lacking, unreadable = [], list[Key](), 0
+    # With labels of the user's own, one that the gold pairs lack may still be of their set, and is simply wrong.
+    any_label_goes = len(known) > len(INTERVAL_LABELS) and not lenient
+    guesses, missing, unreadable, conflicts = dict.fromkeys(truth, NO_ANSWER), [], 0, 0
     for key in truth:
-        given = answers.get(key) or _turned(key, answers, known)
-        if not given:
-            lacking.append(key)
-        elif fault := _fault(given, known, own_labels=len(known) > len(INTERVAL_LABELS) and not lenient):
-            unreadable, given = unreadable + 1, {}
-            faults.append(f"{fault} for {_named(key)}")
-        guesses.append(next(iter(given), NO_ANSWER))
+        # An answer the other way round counts with its inverse label. A label of the user's own has none.
+        inverted = {
+            INVERSE.get(label, label): place
+            for label, place in answers.labels[reverse(key)].items()
+            if label in INVERSE or label not in known
+        }
+        given = answers.labels[key] or inverted
+        conflicts += not inverted.keys() <= given.keys()
+        labels, places = list(given), list(given.values())
+        if not labels:
+            missing.append(key)
+        elif len(labels) > 1:
+            unreadable += 1
+            faults.append(f"{places[1]}: both {labels[0]!r:.60} and {labels[1]!r:.60} are given for {_named(key)}")
+        elif labels[0] in known or any_label_goes:
+            guesses[key] = labels[0]
+        else:
+            unreadable += 1
+            faults.append(f"{places[0]}: the unknown label {labels[0]!r:.60}{hint(labels[0])} for {_named(key)}")
+
+    clue = f" {answers.strays[0]}, which the gold labels lack." if answers.strays else ""
     if faults and not lenient:
         raise InputError(f"{faults[0]}; {flag} counts what cannot be read as wrong")
-    clue = "".join(f" {stray.place} is about {stray.about}, which the gold labels lack." for stray in strays[:1])
-    if lacking and not lenient:
+    if missing and not lenient:
         raise InputError(
-            f"{predicted}: no prediction for {_named(lacking[0])} ({len(lacking)} of {len(truth)} gold pairs have "
+            f"{predicted}: no prediction for {_named(missing[0])} ({len(missing)} of {len(truth)} gold pairs have "
             f"none); {flag} counts them as wrong.{clue}"
         )
-    notes = [f"No answer for {len(lacking)} of {len(truth)} gold pairs, which count as wrong.{clue}"] * bool(lacking)
-    notes += [f"Unreadable answers: {len(faults)}, whose pairs count as wrong. The first: {f}" for f in faults[:1]]
-    if both := sum(key in answers and not _turned(key, answers, known).keys() <= answers[key].keys() for key in truth):
-        notes.append(f"Pairs with another answer the other way round: {both}. The one in the gold order counts.")
-    if others := sorted(set(guesses) - known - {NO_ANSWER}):
+    notes = []
+    if missing:
+        notes.append(f"No answer for {len(missing)} of {len(truth)} gold pairs, which count as wrong.{clue}")
+    if faults:
+        notes.append(f"Unreadable answers: {len(faults)}, whose pairs count as wrong. The first: {faults[0]}")
+    if conflicts:
+        notes.append(f"Pairs with another answer the other way round: {conflicts}. The one in the gold order counts.")
+    if others := sorted(set(guesses.values()) - known - {NO_ANSWER}):
         notes.append(f"Labels that no gold pair has, and that count as wrong: {', '.join(others):.200}.")
-    return truth, guesses, {"missing": len(lacking), "unreadable": unreadable, "notes": notes}
+    return truth, list(guesses.values()), {"missing": len(missing), "unreadable": unreadable, "notes": notes}
 
 
 def rule_of(name: str) -> str:
@@ -100,33 +118,6 @@ def as_text(scores: dict[str, Any]) -> str:
     rows = [(label, *values.values()) for label, values in scores["labels"].items()]
     table = tabulate(rows, ["label", "precision", "recall", "F1", "gold pairs"], floatfmt=".2f")
     return "\n".join([line, *scores["notes"], "", table])
-
-
-def _gather(items: Iterable[Item]) -> tuple[dict[Key, dict[str, str]], list[Stray], list[str]]:
-    """Each pair's labels, with the place of each; the strays; and the faults of what could not be read."""
-    answers, strays, faults = dict[Key, dict[str, str]](), [], []
-    for item in items:
-        if isinstance(item, InputError):
-            faults.append(str(item))
-        elif isinstance(item, Stray):
-            strays.append(item)
-        elif item.label:
-            answers.setdefault(item.key, {})[item.label] = item.place
-    return answers, strays, faults
-
-
-def _turned(key: Key, answers: dict[Key, dict[str, str]], known: set[str]) -> dict[str, str]:
-    """The inverse of the answers for the pair the other way round. A label of the user's own has none."""
-    given = answers.get((key[0], key[2], key[1]), {})
-    return {INVERSE.get(label, label): at for label, at in given.items() if label in INVERSE or label not in known}
-
-
-def _fault(given: dict[str, str], known: set[str], *, own_labels: bool) -> str | None:
-    """With labels of the user's own, one that the gold pairs lack may still be of their set, and is simply wrong."""
-    (label, place), *others = given.items()
-    if others:
-        return f"{others[0][1]}: both {label!r:.60} and {others[0][0]!r:.60} are given"
-    return None if label in known or own_labels else f"{place}: the unknown label {label!r:.60}{hint(label)}"
 
 
 def _named(key: Key) -> str:

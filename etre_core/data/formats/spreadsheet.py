@@ -3,12 +3,11 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from etre_core.data.documents import Document, Event, Found, Relation, sound
+from etre_core.data.documents import Event, Found, build_document, sound
 from etre_core.data.formats.links import merged
 from etre_core.data.formats.offsets import likely_cause
 from etre_core.data.splits import SPLIT_NAMES
@@ -24,21 +23,14 @@ DOCUMENT_NAMES = ("doc", "docid", "doc_id", "document_id")
 Row = dict[str, str]  # the cells by column; all but the text without white space around them
 
 
-@dataclass
-class _Draft:
-    line: int
-    events: dict[str, Event] = field(default_factory=dict)
-    links: list[Relation] = field(default_factory=list)
-
-
 def rows_of(path: Path, required: Sequence[str]) -> Iterator[tuple[int, Row] | InputError]:
     """Each row with the number of its line. Commas, semicolons or tabs part the cells."""
     lines = io.StringIO(read_text(path), newline="").readlines()
-    cells_of = ({cell.strip("\"' \r\n") for cell in re.split("[,;\t]", line.lower())} for line in lines)
-    above = next((number for number, cells in enumerate(cells_of) if set(required) <= cells), 0)
-    delimiter = max("\t,;" if path.suffix.lower() == ".tsv" else ",;\t", key="".join(lines[above : above + 1]).count)
     # A title above the header is blanked and not cut, so that the lines keep their numbers.
-    rows = _cells(path, [""] * above + lines[above:], delimiter)
+    above = next((number for number, line in enumerate(lines) if _is_header(line, required)), 0)
+    lines[:above] = [""] * above
+    delimiter = max("\t,;" if path.suffix.lower() == ".tsv" else ",;\t", key="".join(lines[: above + 1]).count)
+    rows = _cells(path, lines, delimiter)
     line, names = next(sound(rows), (1, []))
     header = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in names]
     if "document" not in header:
@@ -51,12 +43,18 @@ def rows_of(path: Path, required: Sequence[str]) -> Iterator[tuple[int, Row] | I
     for item in rows:
         if isinstance(item, InputError):
             yield item
-        elif any(cell.strip() for cell in item[1][len(header) :]):
+            continue
+        line, cells = item
+        if "".join(cells[len(header) :]).strip():
             cause = f"more cells than the header has; put text that holds {delimiter!r} in quotes"
-            yield InputError(f"{path}, line {item[0]}: {cause}")
+            yield InputError(f"{path}, line {line}: {cause}")
         else:
-            row = dict.fromkeys(header, "") | dict(zip(header, item[1], strict=False))
-            yield item[0], {name: cell if name == "text" else cell.strip() for name, cell in row.items()}
+            row = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
+            yield line, {name: cell if name == "text" else cell.strip() for name, cell in row.items()}
+
+
+def _is_header(line: str, required: Sequence[str]) -> bool:
+    return set(required) <= {cell.strip("\"' \r\n") for cell in re.split("[,;\t]", line.lower())}
 
 
 def _cells(path: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]] | InputError]:
@@ -73,55 +71,67 @@ def _cells(path: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, 
 
 def read_spreadsheet(path: Path, name: str, skipped: Counter[str], *, labelled: bool) -> Iterator[Found | InputError]:
     """Rows with the same text make one document. Unless `labelled`, a row needs only its text, and `date` is read."""
-    drafts: dict[tuple[str, str, str | None, str], _Draft] = {}
     required = REQUIRED if labelled else ("text",)
     items = list(rows_of(path, required))
-    rows = [item[1] for item in items if not isinstance(item, InputError)]
-    has_splits = labelled and any(row.get("split", "").lower() in SPLIT_NAMES for row in rows)
-    if labelled and not has_splits and any(row.get("split") for row in rows):
-        say(f"{path}: the column split is not read, since it names none of train, dev and test")
-    if labelled and 0 < (unnamed := sum(not row.get("document") for row in rows)) < len(rows):
-        say(f"{path}: rows with an empty document, whose passages may each fall into any split: {unnamed}")
+    has_splits = False
+    if labelled:
+        rows = [item[1] for item in items if not isinstance(item, InputError)]
+        has_splits = any(row.get("split", "").lower() in SPLIT_NAMES for row in rows)
+        if not has_splits and any(row.get("split") for row in rows):
+            say(f"{path}: the column split is not read, since it names none of train, dev and test")
+        unnamed = sum(not row.get("document") for row in rows)
+        if 0 < unnamed < len(rows):
+            say(f"{path}: rows with an empty document, whose passages may each fall into any split: {unnamed}")
+
+    lines: dict[tuple[str, str, str | None, str], int] = {}  # each document's first, by its name, text, split and date
+    events, links = defaultdict(list), defaultdict(list)  # by that first line
     for item in items:
         if isinstance(item, InputError):
             yield item
             continue
         line, row = item
         try:
-            has_pair = bool(row.get("target") or (row.get("source") and "target" in row))
-            if empty := [key for key in (REQUIRED[:3] if has_pair else ()) + required if not row.get(key, "").strip()]:
-                raise InputError(f"the {empty[0]} is empty")
-            ends = [event_in(row["text"], row, side) for side in ("source", "target") if has_pair]
-            if ends and ends[0] == ends[1]:
-                raise InputError("the source and the target are the same words")
-            # An `id` beside a pair is the pair's.
-            given = row.get("document", "" if "target" in row else row.get("id", ""))
-            key = given, row["text"], _split(row) if has_splits else None, "" if labelled else row.get("date", "")
+            pair = _pair_in(row, required)
+            split = _split(row["split"]) if has_splits else None
         except InputError as error:
             yield InputError(f"{path}, line {line}: {error}")
             continue
-        draft = drafts.setdefault(key, _Draft(line))
-        draft.events |= {event.id: event for event in ends}
-        if ends:
-            draft.links.append(Relation(source=ends[0].id, target=ends[1].id, label=standard(row.get("label", ""))))
+        given = row.get("document", "" if "target" in row else row.get("id", ""))  # an `id` beside a pair is the pair's
+        first = lines.setdefault((given, row["text"], split, "" if labelled else row.get("date", "")), line)
+        if pair:
+            events[first].extend(pair)
+            links[first].append((pair[0].id, pair[1].id, standard(row.get("label", ""))))
 
-    passages, named = Counter(given for given, *_ in drafts), set[str]()
-    for (given, text, split, date), draft in drafts.items():
-        own = given if given and given not in named else f"{given or name}-{draft.line}"
+    passages, named = Counter(given for given, *_ in lines), set()
+    for (given, text, split, date), line in lines.items():
+        own = given if given and given not in named else f"{given or name}-{line}"
         while own != given and own in passages:  # the name of another row's document
             own += "+"
         named.add(given)
-        whole = {"passage_of": given} if given and passages[given] > 1 else {}
-        dated = {"date": date} if date else {}
-        links = merged(draft.links, skipped)
-        document = Document(id=own, text=text, events=tuple(draft.events.values()), relations=links, **whole, **dated)
-        yield Found(f"{path}, line {draft.line}", document, split)
+        keys = {"passage_of": given} if given and passages[given] > 1 else {}
+        if date:
+            keys["date"] = date
+        document = build_document(own, text, dict.fromkeys(events[line]).keys(), merged(links[line], skipped), **keys)
+        yield Found(f"{path}, line {line}", document, split)
 
 
-def _split(row: Row) -> str | None:
-    if row["split"].lower() not in SPLIT_NAMES:
-        raise InputError(f"the split is {row['split']!r}, and should be train, dev or test")
-    return SPLIT_NAMES[row["split"].lower()]
+def _pair_in(row: Row, required: Sequence[str]) -> list[Event]:
+    """The row's source and target, or nothing if it has only a text."""
+    has_pair = row.get("target") or (row.get("source") and "target" in row)
+    sides = ("source", "target") if has_pair else ()
+    for column in ("text", *sides, *required):
+        if not row.get(column, "").strip():
+            raise InputError(f"the {column} is empty")
+    pair = [_event_in(row, side) for side in sides]
+    if pair and pair[0] == pair[1]:
+        raise InputError("the source and the target are the same words")
+    return pair
+
+
+def _split(given: str) -> str:
+    if split := SPLIT_NAMES.get(given.lower()):
+        return split
+    raise InputError(f"the split is {given!r}, and should be train, dev or test")
 
 
 def offset_in(row: Row, side: str) -> int | None:
@@ -133,8 +143,8 @@ def offset_in(row: Row, side: str) -> int | None:
     return int(whole[1])
 
 
-def event_in(text: str, row: Row, side: str) -> Event:
-    words, given = row[side], offset_in(row, side)
+def _event_in(row: Row, side: str) -> Event:
+    text, words, given = row["text"], row[side], offset_in(row, side)
     starts = [found.start() for found in re.finditer(rf"(?<!\w){re.escape(words)}(?!\w)", text)]
     if not starts:
         raise InputError(f"the {side} {words!r} is not in the text, as whole words")

@@ -40,9 +40,9 @@ def sentence_starts(text: str, event_starts: Sequence[int] = ()) -> list[int]:
     """The offset at which each sentence starts. The first is always 0. `event_starts` are in order."""
     if digest(text) in _built_in_texts():
         return _news_starts(text)
-    sentences = pairwise([*_starts(text), len(text)])
-    pieces = pairwise([*(cut for start, end in sentences for cut in _cut_by_length(text, start, end)), len(text)])
-    return [cut for start, end in pieces for cut in _cut_by_events(event_starts, start, end)]
+    starts = _starts(text)
+    starts = [cut for start, end in pairwise([*starts, len(text)]) for cut in _cut_by_length(text, start, end)]
+    return [cut for start, end in pairwise([*starts, len(text)]) for cut in _cut_by_events(event_starts, start, end)]
 
 
 @cache
@@ -52,6 +52,7 @@ def _built_in_texts() -> frozenset[str]:
 
 
 def _news_starts(text: str) -> list[int]:
+    """The simple rule for the built-in texts: a stop, and then a capital."""
     words = pairwise(re.finditer(r"\S+", text))
     return [0, *(after.start() for word, after in words if _stops(word.group()) and _capital(after.group()))]
 
@@ -115,5 +116,6 @@ def _cut_by_length(text: str, start: int, end: int) -> Iterator[int]:
 
 
 def _cut_by_events(event_starts: Sequence[int], start: int, end: int) -> list[int]:
+    """Cut a sentence with over MAX_EVENTS events into pieces with half as many."""
     inside = event_starts[bisect_left(event_starts, start) : bisect_left(event_starts, end)]
     return sorted({start, *(inside[MAX_EVENTS // 2 :: MAX_EVENTS // 2] if len(inside) > MAX_EVENTS else ())})

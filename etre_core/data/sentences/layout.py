@@ -53,16 +53,20 @@ def lines_of(text: str) -> Iterator[tuple[int, int, int, bool]]:
         if has_words:
             paragraph = list(group)
             for line, apart in zip(paragraph, _starts_anew(paragraph), strict=True):
-                first, bullet = line.start + line.indent, _BULLET.match(line.text) if apart else None
+                first = line.start + line.indent
+                bullet = _BULLET.match(line.text) if apart else None
                 opening = line.start if line.depth else first
                 yield opening, first + (bullet.end() if bullet else 0), first + len(line.text), apart
 
 
 def _starts_anew(lines: Sequence[_Line]) -> Iterator[bool]:
+    """For each line of a paragraph, whether it starts a sentence."""
     # Where prose is wrapped, the next word would not have fitted. The slack is for fonts whose letters differ in width.
     width = max(len(re.sub(r"\S{30,}", "", line.text)) for line in lines)  # a web address runs over any margin
     full = [len(a.text) + 1 + len(b.text.split(maxsplit=1)[0]) > 0.75 * width for a, b in pairwise(lines)]
-    notes, items, apart = _are_notes(lines, all(full)), _items(lines, full), _headings_and_rows(lines)
+    notes = _are_notes(lines, all(full))
+    items = _items(lines, full)
+    apart = _headings_and_rows(lines)
     yield True
     for number, (line, after) in enumerate(pairwise(lines)):
         fields = _FIELD.match(line.text) and _FIELD.match(after.text)
@@ -94,6 +98,7 @@ def _headings_and_rows(lines: Sequence[_Line]) -> list[bool]:
 
 
 def _same_columns(one: str, other: str) -> bool:
+    """Whether both lines are rows of a table: with tabs or bars, as CSV, or with wide gaps in the same places."""
     if any(mark in one.lstrip() and mark in other.lstrip() for mark in "\t|│"):
         return True
     marks = [len(re.findall(r",(?!\d{3}\b)|;", text)) for text in (one, other)]  # not those of 1,200
@@ -124,6 +129,7 @@ def _items(lines: Sequence[_Line], full: Sequence[bool]) -> list[bool]:
 
 def _kind_of_bullet(text: str) -> str | None:
     """Such as `-`, `0.` or `a)`."""
-    bullet = _BULLET.match(text)
-    mark = bullet and re.sub(r"([-*+])+", r"\1", bullet.group().strip().lstrip("("))
-    return mark and re.sub(r"[a-zA-Z]+", "a", re.sub(r"[\d.]*\d", "0", mark))
+    if not (bullet := _BULLET.match(text)):
+        return None
+    mark = re.sub(r"([-*+])+", r"\1", bullet[0].strip().lstrip("("))
+    return re.sub(r"[a-zA-Z]+", "a", re.sub(r"[\d.]*\d", "0", mark))

@@ -8,7 +8,7 @@ import random
 from itertools import combinations
 from typing import NamedTuple
 
-from etre_core.data.documents import Document, Event, Relation
+from etre_core.data.documents import Document, Event, build_document
 from etre_core.relations import VAGUE, relation
 
 PEOPLE = ("Ada", "Ben", "Cleo", "Dev", "Eva", "Finn", "Gus", "Hana", "Ivo", "June", "Kofi", "Lena", "Milo", "Nora")
@@ -34,8 +34,7 @@ def _sentence(number: int, rng: random.Random) -> list[_Clause]:
     era = rng.randrange(len(TENSES))
     # Within an era a story mostly moves forward. The odd flashback is not marked, so no model can be perfect.
     origin = 1000 * era + 10 * (number if rng.random() < 0.9 else -number)
-    connective = rng.choice(list(CONNECTIVES))
-    start, end = CONNECTIVES[connective]
+    connective, (start, end) = rng.choice(list(CONNECTIVES.items()))
     said = "and" if rng.random() < 0.1 else connective
     clauses = [
         _Clause("", TENSES[era], (origin + 4, origin + 6)),
@@ -64,9 +63,5 @@ def _story(name: str, rng: random.Random, points: bool) -> Document:
             return VAGUE
         return relation((a[0], a[0]), (b[0], b[0])) if points else relation(a, b)
 
-    relations = tuple(
-        Relation(source=source, target=target, label=label(source, target))
-        for source, target in combinations(sentence_of, 2)
-        if sentence_of[target] - sentence_of[source] <= 1
-    )
-    return Document(id=name, text=text.rstrip(), events=tuple(events), relations=relations)
+    links = [(a, b, label(a, b)) for a, b in combinations(sentence_of, 2) if sentence_of[b] - sentence_of[a] <= 1]
+    return build_document(name, text.rstrip(), events, links)

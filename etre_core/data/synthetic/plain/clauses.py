@@ -27,9 +27,10 @@ def words(name: str, split: str) -> list[str]:
 @cache
 def verb_forms(verb: str) -> dict[str, str]:
     stem = verb + verb[-1] if verb in _lists()["doubled"][0].split() else verb
-    soft = re.sub(r"(?<=[^aeiou])y$", "ie", stem)
-    regular = [verb, *[soft.removesuffix("e") + "ed"] * 2]
-    _, past, participle = next((v.split() for v in _lists()["irregular"] if v.startswith(f"{verb} ")), regular)
+    past = participle = re.sub(r"(?<=[^aeiou])y$", "i", stem).removesuffix("e") + "ed"
+    for forms in map(str.split, _lists()["irregular"]):
+        if forms[0] == verb:
+            _, past, participle = forms
     present = verb + "es" if re.search("(s|sh|ch|x|z|o)$", verb) else re.sub(r"(?<=[^aeiou])y$", "ie", verb) + "s"
     going = re.sub(r"(?<=[^e])e$", "", re.sub(r"ie$", "y", stem)) + "ing"
     return {"base": verb, "s": present, "ed": past, "en": participle, "ing": going}
@@ -64,7 +65,8 @@ class Clause:
         verb, _, rest = deed.partition(" ")
         subject = subject or self.shared or self._draw("people")
         if kind == "acts" and not self.shared and spec in ("", "had en") and self.rng.random() < 0.25:
-            subject, rest, before, form = rest, "", ["had", "been"] if spec else ["was"], "en"
+            subject, rest, form = rest, "", "en"  # the passive
+            before = ["had", "been"] if spec else ["was"]
         word = verb_forms(verb)["base" if form == "s" and is_plural(subject) else form]
         tail = self._draw("tails") if self.rng.random() < 0.15 else ""
         parts = ["" if self.shared else subject, *agreeing(subject, before), f"[{self.name}:{word}]", rest, tail]

@@ -1,7 +1,6 @@
 """Documents from the forms of `forms.yml` and the times of `times.py`: a training set, and two suites to score on."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import combinations
 from pathlib import Path
@@ -10,12 +9,13 @@ from typing import Any
 
 import yaml
 
-from etre_core.data.documents import Document
+from etre_core.data.documents import Document, build_document
 from etre_core.data.synthetic.plain.clauses import Clause, words
-from etre_core.data.synthetic.plain.times import KINDS, Times, span
+from etre_core.data.synthetic.plain.times import KINDS, Times, mixed_dates, span
 
 FINGERPRINT = "6684a6dda4c3"  # of the training set, for the names of runs
 MARK = re.compile(r"\[(@?)(\w+):([^\]]*)\]")  # [A:opened] is the event A, and [@A:Monday] its time
+SENTENCE_START = re.compile(r"((?:^|(?<!\bMr)(?<!\bMs)(?<!\bDr)\.\s)(?:\[@?\w:)?)([a-z])")  # up to its first letter
 FAR = "far apart"
 LONG = ("years", "months of years", "full dates", "mixed dates", "24-hour clock")  # they have enough different times
 
@@ -49,32 +49,34 @@ def plain_suite(split: str, each: int = 20) -> list[Document]:
 
     A document names its `form`, and says whether that is `held_out` of training.
     """
+    forms = [(form, part) for part in ("train", split) for form in [*_forms()[part], *KINDS[part]]]
     documents = []
-    for form, held_out, write in _writers(split):
+    for form, part in [*forms, (FAR, "train")]:
         rng = Random(f"{split}/{form}")
         for label in ("BEFORE", "AFTER"):
-            drawn = (_document("", write(rng)) for _ in iter(int, 1))
-            wanted = (document for document in drawn if document.relations[0].label == label)
-            for number, document in zip(range(each), wanted, strict=False):
-                facts = {"id": f"{form}, {label.lower()} {number}", "form": form, "held_out": held_out}
-                documents.append(document.model_copy(update=facts))
+            for number in range(each):
+                document = _example(form, part, label, rng, split)
+                keys = {"id": f"{form}, {label.lower()} {number}", "form": form, "held_out": part != "train"}
+                documents.append(document.model_copy(update=keys))
     return documents
 
 
-def _writers(split: str) -> Iterator[tuple[str, bool, Callable[[Random], str]]]:
-    def of_form(templates: Sequence[str]) -> Callable[[Random], str]:
-        return lambda rng: _filled(rng.choice(templates), rng, split)
-
-    def of_kind(kind: Callable[[Random, int], Times], fillers: int = 0) -> Callable[[Random], str]:
-        return lambda rng: _timed(kind(rng, 2), rng, split, fillers)
-
-    for part in ("train", split):
-        yield from ((form, part != "train", of_form(templates)) for form, templates in _forms()[part].items())
-        yield from ((form, part != "train", of_kind(kind)) for form, kind in KINDS[part].items())
-    yield FAR, False, of_kind(KINDS["train"]["mixed dates"], fillers=12)
+def _example(form: str, part: str, label: str, rng: Random, split: str) -> Document:
+    """Draw documents of this form, with the words of this split, until one has the label."""
+    while True:
+        if form == FAR:
+            text = _timed(mixed_dates(rng, 2), rng, split, fillers=12)
+        elif form in KINDS[part]:
+            text = _timed(KINDS[part][form](rng, 2), rng, split)
+        else:
+            text = _filled(rng.choice(_forms()[part][form]), rng, split)
+        document = _document("", text)
+        if document.relations[0].label == label:
+            return document
 
 
 def _filled(template: str, rng: Random, split: str) -> str:
+    """A template of `forms.yml`, with its choices made and its clauses drawn."""
     template = re.sub(r"\(([^()]*)\)", lambda choices: rng.choice(choices[1].split("|")), template)
     who = rng.choice(words("people", split))
     clauses = {name: Clause(name.upper(), rng, split, who if name.islower() else None) for name in "ABCabc"}
@@ -83,6 +85,7 @@ def _filled(template: str, rng: Random, split: str) -> str:
 
 
 def _filler(rng: Random, split: str) -> str:
+    """A sentence without a marked event."""
     return MARK.sub(r"\3", _filled("{A}.", rng, split))
 
 
@@ -91,13 +94,13 @@ def _timed(times: Times, rng: Random, split: str, fillers: int = 0) -> str:
     style = rng.choices(["after", "before", "either", "log"], [4, 2, 4, 1])[0]
     joints = [". ", ". ", ", and ", "; ", ", but ", " and "] if len(times) < 4 and not fillers else [". "]
     text = ""
-    for place, (preposition, time) in rng.sample(list(enumerate(times)), len(times)):
+    for place, time in rng.sample(list(enumerate(times)), len(times)):
         name = chr(ord("A") + place)
         clause = format(Clause(name, rng, split), rng.choices(["", "had en"], [12, 1])[0])
-        when = f"{preposition} [@{name}:{time}]".strip()
-        if style == "log" and time[0].isdigit():
-            text += f"[@{name}:{time}]{rng.choice([' ', ': ', ' - '])}{clause}.\n"
-        elif style == "before" or style == "either" and rng.random() < 0.5:
+        when = time.replace("[", f"[@{name}:")
+        if style == "log" and re.search(r"\[\d", time):  # a log's line starts with a number, and has no preposition
+            text += f"{when[when.index('[') :]}{rng.choice([' ', ': ', ' - '])}{clause}.\n"
+        elif style == "before" or (style == "either" and rng.random() < 0.5):
             text += f"{when}{rng.choice([',', ',', ''])} {clause}{rng.choice(joints)}"
         else:
             text += f"{clause} {when}{rng.choice(joints)}"
@@ -108,17 +111,17 @@ def _timed(times: Times, rng: Random, split: str, fillers: int = 0) -> str:
 def _document(name: str, marked: str, together: bool = False) -> Document:
     """The events' names are in the order of time. An event's own time is among `times`, as in TDG."""
     marked = re.sub(r" +([,.])", r"\1", marked)
-    marked = re.sub(r"(^|(?<!\bMr)(?<!\bMs)(?<!\bDr)\.\s)(\[@?\w:)?([a-z])", lambda m: m[0][:-1] + m[3].upper(), marked)
+    marked = SENTENCE_START.sub(lambda found: found[1] + found[2].upper(), marked)
     marked = marked.replace(".].", ".]")  # "p.m." ends its sentence
-    found: dict[str, list[dict[str, Any]]] = {"": [], "@": []}
+    events, times, time_links = {}, [], []
     for mark in MARK.finditer(marked):
+        at, event, mention = mark.groups()
         start = len(MARK.sub(r"\3", marked[: mark.start()]))
-        found[mark[1]].append({"id": mark[1] + mark[2], "start": start, "end": start + len(mark[3])})
-    events, times = found.values()
-    relations = [
-        {"source": a, "target": b, "label": "SIMULTANEOUS" if together else "BEFORE" if a < b else "AFTER"}
-        for a, b in combinations([event["id"] for event in events], 2)
-    ]
-    links = [{"source": time["id"][1:], "target": time["id"], "label": "IS_INCLUDED"} for time in times]
-    values = {"id": name, "text": MARK.sub(r"\3", marked), "events": events, "relations": relations}
-    return Document.model_validate(values | {"times": times, "time_links": links})
+        place = {"id": at + event, "start": start, "end": start + len(mention)}
+        if at:
+            times.append(place)
+            time_links.append({"source": event, "target": at + event, "label": "IS_INCLUDED"})
+        else:
+            events[event] = place
+    links = [(a, b, "SIMULTANEOUS" if together else "BEFORE" if a < b else "AFTER") for a, b in combinations(events, 2)]
+    return build_document(name, MARK.sub(r"\3", marked), events.values(), links, times=times, time_links=time_links)

@@ -7,28 +7,28 @@ somewhere from 3 to 6. `{Monday|4-7}` is a time that holds the places 4 to 7.
 import re
 from itertools import combinations
 from pathlib import Path
-from typing import Any
 
-from etre_core.data.documents import Document
+from etre_core.data.documents import Document, build_document
+from etre_core.data.splits import Splits, empty_splits
 
-MARK = re.compile(r"[\[{](?P<words>[^|]+)\|(?P<first>\d*)-?(?P<last>\d*)[\]}]")
+MARK = re.compile(r"[\[{]([^|]+)\|(\d*)-?(\d*)[\]}]")  # its words, its first place and its last
 SPLIT_OF = {4: "dev", 9: "test"}  # by a text's place in each ten of its file
 
 Places = tuple[int, int]
 
 
-def read_stories() -> dict[str, list[Document]]:
+def read_stories() -> Splits:
     """Its train, dev and test documents, each with its `kind`. They are synthetic, and model-labelled."""
     return _read_folder(Path(__file__).parent)
 
 
-def read_sketches() -> dict[str, list[Document]]:
+def read_sketches() -> Splits:
     """As `read_stories`: short lives, legal texts and reports, which open with their end or look back."""
     return _read_folder(Path(__file__).parent / "sketches")
 
 
-def _read_folder(folder: Path) -> dict[str, list[Document]]:
-    splits: dict[str, list[Document]] = {"train": [], "dev": [], "test": []}
+def _read_folder(folder: Path) -> Splits:
+    splits = empty_splits()
     for path in sorted(folder.glob("*.txt")):
         for number, story in enumerate(re.split(r"(?m)^# ", path.read_text(encoding="utf-8"))[1:]):
             kind, _, marked = story.partition("\n")
@@ -36,27 +36,28 @@ def _read_folder(folder: Path) -> dict[str, list[Document]]:
     return splits
 
 
-def unmarked(name: str, marked: str, **facts: Any) -> Document:
+def unmarked(name: str, marked: str, **keys: str) -> Document:
     """With a relation for every pair of events, and an event's own times among `time_links`, as in TDG."""
-    marked, places = marked.strip().replace("\n", "\n\n"), dict[str, Places]()
-    events, times = list[dict[str, Any]](), list[dict[str, Any]]()
+    marked = marked.strip().replace("\n", "\n\n")
+    spans, events, times = {}, {}, {}  # the last two hold each mark's places in time
     for number, mark in enumerate(MARK.finditer(marked)):
+        key, (words, first, last) = f"m{number}", mark.groups()
         start = len(MARK.sub(r"\1", marked[: mark.start()]))
-        own = {"id": f"m{number}", "start": start, "end": start + len(mark["words"])}
-        (events if mark[0][0] == "[" else times).append(own)
-        places[f"m{number}"] = int(mark["first"] or -1), int(mark["last"] or mark["first"] or -1)
-    of_events, of_times = ([own["id"] for own in part] for part in (events, times))
-    relations = [
-        {"source": a, "target": b, "label": _label(places[a], places[b])} for a, b in combinations(of_events, 2)
-    ]
-    links = [
+        spans[key] = {"id": key, "start": start, "end": start + len(words)}
+        places = int(first or -1), int(last or first or -1)
+        if mark[0].startswith("["):
+            events[key] = places
+        else:
+            times[key] = places
+    links = [(a, b, _label(events[a], events[b])) for a, b in combinations(events, 2)]
+    time_links = [
         {"source": event, "target": time, "label": "IS_INCLUDED"}
-        for event in of_events
-        for time in of_times
-        if places[time][0] <= places[event][0] and places[event][1] <= places[time][1]
+        for event, (earliest, latest) in events.items()
+        for time, (start, end) in times.items()
+        if start <= earliest and latest <= end
     ]
-    values = {"id": name, "text": MARK.sub(r"\1", marked), "events": events, "relations": relations}
-    return Document.model_validate(values | {"times": times, "time_links": links} | facts)
+    text, time_spans = MARK.sub(r"\1", marked), [spans[time] for time in times]
+    return build_document(name, text, map(spans.get, events), links, times=time_spans, time_links=time_links, **keys)
 
 
 def _label(source: Places, target: Places) -> str:
