@@ -1,6 +1,9 @@
-"""The library's imports point one way."""
+"""The library's imports point one way, and the papers' two methods need only a small part of it."""
 
 import ast
+import subprocess
+import sys
+from pathlib import Path
 
 from conftest import ROOT
 
@@ -37,3 +40,21 @@ def test_no_part_imports_one_above_it():
     }
     assert ("methods", "training") in imports
     assert {(part, imported) for part, imported in imports if FLOOR[imported] < FLOOR[part]} == set()
+
+
+SCRIPT = """
+import sys
+import etre_core.methods.uast, etre_core.methods.tempacl
+
+for name, module in sys.modules.items():
+    if name.startswith("etre_core"):
+        print(module.__file__)
+"""
+
+
+def test_the_papers_methods_load_at_most_4000_lines_of_the_library_and_no_reader():
+    files = subprocess.check_output([sys.executable, "-c", SCRIPT], cwd=ROOT, text=True).splitlines()
+    lines = {path: len(path.read_bytes().splitlines()) for path in map(Path, files)}
+    assert [path for path in lines if path.parent.name in ("corpora", "formats", "synthetic")] == []
+    assert sum(count for path, count in lines.items() if path.is_relative_to(ROOT / "etre_core/data")) <= 1200
+    assert sum(lines.values()) <= 4000, lines
