@@ -21,31 +21,29 @@ VAGUE_SHARE = 0.1  # of an answer that gives no order, which counts as doubt
 
 def doubts(placing: Placing) -> Floats:
     """(N, 2), as logarithms: how many of an event's pairs are expected to be out of order, and how many it has."""
-    positions, answers, decided = placing.positions, placing.answers, placing.decided
-    trust = np.select([np.abs(decided) == CERTAIN, decided != 0], [TRUST_STATED, TRUST_INFERRED])
-    before = trust * (decided > 0) + (1 - trust) * answers.before
-    after = trust * (decided < 0) + (1 - trust) * answers.after
-    first, second = positions[answers.pairs.T]
+    positions, (pairs, before, after), decided = placing
+    trust = np.select([abs(decided) == CERTAIN, decided != 0], [TRUST_STATED, TRUST_INFERRED])
+    before = trust * (decided > 0) + (1 - trust) * before
+    after = trust * (decided < 0) + (1 - trust) * after
+    first, second = positions[pairs.T]
     wrong = before * (first >= second) + after * (first <= second) + VAGUE_SHARE * (1 - before - after)
-    events, size = answers.pairs.ravel(), len(positions)
+    events, size = pairs.ravel(), len(positions)
     expected, count = np.bincount(events, wrong.repeat(2), size), np.bincount(events, minlength=size)
-    return np.log(np.stack([expected + FLOOR, np.maximum(count, 1)], axis=1))
+    return np.log(np.column_stack([expected + FLOOR, count.clip(min=1)]))
 
 
 def confidences(placing: Placing, stated: list[int]) -> Floats:
-    """The text or the user gives the dates of the events `stated`. One that nothing orders has 0.5."""
-    *slopes, intercept = WEIGHTS
-    highest = np.full(len(placing.positions), HIGHEST)
-    highest[stated] = HIGHEST_STATED
-    chances = np.minimum(expit(doubts(placing) @ slopes + intercept), highest)
-    answers = placing.answers
-    says_something = (answers.before != answers.after) | (placing.decided != 0)
-    is_placed = np.isin(np.arange(len(chances)), answers.pairs[says_something])
-    return np.where(is_placed | (len(chances) == 1), chances, 0.5)
+    """(N,). `stated` are the events whose dates the text or the user gives. An event that nothing orders has 0.5."""
+    positions, (pairs, before, after), decided = placing
+    events = np.arange(len(positions))
+    chances = expit(doubts(placing) @ WEIGHTS[:-1] + WEIGHTS[-1])
+    highest = np.where(np.isin(events, stated), HIGHEST_STATED, HIGHEST)
+    is_ordered = np.isin(events, pairs[(before != after) | (decided != 0)])
+    return np.where(is_ordered | (len(events) == 1), chances.clip(max=highest), 0.5)
 
 
 def misplaced(wrong_pairs: Iterable[tuple[str, str]]) -> set[str]:
-    """Few events without which no pair is out of order: the one with the most wrong pairs, and so on."""
+    """Greedily remove the event with the most wrong pairs, until no pair is wrong. Returns the removed events."""
     left, found = list(wrong_pairs), set[str]()
     while left:
         [(worst, _)] = Counter(event for pair in left for event in pair).most_common(1)

@@ -1,6 +1,5 @@
 """What a user corrects in a timeline: an event's date, or that it comes before another."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,16 +31,17 @@ Fixes = str | Path | Iterable[Mapping[str, object] | Fix]
 
 
 def read_fixes(given: Fixes) -> list[Fix]:
-    """From a CSV file, or from dictionaries with the same keys."""
+    """Read and check the fixes in a CSV file, or in dictionaries with the same keys."""
     if isinstance(given, str | Path):
-        rows = sound(rows_of(path := with_home(given), ["event"]))
+        path = with_home(given)
+        rows = sound(rows_of(path, ["event"]))
         return [_fix(f"{path}, line {line}", _without_notes(row)) for line, row in rows]
     items = [given] if isinstance(given, Mapping) else given
     return [item if isinstance(item, Fix) else _fix(f"fixes, item {n}", item) for n, item in enumerate(items, 1)]
 
 
 def _without_notes(row: Mapping[str, str]) -> dict[str, str]:
-    """A file may have columns of the user's own, but none that looks like a fix."""
+    """Drop the columns that are the user's own. One that looks like a mistyped key stays, to be refused."""
     return {key: cell for key, cell in row.items() if key in (*KEYS, "after") or did_you_mean(key, KEYS)}
 
 
@@ -62,7 +62,7 @@ def _fix(place: str, values: object) -> Fix:
 
 
 def _moment(place: str, date: str) -> Moment:
-    """As the column `date` writes it, or as a text would."""
+    """Read a date as the column `date` writes it, or as a text would."""
     if len(date) > 3 and (moment := moment_of(date)):
         return moment
     document = Document(id="date", text=date)
@@ -79,20 +79,22 @@ def resolve(
     fixes: Iterable[Fix], document: Document, events: Sequence[Event]
 ) -> tuple[dict[int, Moment | None], list[tuple[int, int]]]:
     """This document's dates and pairs (earlier, later), by the events' numbers."""
-    by_id, by_word = {event.id: number for number, event in enumerate(events)}, defaultdict[str, list[int]](list)
-    for number, event in enumerate(events):
-        by_word[document.text[event.start : event.end]].append(number)
+    ids = [event.id for event in events]
+    words = [document.text[event.start : event.end] for event in events]
 
     def number_of(name: str, place: str) -> int:
-        numbers = [by_id[name]] if name in by_id else by_word.get(name, [])
-        if not numbers:
-            raise InputError(f"{place}: document {document.id!r} has no event {name!r}{did_you_mean(name, by_word)}")
-        if len(numbers) > 1:
-            ids = ", ".join(events[number].id for number in numbers[:10])
-            raise InputError(f"{place}: document {document.id!r} has several events {name!r}; name one of {ids}")
-        return numbers[0]
+        if name in ids:
+            return ids.index(name)
+        place += f": document {document.id!r}"
+        if name not in words:
+            raise InputError(f"{place} has no event {name!r}{did_you_mean(name, words)}")
+        if words.count(name) > 1:
+            choices = [event.id for event, word in zip(events, words, strict=True) if word == name]
+            raise InputError(f"{place} has several events {name!r}; name one of {', '.join(choices[:10])}")
+        return words.index(name)
 
-    dates, pairs = dict[int, Moment | None](), []
+    dates: dict[int, Moment | None] = {}
+    pairs = []
     for fix in fixes:
         if fix.document in ("", document.id):
             number = number_of(fix.event, fix.place)

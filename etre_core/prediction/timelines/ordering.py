@@ -1,9 +1,8 @@
 """One order for a whole document, from uncertain answers about pairs, from dates, and from what a user has fixed."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -12,24 +11,23 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 
-RIDGE = 0.01
+RIDGE = 0.01  # the L2 penalty on the scores
 ROUNDS = 4  # of moving single events
 TOSS_UP = 0.05  # two neighbours share a position if neither order is likelier than the other by this much
 CERTAIN = 1000.0  # the weight of a date that decides
 
 
-@dataclass(frozen=True)
-class Answers:
-    """About pairs of events, which are numbered in the order of the text. What is left to 1 says nothing of order."""
+class Answers(NamedTuple):
+    """The order of pairs of events, which are numbered as in the text. 1 - before - after says nothing of order."""
 
-    pairs: NDArray[np.int64]  # (P, 2), the lower number first
+    pairs: Ints  # (P, 2), the lower number first
     before: Floats  # (P,): the probability that the first starts earlier
     after: Floats  # (P,)
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(NamedTuple):
     """An event starts from `first` to just before `last`, in seconds. Only stretches of one calendar compare."""
 
     calendar: int
@@ -38,117 +36,125 @@ class Stretch:
     weight: float  # of a pair that it decides, where the model's answer has at most 1
 
 
-@dataclass(frozen=True)
-class Placing:
-    positions: NDArray[np.int64]  # (N,), from 1
+class Placing(NamedTuple):
+    positions: Ints  # (N,), from 1
     answers: Answers  # the model's, and those of the pairs that only dates or fixes join
     decided: Floats  # (P,): the weight with which dates put the first of a pair earlier; negative for later
 
 
-def place(
-    events: int, answers: Answers, dates: Mapping[int, Stretch], fixed: Sequence[tuple[int, int]] = ()
-) -> Placing:
-    """`fixed` are pairs (earlier, later). They and the CERTAIN dates always hold, and must not form a cycle."""
-    answers = _with_pairs(answers, [*_neighbours_in_time(dates), *fixed])
-    decided = _by_dates(events, answers, dates)
+Dates = Mapping[int, Stretch]  # by the event's number
+Fixed = Sequence[tuple[int, int]]  # pairs (earlier, later)
+# For each event: the events that it is paired with, and by how much the weights favour putting it after each.
+Partners = list[tuple[Ints, Floats]]
+
+
+def place(events: int, answers: Answers, dates: Dates, fixed: Fixed = ()) -> Placing:
+    """Give each event a position. The `fixed` pairs and the CERTAIN dates always hold, and must not form a cycle."""
+    pairs, before, after = answers = _with_pairs(answers, [*_neighbours_in_time(dates), *fixed])
+    decided = _by_dates(events, pairs, dates)
     for earlier, later in fixed:
-        decided[(answers.pairs == sorted((earlier, later))).all(axis=1)] = CERTAIN * np.sign(later - earlier)
-    before = np.where(decided != 0, decided.clip(min=0), answers.before)
-    after = np.where(decided != 0, -decided.clip(max=0), answers.after)
-    rules = constraints(events, dates, fixed)
-    scores = _scores(events, answers.pairs, before.clip(max=5), after.clip(max=5))
-    scores = _improved(np.argsort(_obeying(rules, scores)).astype(float), answers.pairs, before - after)
-    return Placing(_positions(_obeying(rules, scores), answers.pairs, before - after, dates), answers, decided)
+        decided[(pairs == sorted((earlier, later))).all(axis=1)] = CERTAIN * np.sign(later - earlier)
+    # What is decided takes the place of the model's answer.
+    before = np.where(decided, decided.clip(min=0), before)
+    after = np.where(decided, -decided.clip(max=0), after)
+    partners, rules = _partners(events, pairs, before - after), constraints(events, dates, fixed)
+    scores = _bradley_terry(events, pairs, before.clip(max=5), after.clip(max=5))
+    ranks = _move_single_events(_sorted_within(rules, scores), partners)
+    return Placing(_positions(_sorted_within(rules, ranks), partners, dates), answers, decided)
 
 
-def _neighbours_in_time(dates: Mapping[int, Stretch]) -> list[tuple[int, int]]:
+def _neighbours_in_time(dates: Dates) -> Fixed:
     """Each dated event is paired with the next in time, however far off in the text."""
     in_time = sorted(dates, key=lambda event: (dates[event].calendar, dates[event].first))
     return [(a, b) for a, b in pairwise(in_time) if dates[a].calendar == dates[b].calendar]
 
 
-def _with_pairs(answers: Answers, more: Sequence[tuple[int, int]]) -> Answers:
-    everything = np.concatenate([answers.pairs, np.sort(np.array(more, dtype=np.int64).reshape(-1, 2))])
-    _, kept = np.unique(everything[:, 0] << 32 | everything[:, 1], return_index=True)
-    before, after = (np.concatenate([side, np.zeros(len(more))])[kept] for side in (answers.before, answers.after))
-    return Answers(everything[kept], before, after)
+def _with_pairs(answers: Answers, more: Fixed) -> Answers:
+    """Add the pairs that have no answer yet, with probabilities of 0, and sort all the pairs."""
+    pairs = np.vstack([answers.pairs, *map(sorted, more)])
+    _, kept = np.unique(pairs @ [2**32, 1], return_index=True)  # one number for a pair is much faster than axis=0
+    zeros = np.zeros(len(more))
+    return Answers(pairs[kept], np.append(answers.before, zeros)[kept], np.append(answers.after, zeros)[kept])
 
 
-def _by_dates(events: int, answers: Answers, dates: Mapping[int, Stretch]) -> Floats:
-    table = np.full((4, events), np.nan)
+def _by_dates(events: int, pairs: Ints, dates: Dates) -> Floats:
+    """`Placing.decided`, before the fixes."""
+    table = np.full((events, 4), np.nan)
     for event, stretch in dates.items():
-        table[:, event] = stretch.calendar, stretch.first, stretch.last, stretch.weight
-    calendar, first, last, weight = table
-    a, b = answers.pairs.T
-    side = (last[a] <= first[b]).astype(float) - (last[b] <= first[a])
-    return np.where(calendar[a] == calendar[b], side * np.minimum(weight[a], weight[b]), 0)
+        table[event] = stretch
+    calendar, first, last, weight = table.T
+    a, b = pairs.T
+    sign = (last[a] <= first[b]).astype(float) - (last[b] <= first[a])
+    return np.where(calendar[a] == calendar[b], sign * np.minimum(weight[a], weight[b]), 0)
 
 
-def _scores(events: int, pairs: NDArray[np.int64], before: Floats, after: Floats) -> Floats:
+def _bradley_terry(events: int, pairs: Ints, before: Floats, after: Floats) -> Floats:
     """Bradley and Terry's (1952) model: the s for which P(i is before j) = σ(s_j - s_i) fits the answers best."""
     first, second = pairs.T
+    total = before + after
 
-    def loss(scores: Floats) -> tuple[float, Floats]:
+    def loss_and_gradient(scores: Floats) -> tuple[float, Floats]:
         gap = scores[second] - scores[first]
-        slope = (before + after) * expit(gap) - before
-        value = RIDGE * scores @ scores / 2 - (before + after) @ log_expit(gap) + after @ gap
-        return value, RIDGE * scores + np.bincount(second, slope, events) - np.bincount(first, slope, events)
+        loss = RIDGE * scores @ scores / 2 - total @ log_expit(gap) + after @ gap
+        slope = total * expit(gap) - before
+        return loss, RIDGE * scores + np.bincount(second, slope, events) - np.bincount(first, slope, events)
 
-    return minimize(loss, np.zeros(events), jac=True, method="L-BFGS-B", options={"maxiter": 100}).x
+    return minimize(loss_and_gradient, np.zeros(events), jac=True, method="L-BFGS-B", options={"maxiter": 100}).x
 
 
-def _improved(places: Floats, pairs: NDArray[np.int64], lead: Floats) -> Floats:
-    """Move each event in turn to where the most of its pairs are in order, by the weight `lead` of each."""
-    own, other = np.concatenate([pairs, pairs[:, ::-1]]).T
-    gain = np.concatenate([-lead, lead])  # of going after the other event
-    groups = np.split(np.argsort(own, kind="stable"), np.cumsum(np.bincount(own, minlength=len(places))))[:-1]
+def _partners(events: int, pairs: Ints, margins: Floats) -> Partners:
+    """A pair's margin is the weight of BEFORE less that of AFTER."""
+    own, others = np.concatenate([pairs, pairs[:, ::-1]]).T  # each pair from both sides
+    gains = np.concatenate([-margins, margins])
+    ends = np.bincount(own, minlength=events).cumsum()
+    return [(others[group], gains[group]) for group in np.split(own.argsort(kind="stable"), ends)[:-1]]
+
+
+def _move_single_events(order: list[int], partners: Partners) -> Floats:
+    """Move each event in turn to where the most of its pairs are in order, by weight. Returns the events' ranks."""
+    ranks = np.argsort(order).astype(float)
     for _ in range(ROUNDS):
-        for event, group in enumerate(groups):
-            group = group[np.argsort(places[other[group]])]
-            theirs = places[other[group]]
-            gains = np.concatenate([[0], np.cumsum(gain[group])])  # after none of them, after one, and so on
-            best = gains.argmax()
-            if gains[best] > gains[np.searchsorted(theirs, places[event])] + TOSS_UP:
-                places[event] = np.concatenate([theirs[:1] - 1, theirs, theirs[-1:] + 1])[best : best + 2].mean()
-        places = np.argsort(np.argsort(places, kind="stable")).astype(float)
-    return places
+        for event, (others, gains) in enumerate(partners):
+            by_rank = ranks[others].argsort()
+            theirs = ranks[others[by_rank]]
+            totals = np.append(0, gains[by_rank].cumsum())  # after none of them, after one, and so on
+            best, now = totals.argmax(), theirs.searchsorted(ranks[event])
+            if totals[best] > totals[now] + TOSS_UP:
+                bounds = [theirs[0] - 1, *theirs, theirs[-1] + 1]
+                ranks[event] = (bounds[best] + bounds[best + 1]) / 2
+        ranks = ranks.argsort(kind="stable").argsort().astype(float)
+    return ranks
 
 
-def constraints(events: int, dates: Mapping[int, Stretch], fixed: Sequence[tuple[int, int]]) -> nx.DiGraph:
-    """A path leads from each event to those that must follow it. The other nodes are instants."""
-    graph, instants = nx.DiGraph(), defaultdict[int, set[float]](set)
-    graph.add_nodes_from(range(events))
+def constraints(events: int, dates: Dates, fixed: Fixed) -> nx.DiGraph:
+    """A path leads from each event to those that must follow it. The other nodes are instants: (calendar, seconds)."""
+    graph = nx.empty_graph(events, nx.DiGraph)
     graph.add_edges_from(fixed)
-    for event, stretch in dates.items():
-        if stretch.weight == CERTAIN:
-            nx.add_path(graph, [(stretch.calendar, stretch.first), event, (stretch.calendar, stretch.last)])
-            instants[stretch.calendar] |= {stretch.first, stretch.last}
-    for calendar, own in instants.items():
-        nx.add_path(graph, [(calendar, instant) for instant in sorted(own)])
+    for event, (calendar, first, last, weight) in dates.items():
+        if weight == CERTAIN:
+            nx.add_path(graph, [(calendar, first), event, (calendar, last)])
+    instants = sorted(node for node in graph if isinstance(node, tuple))
+    graph.add_edges_from((a, b) for a, b in pairwise(instants) if a[0] == b[0])
     return graph
 
 
-def _obeying(rules: nx.DiGraph, scores: Floats) -> list[int]:
-    """By score, but each event waits for those that must precede it."""
+def _sorted_within(rules: nx.DiGraph, scores: Floats) -> list[int]:
+    """The events by score, but each waits for those that must precede it."""
     nodes = nx.lexicographical_topological_sort(
         rules, key=lambda node: scores[node] if isinstance(node, int) else -np.inf
     )
     return [node for node in nodes if isinstance(node, int)]
 
 
-def _positions(
-    order: Sequence[int], pairs: NDArray[np.int64], lead: Floats, dates: Mapping[int, Stretch]
-) -> NDArray[np.int64]:
-    """An event shares the position of those just before it, unless something tells it from one of them."""
-    rank = np.argsort(order)
-    ranks = np.sort(rank[pairs[np.abs(lead) >= TOSS_UP]], axis=1)
-    last_told_from = np.full(len(order), -1)
-    np.maximum.at(last_told_from, ranks[:, 1], ranks[:, 0])
-    positions, position, opened, ends = np.zeros(len(order), dtype=np.int64), 1, 0, dict[int, float]()
-    for here, event in enumerate(order):
-        date = dates.get(event)
-        if last_told_from[here] >= opened or (date and ends.get(date.calendar, np.inf) <= date.first):
-            position, opened, ends = position + 1, here, {}
+def _positions(order: list[int], partners: Partners, dates: Dates) -> Ints:
+    """An event shares the position of those just before it, unless an answer or a date puts it apart from one."""
+    positions, position = np.zeros(len(order), int), 1
+    ends: dict[int, float] = {}  # by calendar: the earliest end of the dates at this position
+    for event in order:
+        (others, gains), date = partners[event], dates.get(event)
+        apart = others[abs(gains) >= TOSS_UP]
+        if position in positions[apart] or (date and ends.get(date.calendar, np.inf) <= date.first):
+            position, ends = position + 1, {}
         if date:
             ends[date.calendar] = min(date.last, ends.get(date.calendar, np.inf))
         positions[event] = position

@@ -9,7 +9,8 @@ from etre_core.prediction.timelines.clauses import Span, clause_around, sentence
 from etre_core.prediction.timelines.mentions import Mention
 from etre_core.prediction.timelines.times.words import UNIT
 
-BEFORE, AFTER = 12, 10  # words of a phrase on each side of its event, at most
+WORDS_BEFORE, WORDS_AFTER = 12, 10  # in a phrase, on each side of its event, at most
+WORD = re.compile(r"\S+")
 LEADS = re.compile(r"(?:[\s\"“*•#>+-]+|(?:and|but|so|that|as)\s+)*")
 ENDS = re.compile(r"(?:[\s!?\"”]|(?<!\.\w)\.)$")
 DANGLES = re.compile(r">+|an?|the|his|her|its|their|and|or|of|in|on|at|to|by|for|from|with|as|that|soon|shortly|just")
@@ -20,53 +21,58 @@ NO_SUBJECT = re.compile(r"(?:\s*(?:ha[sd]|have|w(?:as|ere|ill|ould)|is|are|did|b
 
 
 def phrase_of(document: Document, mention: Mention) -> Span:
-    """Where the text has the event's clause. One without a subject reaches back to it, if that is near."""
-    text, event, (first, last) = document.text, mention.event, mention.clause
-    opening, _ = sentence_around(document, event.start)
-    if NO_SUBJECT.fullmatch(text, first, event.start):
-        if len(text[opening : event.start].split()) <= BEFORE:
-            first = opening
+    """The span of the event's clause, trimmed. A clause without a subject reaches back to it, if that is near."""
+    text, start, end = document.text, mention.event.start, mention.event.end
+    first, last = mention.clause
+    if NO_SUBJECT.fullmatch(text, first, start):
+        sentence_start, _ = sentence_around(document, start)
+        if len(text[sentence_start:start].split()) <= WORDS_BEFORE:
+            first = sentence_start
         elif text.endswith(" and", 0, first):
-            first = clause_around(document, first - 6, first - 5)[0]
+            first, _ = clause_around(document, first - 6, first - 5)  # the clause before "and"
     if text.startswith(("before", "after"), last) and COUNT.search(text, max(0, last - 16), last):
-        last = clause_around(document, last, last + 1)[1]  # "five days before admission" is not cut
-    words_before = [word.start() for word in re.compile(r"\S+").finditer(text, first, event.start)]
-    first = words_before[-BEFORE:][0] if words_before else event.start
-    first = LEADS.match(text, first, event.start).end()  # type: ignore[union-attr]
-    words_after = list(re.compile(r"\S+").finditer(text, event.end, last))[:AFTER]
-    while words_after and DANGLES.fullmatch(words_after[-1][0]):
-        words_after.pop()
-    last = words_after[-1].end() if words_after else event.end
-    while last > event.end and ENDS.search(text, max(0, last - 3), last):
+        _, last = clause_around(document, last, last + 1)  # "five days before admission" is not cut
+
+    before = list(WORD.finditer(text, first, start))[-WORDS_BEFORE:]
+    first = before[0].start() if before else start
+    first = LEADS.match(text, first, start).end()  # type: ignore[union-attr]
+    after = list(WORD.finditer(text, end, last))[:WORDS_AFTER]
+    while after and DANGLES.fullmatch(after[-1][0]):
+        after.pop()
+    last = after[-1].end() if after else end
+    while last > end and ENDS.search(text, max(0, last - 3), last):
         last -= 1
     return first, last
 
 
 def listed(document: Document, mentions: Sequence[Mention], dates: Mapping[int, str]) -> set[int]:
-    """One event of each clause: its first finite verb, if it has one. Another gets a line only for a date of its own.
+    """The events that get a line in the list: the main one of each clause, and any other with a date of its own.
 
-    A noun that is a clause by itself gets one if it is dated, or if no earlier line has that word.
+    The main one is the first finite verb, if there is one. If it is a noun without a date, it gets a line only if no
+    earlier event has its stem.
     """
-    by_clause = defaultdict[tuple[Span, bool], list[int]](list)
+    words = [document.text[mention.event.start : mention.event.end] for mention in mentions]
+    stems = [word.lower()[:6] for word in words]
+    by_clause = defaultdict(list)
     for number, mention in enumerate(mentions):
-        if not PRONOUN.fullmatch(document.text, mention.event.start, mention.event.end):
+        if not PRONOUN.fullmatch(words[number]):
             by_clause[mention.clause, mention.kind == "saying"].append(number)
-    chosen, words = set[int](), set[str]()
+    chosen, earlier_stems = set(), set[str]()
     for numbers in by_clause.values():
-        ranked = sorted(numbers, key=lambda number: _rank(document, mentions[number]))
-        head = mentions[ranked[0]]
-        is_repeat = head.is_noun and _stem(document, head) in words and ranked[0] not in dates
-        seen = {dates.get(ranked[0]), None}
-        for number in ranked:
-            if dates.get(number) not in seen or (number == ranked[0] and not is_repeat):
+        main, *others = sorted(numbers, key=lambda number: _rank(mentions[number], words[number]))
+        if main in dates or not mentions[main].is_noun or stems[main] not in earlier_stems:
+            chosen.add(main)
+        shown_dates = {dates.get(main)}
+        for number in others:
+            if number in dates and dates[number] not in shown_dates:
                 chosen.add(number)
-                seen.add(dates.get(number))
-            words.add(_stem(document, mentions[number]))
+                shown_dates.add(dates[number])
+        earlier_stems.update(stems[number] for number in numbers)
     return chosen
 
 
-def _rank(document: Document, mention: Mention) -> tuple[bool, bool, bool]:
-    word = document.text[mention.event.start : mention.event.end]
+def _rank(mention: Mention, word: str) -> tuple[bool, bool, bool]:
+    """The lowest is a clause's main event."""
     is_subject = word.istitle() and not word.endswith("ed")  # "Work began"
     return mention.is_noun, mention.is_infinitive, is_subject or bool(AUXILIARY.fullmatch(word))
 
@@ -74,7 +80,3 @@ def _rank(document: Document, mention: Mention) -> tuple[bool, bool, bool]:
 def on_one_line(words: str) -> str:
     """Without the line breaks, and the marks of a quoted mail that follow them."""
     return re.sub(r"\s+", " ", re.sub(r"\n[> ]+", " ", words))
-
-
-def _stem(document: Document, mention: Mention) -> str:
-    return document.text[mention.event.start : mention.event.end].lower()[:6]

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -16,7 +16,7 @@ from etre_core.prediction.timelines.confidence import confidences
 from etre_core.prediction.timelines.dating import INFERRED, MODEL, STATED, USER, Dating, date_events
 from etre_core.prediction.timelines.fixes import Fix, resolve
 from etre_core.prediction.timelines.mentions import Mention, mentions_of
-from etre_core.prediction.timelines.ordering import CERTAIN, Answers, Placing, Stretch, constraints, place
+from etre_core.prediction.timelines.ordering import CERTAIN, Answers, Fixed, Placing, Stretch, constraints, place
 from etre_core.prediction.timelines.phrases import listed, on_one_line, phrase_of
 from etre_core.prediction.timelines.reading import Reading
 from etre_core.prediction.timelines.times.completing import Time
@@ -34,8 +34,7 @@ REFERENCES = {"PRESENT_REF": "now|current(ly)?", "PAST_REF": "recent.*|(the )?pa
 COMPLETED, WEAK = 20.0, 3.0
 
 
-@dataclass(frozen=True)
-class Analysis:
+class Analysis(NamedTuple):
     """All that is found out about a document's events, which are numbered in the order of the text."""
 
     mentions: list[Mention]
@@ -48,21 +47,21 @@ class Analysis:
 def analyse(
     document: Document, today: date | None, reading: Reading | None = None, fixes: Sequence[Fix] = ()
 ) -> Analysis:
-    """Without a model's `reading`, the document's own relations order it."""
+    """Date and order the events. Without a model's `reading`, the document's own relations order them."""
     events = sorted(document.events, key=lambda event: (event.start, event.end))
-    given, pairs = resolve(fixes, document, events)
+    given, fixed = resolve(fixes, document, events)
     mentions = mentions_of(document, events, reading)
     times, datings = date_events(document, mentions, today, reading)
     datings = {event: dating for event, dating in datings.items() if event not in given}
     datings |= {event: Dating(moment, USER) for event, moment in given.items() if moment}
-    datings = _allowed_by(pairs, datings, events, document.id)
+    _drop_contradicted(datings, fixed, events, document.id)
     answers = reading.answers(events) if reading else _of_relations(document, events)
-    placing = place(len(events), answers, _stretches(datings), pairs)
-    return Analysis(mentions, times, datings, placing, {earlier for earlier, _ in pairs})
+    placing = place(len(events), answers, _stretches(datings), fixed)
+    return Analysis(mentions, times, datings, placing, {earlier for earlier, _ in fixed})
 
 
 def _stretches(datings: Mapping[int, Dating], *, all_certain: bool = False) -> dict[int, Stretch]:
-    """A clock time with a zone is moved into the first zone that the document names."""
+    """The dates in seconds, with their weights. A clock time with a zone is moved into the document's first zone."""
     zones = [dating.moment.zone for _, dating in sorted(datings.items()) if dating.moment.zone is not None]
     stretches = {}
     for event, dating in datings.items():
@@ -78,62 +77,64 @@ def _stretches(datings: Mapping[int, Dating], *, all_certain: bool = False) -> d
     return stretches
 
 
-def _allowed_by(
-    pairs: Sequence[tuple[int, int]], datings: dict[int, Dating], events: Sequence[Event], name: str
-) -> dict[int, Dating]:
-    """An event loses a date of the text that contradicts the user's pairs: first the one that was moved."""
-    datings = dict(datings)
-    while pairs and not nx.is_directed_acyclic_graph(
-        rules := constraints(len(events), _stretches(datings, all_certain=True), pairs)
-    ):
+def _drop_contradicted(datings: dict[int, Dating], fixed: Fixed, events: Sequence[Event], name: str) -> None:
+    """Delete dates of the text until none contradicts the user's pairs: first those of the events that were moved."""
+    moved = [earlier for earlier, _ in fixed]
+    while fixed:
+        rules = constraints(len(events), _stretches(datings, all_certain=True), fixed)
+        if nx.is_directed_acyclic_graph(rules):
+            return
         cycle = [node for node, _ in nx.find_cycle(rules) if isinstance(node, int)]
-        of_text = [event for event in cycle if event in datings and datings[event].basis != USER]
-        if not of_text:
+        dated_by_text = [event for event in cycle if event in datings and datings[event].basis != USER]
+        if not dated_by_text:
             ids = ", ".join(events[event].id for event in cycle)
             raise InputError(f"fixes: those of document {name!r} contradict each other about {ids}")
-        del datings[max(of_text, key=[earlier for earlier, _ in pairs].count)]
-    return datings
+        del datings[max(dated_by_text, key=moved.count)]
 
 
 def _of_relations(document: Document, events: Sequence[Event]) -> Answers:
-    numbers, lines = {event.id: number for number, event in enumerate(events)}, []
+    numbers, rows = {event.id: number for number, event in enumerate(events)}, []
     for link in document.relations:
         label = START_POINTS.get(str(link.label), link.label)
         probability = 1 if link.probability is None else link.probability
-        before, after = (probability * (label == side) for side in ("BEFORE", "AFTER"))
+        before, after = probability * (label == "BEFORE"), probability * (label == "AFTER")
         source, target = numbers[link.source], numbers[link.target]
-        lines.append([source, target, before, after] if source < target else [target, source, after, before])
-    values = np.array(lines, dtype=float).reshape(-1, 4)
-    return Answers(values[:, :2].astype(np.int64), values[:, 2], values[:, 3])
+        rows.append([source, target, before, after] if source < target else [target, source, after, before])
+    table = np.reshape(rows, (-1, 4))
+    return Answers(table[:, :2].astype(int), *table.T[2:])
 
 
 def tables(document: Document, analysis: Analysis) -> dict[str, list[Line]]:
     """The lines of `events` and of `times`. An event's line also has `mark`: where its word starts in its phrase."""
-    text, datings, lines = document.text, analysis.datings, []
+    text, lines = document.text, []
+    mentions, times, datings, placing, fixed = analysis
     own_dates = {event: d.moment.shown for event, d in datings.items() if not d.is_borrowed and d.moment.shown}
-    users = analysis.fixed | {event for event, dating in datings.items() if dating.basis == USER}
-    in_list = listed(document, analysis.mentions, own_dates) | users
-    chances = confidences(analysis.placing, [event for event, dating in datings.items() if dating.basis != INFERRED])
-    for number, mention in enumerate(analysis.mentions):
+    by_user = fixed | {event for event, dating in datings.items() if dating.basis == USER}
+    in_list = listed(document, mentions, own_dates) | by_user
+    chances = confidences(placing, [event for event, dating in datings.items() if dating.basis != INFERRED])
+    for number, mention in enumerate(mentions):
         event, dating = mention.event, datings.get(number)
         first, last = phrase_of(document, mention)
-        line = {"document": document.id, "event": event.id, "start": event.start, "end": event.end}
-        line |= {
-            "position": int(analysis.placing.positions[number]),
+        line = {
+            "document": document.id,
+            "event": event.id,
+            "start": event.start,
+            "end": event.end,
+            "position": int(placing.positions[number]),
             "phrase": on_one_line(text[first:last]),
             "mark": len(on_one_line(text[first : event.start])),
             "date": dating.moment.shown if dating else "",
             "confidence": round(float(chances[number]), 3),
             "kind": mention.kind,
             "time": dating.words if dating else "",
-            "basis": USER if number in users else dating.basis if dating else MODEL,
+            "basis": USER if number in by_user else dating.basis if dating else MODEL,
             "until": dating.until.shown if dating and dating.until else "",
             "sentence": _sentence(document, event.start),
             "listed": number in in_list,
         }
         lines.append(line)
-    times = [_time_line(text, time) for time in analysis.times]
-    return {"events": sorted(lines, key=lambda line: line["position"]), "times": times}
+    lines.sort(key=itemgetter("position"))
+    return {"events": lines, "times": [_time_line(text, time) for time in times]}
 
 
 def _sentence(document: Document, offset: int) -> str:
@@ -155,7 +156,7 @@ def _without_moment(written: Written, words: str) -> str:
 
 
 def with_all_columns(document: Document, line: Line) -> Line:
-    """A line that a document has stored without the last four columns."""
+    """Complete a line that an earlier release has stored in a document without the last four columns."""
     if "basis" in line:
         return line
     mark = line["phrase"].find(document.text[line["start"] : line["end"]])

@@ -13,7 +13,7 @@ from etre_core.errors import InputError
 from etre_core.prediction import Timeline
 from etre_core.prediction.timelines.confidence import FLOOR, doubts, misplaced
 from etre_core.prediction.timelines.ordering import CERTAIN, Answers, Stretch, place
-from etre_core.prediction.timelines.reading import _partners
+from etre_core.prediction.timelines.reading import _pairs_to_ask
 
 EVENTS = [Event(id=letter, start=2 * n, end=2 * n + 1) for n, letter in enumerate("abcde")]
 
@@ -109,4 +109,4 @@ def test_a_date_that_is_not_certain_gives_way_to_enough_evidence():
 
 
 def test_the_pairs_grow_in_proportion_to_the_events():
-    assert len(_partners(80)) == 80 * 79 / 2 and 90 * 5000 < len(_partners(5000)) <= 100 * 5000
+    assert len(_pairs_to_ask(80)) == 80 * 79 / 2 and 90 * 5000 < len(_pairs_to_ask(5000)) <= 100 * 5000
