@@ -14,11 +14,13 @@ from typing import Any
 
 
 def source_of(roots: Iterable[Any], *, mutable: bool = True) -> str:
-    """With the imports, plain values and other definitions that they name. What has no source is left out.
+    """The roots' definitions, with the imports, plain values and other definitions that they name.
 
-    Without `mutable`, so are lists and dictionaries, which may fill as a program runs.
+    What has no source is left out. Without `mutable`, so are lists and dictionaries, which may fill as a program runs.
+    Run records hold a hash of the result, so it must stay the same from release to release.
     """
-    imports, parts, seen = set[str](), list[str](), set[object]()
+    imports, parts = set(), []
+    seen: set[object] = set()  # names, and the ids of what is defined
 
     def define(thing: Any) -> None:
         if id(thing) in seen or (found := _definition(thing)) is None:
@@ -32,12 +34,14 @@ def source_of(roots: Iterable[Any], *, mutable: bool = True) -> str:
         parts.append(text)
 
     def include(name: str, value: Any, home: str | None) -> None:
+        """Make `name` stand for `value`: by its definition if it is of the module `home`, and else by an import."""
         module, own_name = getattr(value, "__module__", None), getattr(value, "__name__", None)
         if inspect.ismodule(value):
             imports.add(f"import {own_name} as {name}")
         elif home and module == home and own_name:
             define(value)
-            parts.extend([f"{name} = {own_name}"] * (name != own_name))
+            if name != own_name:
+                parts.append(f"{name} = {own_name}")
         elif own_name and getattr(sys.modules.get(str(module)), own_name, None) is value:
             imports.add(f"from {module} import {own_name} as {name}")
         elif isinstance(value, str | int | float | tuple) or (mutable and isinstance(value, list | dict | set | None)):
@@ -46,22 +50,25 @@ def source_of(roots: Iterable[Any], *, mutable: bool = True) -> str:
 
     for root in roots:
         module = str(getattr(root, "__module__", None))
-        installed = module.startswith("etre_core.") or "-packages" in str(
-            getattr(sys.modules.get(module), "__file__", "")
-        )
-        include(getattr(root, "__name__", "_"), root, None if installed else module)
+        file = getattr(sys.modules.get(module), "__file__", "")
+        is_installed = module.startswith("etre_core.") or "-packages" in str(file)
+        include(getattr(root, "__name__", "_"), root, None if is_installed else module)
     return "\n\n\n".join(["\n".join(sorted(imports)), *parts]).strip() + "\n"
 
 
 def _definition(thing: Any) -> tuple[str, dict[str, Any]] | None:
-    """`inspect.getsource` cannot find a notebook's class, but each of its methods knows the cell."""
+    """The source of a class or a function, and its global names.
+
+    `inspect.getsource` cannot find a notebook's class, but each of its methods knows the cell.
+    """
     members = vars(thing).values() if isinstance(thing, type) else [thing]
-    for function in filter(inspect.isfunction, (inspect.unwrap(member) for member in members if callable(member))):
-        lines, first = linecache.getlines(function.__code__.co_filename), function.__code__.co_firstlineno
+    for function in filter(inspect.isfunction, map(inspect.unwrap, filter(callable, members))):
+        code = function.__code__
         with suppress(SyntaxError):
-            for node in ast.walk(ast.parse("".join(lines))):
-                if isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name == thing.__name__:  # noqa: SIM102
-                    if node.lineno - len(node.decorator_list) <= first <= (node.end_lineno or first):
+            for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
+                if isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name == thing.__name__:
+                    first_line = node.lineno - len(node.decorator_list)
+                    if first_line <= code.co_firstlineno <= (node.end_lineno or 0):
                         return ast.unparse(node), function.__globals__
     return None
 

@@ -1,13 +1,11 @@
 """`etre train news`: the recipe of the model that ships, and what its card says beyond any other's."""
 
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
 from etre_core.data.corpora.catalog import load_corpus
-from etre_core.data.documents import Document
 from etre_core.data.synthetic.plain.sentences import plain_suite
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.recipe import train_model
@@ -15,12 +13,20 @@ from etre_core.prediction.saved import save_model
 from etre_core.prediction.tagger import span_scores
 from etre_core.support.progress import say
 
-__all__ = ["plain_scores", "train_news"]
-
-NEWS_CORPORA = ("timebank", "tddman", "tdg", "tdg-far", "omnitemp")
 SETTINGS: dict[str, Any] = {
     "method": "joint",
-    "extra": (*NEWS_CORPORA, "maccrobat", "caters", "plain", "stories", "sketches"),
+    "extra": (
+        "timebank",
+        "tddman",
+        "tdg",
+        "tdg-far",
+        "omnitemp",
+        "maccrobat",
+        "caters",
+        "plain",
+        "stories",
+        "sketches",
+    ),
     "hold_out_public": True,
     "max_layers": 10,
     "frozen_layers": 6,
@@ -57,10 +63,12 @@ def train_news(out: str | Path, **changes: Any) -> Predictor:
     """Train `news` again, and save it in the folder `out`. `changes` are settings."""
     predictor = train_model("matres", out=out, **SETTINGS | changes)
     say("  the suites of plain sentences")
-    events = {"dev": span_scores(predictor.tagger, predictor.model, load_corpus("matres").dev)}
-    facts = {"plain": {split: plain_scores(predictor, split) for split in ("dev", "test")}}
-    card = predictor.card | facts | {"event_scores": events | predictor.card["event_scores"]}
-    save_model(predictor := replace(predictor, card=card | {"sources": SOURCES, "terms": TERMS, "limits": LIMITS}), out)
+    card = predictor.card
+    dev = span_scores(predictor.tagger, predictor.model, load_corpus("matres").dev)
+    card["event_scores"] = {"dev": dev} | card["event_scores"]
+    card["plain"] = {split: plain_scores(predictor, split) for split in ("dev", "test")}
+    card.update(sources=SOURCES, terms=TERMS, limits=LIMITS)
+    save_model(predictor, out)
     return predictor
 
 
@@ -69,13 +77,11 @@ def plain_scores(predictor: Predictor, split: str = "dev") -> dict[str, Any]:
 
     `held_out` lists the forms that no training set has. The order of the text would score 50 on each form.
     """
-    suite, right = plain_suite(split), defaultdict[str, list[bool]](list)
-    for meant, said in zip(suite, predictor.predict(suite), strict=True):
-        right[_fact(meant, "form")].append(said.relations[0].label == meant.relations[0].label)
-    forms = {form: 100 * mean(marks) for form, marks in right.items()}
-    held_out = sorted({_fact(document, "form") for document in suite if _fact(document, "held_out")})
-    return {"all": mean(forms.values()), "pairs": len(suite), "forms": forms, "held_out": held_out}
-
-
-def _fact(document: Document, key: str) -> Any:
-    return (document.model_extra or {})[key]
+    suite, marks, held_out = plain_suite(split), defaultdict(list), set()
+    for gold, predicted in zip(suite, predictor.predict(suite), strict=True):
+        facts = gold.model_extra or {}
+        marks[facts["form"]].append(predicted.relations[0].label == gold.relations[0].label)
+        if facts["held_out"]:
+            held_out.add(facts["form"])
+    forms = {form: 100 * mean(right) for form, right in marks.items()}
+    return {"all": mean(forms.values()), "pairs": len(suite), "forms": forms, "held_out": sorted(held_out)}

@@ -5,6 +5,7 @@ classes, it holds their source too. Formats 1 and 2 (with classes) have a tagger
 """
 
 import json
+import re
 import runpy
 import shutil
 import tempfile
@@ -48,9 +49,9 @@ from etre_core.support.checkpoints import learnt, load_learnt
 from etre_core.support.files import digest, encoder_identity, with_home
 from etre_core.support.overwriting import check_replaceable, everything_in
 
-__all__ = ["load_model", "save_model"]
-
 PRECISIONS = ("auto", "fp32", "bf16", "int8")
+# The keys of a card that describe its folder. They are written anew each time that a model is saved.
+FOLDER_KEYS = ("format", "files", "classes", "base", "base_checksum", "tagger_layer", "questions")
 PROBE = "The ferry sailed after the storm passed. Mina slept."
 
 
@@ -58,9 +59,8 @@ def check_destination(folder: Path, inputs: Iterable[Path] = ()) -> None:
     """Saving replaces the whole folder, so it may hold nothing but an earlier model, as that was saved."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: it is a file, and a model needs a folder")
-    earlier = saved_files(folder)
     there = [path for path in everything_in(folder) if path.name != ".DS_Store"]  # macOS's note of a window's layout
-    check_replaceable(there, is_own=earlier.__contains__, inputs=inputs)
+    check_replaceable(there, is_own=saved_files(folder).__contains__, inputs=inputs)
     if folder.resolve().is_mount():
         raise InputError(f"{folder}: a mount point cannot be replaced; choose a folder inside it")
     try:
@@ -73,7 +73,8 @@ def check_destination(folder: Path, inputs: Iterable[Path] = ()) -> None:
 
 def check_room(folder: Path, model: RelationModel) -> None:
     weights = learnt(model) if _needs_base(model) else model.state_dict()
-    needed, free = sum(weight.nbytes for weight in weights.values()), shutil.disk_usage(folder.resolve().parent).free
+    needed = sum(weight.nbytes for weight in weights.values())
+    free = shutil.disk_usage(folder.resolve().parent).free
     if free < needed:
         raise InputError(f"{folder}: the model needs {needed:,} bytes, and the disk has {free:,} free")
 
@@ -83,8 +84,9 @@ def _scratch_beside(folder: Path) -> tempfile.TemporaryDirectory[str]:
 
 
 def save_model(predictor: Predictor, folder: str | Path) -> None:
-    """An earlier model in that folder is replaced only once the new one is whole."""
-    check_destination(folder := with_home(folder))
+    """Save the model as a folder. An earlier model there is replaced only once the new one is whole."""
+    folder = with_home(folder)
+    check_destination(folder)
     target = folder.resolve()
     with _scratch_beside(target) as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
@@ -93,9 +95,8 @@ def save_model(predictor: Predictor, folder: str | Path) -> None:
         except Exception as error:  # on a full disk, safetensors and tokenizers each raise an error of their own
             raise OSError(f"{folder}: the model could not be saved: {' '.join(str(error).split())}") from error
         if _own_classes(predictor.model) or named_by_user(predictor.card["settings"]["method"]):
-            _check_copy(
-                predictor.model, new, f"{folder}: the model was not saved, as it cannot be built from its classes"
-            )
+            with refusing(f"{folder}: the model was not saved, as it cannot be built from its classes"):
+                _check_copy(predictor.model, new)
         try:
             if target.exists():
                 target.rename(old)
@@ -115,31 +116,35 @@ def _write(predictor: Predictor, folder: Path) -> None:
         with quietly():
             model.encoder.save_pretrained(folder / ENCODER)
             model.tokenizer.save_pretrained(folder / ENCODER)
-    heads, classes = _heads(model, predictor.tagger).state_dict(), _own_classes(model)
-    if classes:
+    if classes := _own_classes(model):
         (folder / CODE).write_text(source_of(classes.values()), encoding="utf-8")
+    heads = _heads(model, predictor.tagger).state_dict()
     save_file({name: weight.cpu().clone() for name, weight in heads.items()}, folder / HEADS)
+
     paths = [path for path in folder.rglob("*") if path.is_file()]
     files = {path.relative_to(folder).as_posix(): pooch.file_hash(str(path)) for path in paths}
     card = {"format": FORMAT, **predictor.card, "tagger_layer": predictor.tagger.layer, "files": files}
     if _needs_base(model):
         card |= _base(model)
     if model.questions:
-        card["questions"] = {name: list(labels) for name, labels in model.questions.items()}
+        card["questions"] = model.questions
     if classes:
         card["classes"] = {part: kind.__name__ for part, kind in classes.items()}
-    (folder / CARD).write_text(json.dumps(card | {"checksum": digest(card)}, indent=1) + "\n")
-    for name in files:  # safetensors writes files that only their owner can read
-        shutil.copymode(folder / CARD, folder / name)
+    card["checksum"] = digest(card)
+    (folder / CARD).write_text(json.dumps(card, indent=1) + "\n")
+    for path in paths:  # safetensors writes files that only their owner can read
+        shutil.copymode(folder / CARD, path)
 
 
 def _needs_base(model: RelationModel) -> bool:
+    """Whether the model is saved without its encoder's pre-trained weights."""
     return bool(model.settings.adapters or model.settings.frozen_encoder)
 
 
 def _base(model: RelationModel) -> dict[str, Any]:
-    """For the card. A folder has a checksum for each file. A hub's commit has one by which a copy is known."""
-    if Path(name := model.settings.encoder).is_dir():
+    """What the card says of the base encoder, with the checksums by which a copy of it can be recognised."""
+    name = model.settings.encoder
+    if Path(name).is_dir():
         return {"base": {"encoder": str(Path(name).resolve()), "revision": None, "files": encoder_identity(name)}}
     checksum = encoder_checksum(model.settings.replace(revision=model.revision))
     return {"base": {"encoder": name, "revision": model.revision}, "base_checksum": checksum}
@@ -150,17 +155,15 @@ def _own_classes(model: RelationModel) -> dict[str, type]:
     return {part: kind for part, kind in classes.items() if kind not in (RelationModel, *HEAD_CLASSES.values())}
 
 
-def _check_copy(model: RelationModel, folder: Path, complaint: str) -> None:
+def _check_copy(model: RelationModel, folder: Path) -> None:
     """A user's code may have changed the model in ways that no file holds, so try that the copy gives its answers."""
-    events = [
-        Event(id=word, start=(at := PROBE.index(word)), end=at + len(word)) for word in ("sailed", "passed", "slept")
-    ]
-    pairs = [Pair(Document(id="probe", text=PROBE, events=tuple(events)), *both) for both in combinations(events, 2)]
-    with refusing(complaint):
-        copy = load_model(folder, device=str(model.device), trust_code=True).model
-        copy.precision = model.precision
-        if not torch.allclose(predict(copy, pairs), predict(model, pairs), atol=1e-4):
-            raise ValueError("the copy gives other answers; put every change into a subclass of RelationModel")
+    events = tuple(Event(id=w[0], start=w.start(), end=w.end()) for w in re.finditer("sailed|passed|slept", PROBE))
+    document = Document(id="probe", text=PROBE, events=events)
+    pairs = [Pair(document, *both) for both in combinations(events, 2)]
+    copy = load_model(folder, device=str(model.device), trust_code=True).model
+    copy.precision = model.precision
+    if not torch.allclose(predict(copy, pairs), predict(model, pairs), atol=1e-4):
+        raise ValueError("the copy gives other answers; put every change into a subclass of RelationModel")
 
 
 def load_model(
@@ -171,23 +174,26 @@ def load_model(
     encoder: str | Path | None = None,
     trust_code: bool = False,
 ) -> Predictor:
-    """`precision` is auto, fp32, bf16 or int8; by default the one that the model was trained in, if that is fast here.
+    """Open a saved model's folder, or the model `news`.
 
+    `precision` is auto, fp32, bf16 or int8; by default the one that the model was trained in, if that is fast here.
     A model with adapters or a frozen encoder fetches its base encoder, and any other needs no network. `encoder` is a
     folder that holds the base encoder. A model or an encoder that runs code of its own needs `trust_code`.
     """
     if precision not in (None, *PRECISIONS):
         raise InputError(f"precision: should be {', '.join(PRECISIONS[:-1])} or {PRECISIONS[-1]}, got {precision!r}")
-    card = read_card(folder := model_folder(folder))
-    # bf16 is too slow where it is emulated.
+    folder = model_folder(folder)
+    card = read_card(folder)
+    # A model that was trained in bf16 gets "auto", since bf16 is too slow where it is emulated.
     precision = precision or ("fp32" if card["hardware"]["precision"] == "fp32" else "auto")
-    here = {"device": device, "precision": precision, "reuse_frozen": False, "start": None, "trust_code": trust_code}
-    here |= encoder_of(card, folder, encoder, trust_code)
+    values = {"share_long": True} | card["settings"]  # an older card lacks that one
+    values.update(device=device, precision=precision, reuse_frozen=False, start=None, trust_code=trust_code)
+    values |= encoder_of(card, folder, encoder, trust_code)
     if precision == "int8":
         if not ONEDNN or device not in ("auto", "cpu"):
             raise InputError("precision: int8 runs on an Intel or AMD processor with AVX2, and on no other device")
-        here |= {"device": "cpu", "precision": "fp32", "lean": True}
-    settings = validated({"share_long": True} | card["settings"] | here, str(folder))  # an older card lacks that one
+        values.update(device="cpu", precision="fp32", lean=True)
+    settings = validated(values, str(folder))
     classes = _read_classes(folder / CODE, card["classes"], trust_code) if "classes" in card else {}
     model = build(settings, card["labels"], **classes).eval()
     model.stored = None  # the states of a user's texts stay off the disk
@@ -199,11 +205,11 @@ def load_model(
         use_int8(model.encoder)
     tagger = Tagger(model.encoder.config.hidden_size, card.get("tagger_layer")).eval()
     _heads(model, tagger).load_state_dict(load_file(folder / HEADS))
-    of_folder = ("format", "files", "classes", "base", "base_checksum", "tagger_layer", "questions")
-    return Predictor(model, tagger, {key: value for key, value in card.items() if key not in of_folder})
+    return Predictor(model, tagger, {key: value for key, value in card.items() if key not in FOLDER_KEYS})
 
 
 def _read_classes(path: Path, names: dict[str, str], trusted: bool) -> dict[str, Any]:
+    """Run a model's `code.py`, and return the classes that its card names."""
     if not trusted:
         raise InputError(f"{path}: the model runs this code. If you trust it, add --trust-code, or trust_code=True")
     with refusing(f"{path}: it does not run"):
@@ -212,11 +218,12 @@ def _read_classes(path: Path, names: dict[str, str], trusted: bool) -> dict[str,
 
 
 def _heads(model: RelationModel, tagger: Tagger) -> nn.Module:
+    """All the weights but the encoder's, under the names that they have in their file."""
     heads = nn.ModuleDict({"relations": model.head, "events": tagger})
     # The last layers of other questions, and what a subclass has added.
-    heads.update({f"own_{name}": part for name, part in model.named_children() if name not in ("encoder", "head")})
-    for name, weight in model.named_parameters(recurse=False):
-        heads.register_parameter(f"own_{name}", weight)
+    for name, part in (*model.named_children(), *model.named_parameters(recurse=False)):
+        if name not in ("encoder", "head"):
+            setattr(heads, f"own_{name}", part)
     for name, values in model.named_buffers(recurse=False):
         heads.register_buffer(f"own_{name}", values)
     return heads

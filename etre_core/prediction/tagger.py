@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Callable, Sequence
-from itertools import accumulate, chain
+from itertools import chain
 
 import torch
 import torch.nn.functional as F
@@ -14,7 +14,7 @@ from etre_core.data.contexts import encode
 from etre_core.data.documents import Document, Event, Pair
 from etre_core.encoders.states import KeptStates
 from etre_core.inference import over_rows
-from etre_core.metrics import confusion_matrix, label_scores
+from etre_core.metrics import label_scores
 from etre_core.models import RelationModel
 
 WORD = re.compile(r"(?<!\w)[^\W\d_][\w\u0300-\u036f]*")  # starts with a letter, and keeps its combining accents
@@ -43,27 +43,30 @@ class Tagger(nn.Module):
 def find_events(
     tagger: Tagger, model: RelationModel, texts: Sequence[str], kept: KeptStates | None = None
 ) -> list[tuple[Event, ...]]:
-    """Each is one word. The last layer's states go into `kept`, for the relations."""
+    """Each text's events, which are single words. The last layer's states go into `kept`, for the relations."""
     by_text = [_words(Document(id="text", text=text)) for text in texts]
-    words = list(chain(*by_text))
-    logits = iter(_read(model, words, tagger.layer, tagger.eval(), kept).tolist())
-    found = ([word.source for word in own if next(logits) > 0] for own in by_text)
-    return [tuple(Event(id=f"e{n}", start=e.start, end=e.end) for n, e in enumerate(own, 1)) for own in found]
+    logits = iter(_read(model, list(chain(*by_text)), tagger.layer, tagger.eval(), kept).tolist())
+    events = []
+    for words in by_text:
+        found = [word.source for word in words if next(logits) > 0]
+        events.append(tuple(word.model_copy(update={"id": f"e{n}"}) for n, word in enumerate(found, 1)))
+    return events
 
 
 def train_tagger(model: RelationModel, documents: Sequence[Document], seed: int, effort: int = 1) -> Tagger:
-    """From a seeded sample of the documents. Of an event of several words it learns the last.
+    """Train on a seeded sample of the documents. Of an event of several words it learns the last.
 
     `effort` multiplies the size of the sample and the number of steps.
     """
-    sample = random.Random(seed).sample(list(documents), len(documents))
-    before = accumulate((len(document.text.split()) for document in sample), initial=0)
-    words: list[Pair] = []
-    targets: list[float] = []
-    for document in (document for document, seen in zip(sample, before, strict=False) if seen < effort * WORDS):
-        ends, found = {event.end for event in document.events}, _words(document)
-        words += found
-        targets += [float(word.source.end in ends) for word in found]
+    words, targets, size = [], [], 0
+    for document in random.Random(seed).sample(documents, len(documents)):
+        if size >= effort * WORDS:
+            break
+        size += len(document.text.split())
+        ends = {event.end for event in document.events}
+        for word in _words(document):
+            words.append(word)
+            targets.append(float(word.source.end in ends))
     layer = model.frozen.depth if model.frozen else model.depth // 2  # the frozen layers' states are at hand
     features, gold = _read(model, words, layer, Tensor.bfloat16), torch.tensor(targets)
     torch.manual_seed(seed)
@@ -83,8 +86,8 @@ def span_scores(tagger: Tagger, model: RelationModel, documents: Sequence[Docume
     gold = {(d.id, event.start, event.end) for d in documents for event in d.events}
     events = find_events(tagger, model, [document.text for document in documents])
     found = {(d.id, event.start, event.end) for d, own in zip(documents, events, strict=True) for event in own}
-    is_gold, is_found = (torch.tensor([span in part for span in gold | found]).long() for part in (gold, found))
-    return label_scores(confusion_matrix(is_gold, is_found, 2), ["other", "event"])["event"]
+    confusion = torch.tensor([[0, len(found - gold)], [len(gold - found), len(gold & found)]])
+    return label_scores(confusion, ["other", "event"])["event"]
 
 
 def _words(document: Document) -> list[Pair]:
@@ -100,6 +103,8 @@ def _read(
     then: Callable[[Tensor], Tensor],
     kept: KeptStates | None = None,
 ) -> Tensor:
+    """Apply `then` to the words' features, which are their states in `layer` and in the last layer."""
+
     def read(batch: Batch) -> Tensor:
         lower, last = model.with_last(batch, model.depth // 2 if layer is None else layer)
         if kept is not None:
@@ -112,8 +117,9 @@ def _read(
 
 
 def _means(states: Tensor, batch: Batch) -> Tensor:
-    """Of each word's subwords: (W, H). With so many words, `pair_states` would cost a tenth of the encoder's time."""
-    starts, ends = batch.spans[:, 0].unbind(dim=1)
-    offsets = (sizes := ends - starts).cumsum(dim=0) - sizes
-    places = torch.arange(int(sizes.sum())) + (starts - offsets).repeat_interleave(sizes)
+    """The mean of each word's subwords: (W, H). `pair_states` would cost a tenth of the encoder's time here."""
+    starts, ends = batch.spans[:, 0].T
+    sizes = ends - starts
+    offsets = sizes.cumsum(dim=0) - sizes
+    places = torch.arange(int(sizes.sum())) + (starts - offsets).repeat_interleave(sizes)  # of all their subwords
     return F.embedding_bag(places, states.flatten(0, 1).cpu(), offsets, mode="mean")
