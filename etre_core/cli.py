@@ -180,7 +180,7 @@ def _predict(options: argparse.Namespace) -> int:
 
 
 def _timeline(options: argparse.Namespace) -> int:
-    from etre_core.prediction.timelines.files import write_timelines
+    from etre_core.prediction.batch import write_timelines
 
     choices = options.date, options.fixes, options.chronology
     return write_timelines(options.model, options.input, options.out, *choices, **_loading(options))

@@ -22,14 +22,14 @@ from etre_core.errors import InputError
 from etre_core.inference import predict
 from etre_core.methods.checks import check_layers
 from etre_core.methods.han import decode_consistently
-from etre_core.methods.registry import METHODS, method_named, named_by_user, other_inputs
+from etre_core.methods.registry import METHODS, Method, method_named, named_by_user, other_inputs
 from etre_core.metrics import confusion_matrix, score
 from etre_core.models import RelationModel
 from etre_core.prediction.evaluation import hashes_of, learnt_before, warn_of_start
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.saved import check_destination, check_room, save_model
 from etre_core.prediction.tagger import WORD, span_scores, train_tagger
-from etre_core.prediction.texts import as_documents, check_limits, nearby_pairs, read_texts
+from etre_core.prediction.texts import as_documents, read_texts, with_nearby_pairs
 from etre_core.settings import ANY_SHARES, Settings, validated
 from etre_core.support import checkpoints
 from etre_core.support.files import digest, encoder_identity, with_home
@@ -37,8 +37,6 @@ from etre_core.support.hardware import describe, return_freed_memory
 from etre_core.support.progress import say
 from etre_core.support.provenance import provenance
 from etre_core.training import Task, Trained
-
-__all__ = ["train_model"]
 
 VERSION = 3  # of what this file chooses
 
@@ -66,33 +64,42 @@ def train_model(
 
     With `out`, the model is saved in that folder, which is checked first. A call that was cut short carries on.
     """
-    start = starting_from(changes["start"]) if isinstance(changes.get("start"), str | Path) else {}
-    changes |= {"start": start["start"]} if start else {}
-    given = {"share_long": True} | start | changes | {"corpus": str(source), "method": method}
+    given = {"share_long": True} | changes | {"corpus": str(source), "method": method}
+    if isinstance(start := changes.get("start"), str | Path):
+        given = starting_from(start) | given | {"start": str(start)}
     asked = validated(given | ANY_SHARES, "settings")  # the shares are checked once the pool is known
-    _check_method(asked, texts is not None)
+    chosen = method_named(method)
+    _check_method(asked, chosen, has_texts=texts is not None)
     if out is not None:
-        check_destination(out := with_home(out), files_read(asked))
-    unlabelled = read_texts(texts) if isinstance(texts, str | Path) else texts
-    corpus = corpus_for(asked)
-    train, dev = (in_text_order(p, corpus.labels) for p in (labelled_pairs(corpus, asked), pairs_of(corpus.dev)))
-    task, started = Task(corpus.labels, corpus.rule, train, dev), time.perf_counter()
-    settings = validated(_recipe(asked, len(train)) | given | ({} if unlabelled is None else ANY_SHARES), "settings")
-    documents = [] if unlabelled is None else _usable(unlabelled, corpus)
-    pool = pool_candidates(corpus, settings).pool if method_named(method).pool and not documents else []
-    _rehearse(task, settings, [*dev, *pairs_of(corpus.test), *pool, *_pairs_given(documents)], out)
+        out = with_home(out)
+        check_destination(out, files_read(asked))
+    if isinstance(texts, str | Path):
+        texts = read_texts(texts)
+
+    corpus, started = corpus_for(asked), time.perf_counter()
+    labels = corpus.labels
+    train = in_text_order(labelled_pairs(corpus, asked), labels)
+    task = Task(labels, corpus.rule, train, dev=in_text_order(pairs_of(corpus.dev), labels))
+    documents = []
+    if texts is not None:
+        documents = _unlabelled_documents(texts, corpus)
+        given |= ANY_SHARES
+    settings = validated(_recipe(asked, len(train)) | given, "settings")
+    pool = pool_candidates(corpus, settings).pool if chosen.pool and not documents else []
+    later = [*task.dev, *pairs_of(corpus.test), *pool, *pairs_of(map(with_nearby_pairs, documents))]
+    _check_untrained(task, settings, later, out)
     warn_of_start(settings.start, corpus)
     counts = Counter(pair.label for pair in train)
-    say(f"{len(train)} training pairs: " + ", ".join(f"{label} {counts[label]}" for label in corpus.labels))
+    say(f"{len(train)} training pairs: " + ", ".join(f"{label} {counts[label]}" for label in labels))
 
-    name, chosen = _name(settings, corpus), method_named(method)
+    name = _checkpoint_name(settings, corpus)
     with checkpoints.resumable(name, "", settings.checkpoint_seconds) as first:
-        parent = _parent(task, chosen.parent(settings)) if chosen.parent else None
+        parent = _train_parent(task, chosen.parent(settings)) if chosen.parent else None
     # The teacher's checkpoints serve whichever texts its student is given.
     with checkpoints.resumable(name, digest(as_lines(documents)), settings.checkpoint_seconds) as second:
-        if isinstance(parent, RelationModel):
-            pool = pool or _pool_in(documents, parent, corpus, settings.seed)
-        trained = chosen.train(parent, task, in_text_order(pool, task.labels), settings)
+        if documents and isinstance(parent, RelationModel):
+            pool = _pool_in(documents, parent, corpus, settings.seed)
+        trained = chosen.train(parent, task, in_text_order(pool, labels), settings)
     seconds = time.perf_counter() - started + first.seconds_restored + second.seconds_restored
     predictor = as_predictor(trained, settings, corpus, pool, seconds, recipe=VERSION)
     if out is not None:
@@ -111,6 +118,7 @@ def as_predictor(
     return_freed_memory()
     effort = 3 if method_named(settings.method).extra else 1  # which is little beside the training on many corpora
     tagger = train_tagger(model, corpus.train, settings.seed, effort)
+    unlabelled = {pair.document.id: pair.document for pair in pool}.values()
     card = {
         "data": CORPORA[settings.corpus].title,
         "labels": list(corpus.labels),
@@ -118,8 +126,7 @@ def as_predictor(
         "settings": {"method": settings.method} | settings.relevant(),
         "scores": {split: _scores(model, settings, corpus, split) for split in ("dev", "test")},
         "event_scores": {"test": span_scores(tagger, model, corpus.test)},
-        "documents": hashes_of(corpus, {pair.document.id: pair.document for pair in pool}.values())
-        | _other_documents(settings),
+        "documents": hashes_of(corpus, unlabelled) | _other_documents(settings),
         "curve": trained.curve,
         "seconds": round(seconds + time.perf_counter() - started, 1),
         "hardware": describe(model.device) | {"precision": model.precision},
@@ -136,8 +143,8 @@ def _other_documents(settings: Settings) -> dict[str, list[str]]:
     return {"other": sorted(hashes)} if hashes else {}
 
 
-def _check_method(asked: Settings, has_texts: bool) -> None:
-    name, method = asked.method, method_named(asked.method)
+def _check_method(asked: Settings, method: Method, has_texts: bool) -> None:
+    name = asked.method
     if method.keys:
         raise InputError(f"method: {name} reads the label in its input, so it cannot predict; use tempacl")
     if named_by_user(name):
@@ -154,39 +161,38 @@ def _check_method(asked: Settings, has_texts: bool) -> None:
 
 
 def _recipe(asked: Settings, pairs: int) -> dict[str, Any]:
-    epochs = {"epochs": 2, "student_epochs": 1} if pairs >= LARGE else {"epochs": 4}
+    """The settings that the user has not given, for so many training pairs: see docs/your-text.md."""
+    method = method_named(asked.method)
+    recipe = COMMON | ({"epochs": 2, "student_epochs": 1} if pairs >= LARGE else {"epochs": 4})
     adapters = (CONTINUED if asked.start else ADAPTERS) if asked.adapters else {}
-    if method_named(asked.method).contrastive:
-        return COMMON | epochs | CONTRASTIVE | adapters
+    if method.contrastive:
+        return recipe | CONTRASTIVE | adapters
     depth = encoder_depth(with_starting_encoder(asked))
-    layers = {"frozen_layers": depth * 2 // 3}
-    if depth == 12 and asked.model_fields_set.isdisjoint(["max_layers", "frozen_layers"]):
-        layers = TEN_LAYERS
-    size = {"batch_size": min(48, max(8, pairs // 50))}  # a small corpus needs smaller batches, to get enough steps
-    joint = JOINT if method_named(asked.method).extra else {}
-    return COMMON | epochs | FAST | layers | size | adapters | (FROZEN if asked.frozen_encoder else {}) | joint
+    recipe |= FAST | adapters
+    recipe["frozen_layers"] = depth * 2 // 3
+    recipe["batch_size"] = min(48, max(8, pairs // 50))  # a small corpus needs smaller batches, to get enough steps
+    if depth == 12 and asked.model_fields_set.isdisjoint(TEN_LAYERS):
+        recipe |= TEN_LAYERS
+    if asked.frozen_encoder:
+        recipe |= FROZEN
+    return recipe | JOINT if method.extra else recipe
 
 
-def _usable(texts: Sequence[str | Document], corpus: Corpus) -> list[Document]:
-    """Without copies of the dev and test documents."""
+def _unlabelled_documents(texts: Sequence[str | Document], corpus: Corpus) -> list[Document]:
+    """Leave out empty texts and copies of the dev and test documents, and check that the rest can make a pool."""
     held_out = [*corpus.dev, *corpus.test]
     hashes = {document.text_hash for document in held_out}
-    kept = [d for d in without_copies(as_documents(texts), held_out) if d.text.strip() and d.text_hash not in hashes]
-    if not kept:
+    documents = without_copies(as_documents(texts, "--unlabelled, "), held_out)
+    documents = [document for document in documents if document.text.strip() and document.text_hash not in hashes]
+    if not documents:
         raise InputError("--unlabelled: it holds no text, apart from the corpus's dev and test documents")
-    for document in kept:
-        check_limits(document, "--unlabelled, ")
-    if not any(len(WORD.findall(d.text)) > 1 for d in kept if not d.events) and not _pairs_given(kept):
+    if not any(with_nearby_pairs(d).relations if d.events else len(WORD.findall(d.text)) > 1 for d in documents):
         raise InputError("--unlabelled: it holds no two events that could make a pair")
-    return kept
+    return documents
 
 
-def _pairs_given(documents: Sequence[Document]) -> list[Pair]:
-    return pairs_of(d.model_copy(update={"relations": d.relations or nearby_pairs(d)}) for d in documents)
-
-
-def _rehearse(task: Task, settings: Settings, later: Sequence[Pair], out: str | Path | None) -> None:
-    """Try on an untrained model what would otherwise fail only after training."""
+def _check_untrained(task: Task, settings: Settings, later: Sequence[Pair], out: str | Path | None) -> None:
+    """Try on an untrained model what would otherwise fail only after training. `later` are the pairs read then."""
     model = RelationModel(settings, task.labels)
     if out is not None:
         check_room(Path(out), model)
@@ -197,14 +203,14 @@ def _rehearse(task: Task, settings: Settings, later: Sequence[Pair], out: str | 
     model.rows(later)
 
 
-def _name(settings: Settings, corpus: Corpus) -> str:
-    """Of the checkpoints: all that affects the weights."""
+def _checkpoint_name(settings: Settings, corpus: Corpus) -> str:
+    """A hash of all that affects the weights."""
     encoder, method = encoder_identity(settings.encoder), settings.method
     chosen = settings.relevant() | other_inputs(settings)
     return f"model-{digest([VERSION, training.VERSION, method, chosen, encoder, corpus.fingerprint()])}"
 
 
-def _parent(task: Task, settings: Settings) -> RelationModel | Tensor:
+def _train_parent(task: Task, settings: Settings) -> RelationModel | Tensor:
     """A student's teacher, or Encoder K's keys."""
     method = method_named(settings.method)
     trained = method.train(None, task, [], settings)
@@ -215,8 +221,7 @@ def _parent(task: Task, settings: Settings) -> RelationModel | Tensor:
 
 
 def _pool_in(documents: Sequence[Document], teacher: RelationModel, corpus: Corpus, seed: int) -> list[Pair]:
-    if not documents:
-        return []
+    """All nearby pairs, without labels. A tagger on the teacher's states finds the events."""
     finder = Predictor(teacher, train_tagger(teacher, corpus.train, seed), {})
     pool = [replace(pair, label=None) for pair in pairs_of(map(finder.with_pairs, documents))]
     if teacher.frozen:
@@ -226,8 +231,10 @@ def _pool_in(documents: Sequence[Document], teacher: RelationModel, corpus: Corp
 
 
 def _scores(model: RelationModel, settings: Settings, corpus: Corpus, split: str) -> dict[str, float]:
-    pairs, labels = in_text_order(pairs_of(corpus.splits[split]), corpus.labels), corpus.labels
-    predicted = (probabilities := predict(model, pairs)).argmax(dim=1)
+    labels = corpus.labels
+    pairs = in_text_order(pairs_of(corpus.splits[split]), labels)
+    probabilities = predict(model, pairs)
+    predicted = probabilities.argmax(dim=1)
     if method_named(settings.method).consistent:
         predicted = decode_consistently(pairs, probabilities, labels, nodes=settings.solver_nodes)
     return score(confusion_matrix(model.targets(pairs), predicted, len(labels)), labels, corpus.rule)

@@ -1,11 +1,12 @@
-"""The text that a model is given: its files, its limits, and the pairs to predict in it."""
+"""Read the texts to predict on, check their limits, and choose the pairs to predict."""
 
 import re
 import sys
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from etre_core.data.documents import Document, Found, Relation, sound
 from etre_core.data.formats.links import report
@@ -25,14 +26,13 @@ from etre_core.support.files import decode, read_text, with_home
 from etre_core.support.overwriting import check_replaceable, has_content, named_by_out, source_files
 from etre_core.support.progress import say
 
-__all__ = ["read_texts"]
+T = TypeVar("T")
 
 MAX_CHARACTERS = 1_000_000  # of a document, whose pairs are held in memory
 MAX_TEXT_BYTES, MAX_CORPUS_BYTES = 100 * 2**20, 1024 * 2**20  # of a file; MAVEN-ERE has thousands of documents in one
 
-PROSE = (".txt", ".md", ".markdown")
-READ = (*PROSE, ".eml", *SUFFIXES)  # in a folder
-LINES = (".json", ".ndjson")  # read as JSON Lines if they are named, and skipped in a folder
+READ = (".txt", ".md", ".markdown", ".eml", *SUFFIXES)  # in a folder
+CORPUS_FILES = (*SUFFIXES, ".json", ".ndjson")  # the last two are read as JSON Lines, unless they lie in a folder
 MARKUP = (".doc", ".docx", ".epub", ".htm", ".html", ".odt", ".ods", ".pdf", ".rtf", ".xls", ".xlsx", ".xmi")
 
 
@@ -43,21 +43,21 @@ def read_texts(source: str | Path) -> list[Document]:
 
 def each_text(source: str | Path, out: Path | None = None) -> Iterator[Found | InputError]:
     """As `read_texts`, a document at a time. A bad one gives its error, and the others follow. `out` is no input."""
-    skipped, names = Counter[str](), set[str]()
+    skipped, ids = Counter[str](), set()
     for found in _standard_input(out, skipped) if source == "-" else _in_files(Path(source), out, skipped):
-        if isinstance(found, InputError):
-            yield found
-            continue
         try:
-            if found.document.id in names:
-                raise InputError(f"{found.place}: the document id {found.document.id!r} is used twice")
-            check_limits(found.document, f"{found.place}, ")
+            if isinstance(found, InputError):
+                raise found
+            place, document = found.place, found.document
+            if document.id in ids:
+                raise InputError(f"{place}: the document id {document.id!r} is used twice")
+            _check_limits(document, f"{place}, ")
         except InputError as error:
             yield error
-            continue
-        names.add(found.document.id)
-        check_offsets([found], refuse=False)
-        yield found
+        else:
+            ids.add(document.id)
+            check_offsets([found], refuse=False)
+            yield found
     report(source, skipped)
 
 
@@ -85,15 +85,19 @@ def _standard_input(out: Path | None, skipped: Counter[str]) -> Iterator[Found |
 
 
 def _in_files(source: Path, out: Path | None, skipped: Counter[str]) -> Iterator[Found | InputError]:
-    files = [file for file in files_to_read(source, READ) if out is None or file.resolve() != out.resolve()]
+    files = files_to_read(source, READ)
     if not source.is_dir():
         yield from _in_file(source, source.stem, skipped)
         return
-    files = _readable(source, without_brat_texts(files))
+    files = without_brat_texts([file for file in files if not out or file.resolve() != out.resolve()])
+    report_unread(source, [file for file in files if file.suffix.lower() not in READ], "files of other formats")
+    files = [file for file in files if file.suffix.lower() in READ]
+    if not files:
+        raise InputError(f"{source}: the folder holds no {', '.join(READ)} file")
     stems = Counter(file.with_suffix("") for file in files)
     for file in files:
-        # Of a.txt and a.md, the second keeps its suffix.
-        name = file if stems[file.with_suffix("")] > 1 and file.suffix != ".txt" else file.with_suffix("")
+        stem = file.with_suffix("")
+        name = file if stems[stem] > 1 and file.suffix != ".txt" else stem  # a.txt is named a, and a.md beside it a.md
         for found in _in_file(file, name.relative_to(source).as_posix(), skipped):
             if isinstance(found, OtherFormat) and file.suffix.lower() != ".jsonl":  # such as a table of sources
                 say(f"{found.place}: skipped: {found.cause}")
@@ -101,33 +105,29 @@ def _in_files(source: Path, out: Path | None, skipped: Counter[str]) -> Iterator
                 yield found
 
 
-def _readable(folder: Path, files: Sequence[Path]) -> list[Path]:
-    report_unread(folder, [file for file in files if file.suffix.lower() not in READ], "files of other formats")
-    if readable := [file for file in files if file.suffix.lower() in READ]:
-        return readable
-    raise InputError(f"{folder}: the folder holds no {', '.join(READ)} file")
-
-
 def _in_file(file: Path, name: str, skipped: Counter[str]) -> Iterator[Found | InputError]:
     suffix = file.suffix.lower()
+    size = file.stat().st_size if file.exists() else 0  # the reader will name a link that leads nowhere
     try:
         if suffix in MARKUP:
             raise OtherFormat(file, f"a {suffix} file is not read; save it as plain text or as CSV")
-        is_prose = suffix not in (*SUFFIXES, *LINES)
-        _check_size(file.stat().st_size if file.exists() else 0, MAX_TEXT_BYTES if is_prose else MAX_CORPUS_BYTES, file)
-        if suffix == ".eml":
-            yield Found(str(file), read_mail(file, name))
-        elif is_prose:
-            yield Found(str(file), Document(id=name, text=read_text(file)))
-        else:
+        if suffix in CORPUS_FILES:
+            _check_size(size, MAX_CORPUS_BYTES, file)
             yield from read_file(file, name, skipped, labelled=False)
+        else:
+            _check_size(size, MAX_TEXT_BYTES, file)
+            document = read_mail(file, name) if suffix == ".eml" else Document(id=name, text=read_text(file))
+            yield Found(str(file), document)
     except InputError as error:
         yield error
 
 
-def as_documents(texts: Iterable[str | Document]) -> list[Document]:
-    """A plain string is named by its place: d1, d2 and so on."""
-    return [Document(id=f"d{n}", text=text) if isinstance(text, str) else text for n, text in enumerate(texts, 1)]
+def as_documents(texts: Iterable[str | Document], place: str = "") -> list[Document]:
+    """Wrap each string in a document, named d1, d2 and so on, and check the limits. `place` starts a message."""
+    documents = [Document(id=f"d{n}", text=text) if isinstance(text, str) else text for n, text in enumerate(texts, 1)]
+    for document in documents:
+        _check_limits(document, place)
+    return documents
 
 
 def _check_size(size: int, limit: int, place: object) -> None:
@@ -135,14 +135,17 @@ def _check_size(size: int, limit: int, place: object) -> None:
         raise InputError(f"{place}: larger than the limit of {limit // 2**20:,} MB; split it")
 
 
-def check_limits(document: Document, place: str = "") -> None:
+def _check_limits(document: Document, place: str) -> None:
     place += f"document {document.id!r}"
     if len(document.text) > MAX_CHARACTERS:
         raise InputError(f"{place}: {len(document.text):,} characters, and the limit is {MAX_CHARACTERS:,}; split it")
-    for number, events in Counter(map(document.sentence_of, document.events)).most_common(1):
-        if events > MAX_EVENTS and not document.relations:  # a sentence is cut between its events, unless they overlap
-            where = f"{place}, the sentence at character {document.boundaries[number]}"
-            raise InputError(f"{where}: {events} events that overlap, and the limit is {MAX_EVENTS}")
+    if document.relations:
+        return
+    # A sentence with many events is cut between them, so only events that overlap can exceed the limit.
+    for sentence, count in Counter(map(document.sentence_of, document.events)).most_common():
+        if count > MAX_EVENTS:
+            place += f", the sentence at character {document.boundaries[sentence]}"
+            raise InputError(f"{place}: {count} events that overlap, and the limit is {MAX_EVENTS}")
 
 
 def nearby_pairs(document: Document) -> tuple[Relation, ...]:
@@ -154,3 +157,20 @@ def nearby_pairs(document: Document) -> tuple[Relation, ...]:
         for place, source in enumerate(events)
         for target in events[place + 1 : bisect_right(sentences, sentences[place] + 1)]
     )
+
+
+def with_nearby_pairs(document: Document) -> Document:
+    """A document without relations gets all its nearby pairs."""
+    return document.model_copy(update={"relations": document.relations or nearby_pairs(document)})
+
+
+def grouped(items: Iterable[T], fit_together: Callable[[list[T]], bool]) -> Iterator[list[T]]:
+    """Cut the items into consecutive groups, each as long as its items fit together."""
+    group: list[T] = []
+    for item in items:
+        if group and not fit_together([*group, item]):
+            yield group
+            group = []
+        group.append(item)
+    if group:
+        yield group

@@ -4,6 +4,7 @@ import html
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import groupby, pairwise, product
 
@@ -15,12 +16,9 @@ from etre_core.data.documents import Document, Event, Relation
 from etre_core.errors import InputError
 from etre_core.prediction.timelines import views
 from etre_core.prediction.timelines.days import day_of_writing
-from etre_core.prediction.timelines.language import notice_on
 from etre_core.prediction.timelines.table import EVENT_COLUMNS, TIME_COLUMNS, Line, analyse, tables, with_all_columns
 from etre_core.prediction.timelines.times.moments import moment_of
 from etre_core.relations import START_POINTS, VAGUE
-
-__all__ = ["Timeline", "chronology"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,19 +34,20 @@ class Timeline:
 
     @property
     def events(self) -> pd.DataFrame:
-        """A line for each event, earliest first: see docs/timelines.md."""
+        """A row for each event, earliest first: see docs/timelines.md."""
         return pd.DataFrame(self._lines, columns=EVENT_COLUMNS)
 
     @property
     def times(self) -> pd.DataFrame:
-        """A line for each time expression and for each end of a range, with its value in TimeML's notation."""
+        """A row for each time expression and for each end of a range, with its value in TimeML's notation."""
         return pd.DataFrame(self._tables["times"], columns=TIME_COLUMNS)
 
     @property
     def steps(self) -> list[list[Event]]:
         """The events of each position."""
         events = {event.id: event for event in self.document.events}
-        return [[events[line["event"]] for line in lines] for lines in self._by_position]
+        by_position = groupby(self._positions, key=self._positions.get)
+        return [[events[name] for name in ids] for _, ids in by_position]
 
     @cached_property
     def order(self) -> nx.DiGraph:
@@ -56,44 +55,48 @@ class Timeline:
 
         The edges are the links that agree with the timeline, and the steps from one position to the next.
         """
+        confidence = {line["event"]: line["confidence"] for line in self._lines}
         edges = {}
-        for earlier, later in pairwise(self._by_position):
+        for earlier, later in pairwise(self.steps):
             for a, b in product(earlier, later):
-                edges[a["event"], b["event"]] = min(a["confidence"], b["confidence"])
+                edges[a.id, b.id] = min(confidence[a.id], confidence[b.id])
         for link in self.document.relations:
-            if link.label in ("BEFORE", "AFTER") and self._label(link) == link.label:
-                edges[_edge(link, link.label)] = 1.0 if link.probability is None else link.probability
-        graph = nx.DiGraph()
-        graph.add_nodes_from(line["event"] for line in self._lines)
-        graph.add_weighted_edges_from(((*edge, p) for edge, p in edges.items() if p >= self.threshold), "probability")
+            if self._label(link) == link.label and (edge := _edge(link, link.label)):
+                edges[edge] = 1.0 if link.probability is None else link.probability
+        graph = nx.empty_graph(self._positions, nx.DiGraph)
+        for edge, probability in edges.items():
+            if probability >= self.threshold:
+                graph.add_edge(*edge, probability=probability)
         return graph
 
     @property
     def links(self) -> pd.DataFrame:
-        """A line per relation. `changed_from` is the model's own label, where the timeline or decoding overruled it."""
-        names, lines = self._names, []
+        """A row per relation. `changed_from` is the model's own label, where the timeline or decoding overruled it."""
+        names, rows = self._names, []
         for link in self.document.relations:
             label = self._label(link)
-            is_kept = label == link.label
-            changed_from = getattr(link, "changed_from", None if is_kept else link.label)
-            in_order = label in ("BEFORE", "AFTER") and self.order.has_edge(*_edge(link, label))
-            probability = link.probability if is_kept else None
-            lines.append((names[link.source], names[link.target], label, probability, changed_from, in_order))
-        return pd.DataFrame(lines, columns=["source", "target", "label", "probability", "changed_from", "in_order"])
+            probability, overruled = (link.probability, None) if label == link.label else (None, link.label)
+            changed_from = getattr(link, "changed_from", overruled)
+            edge = _edge(link, label)
+            in_order = edge is not None and edge in self.order.edges
+            rows.append((names[link.source], names[link.target], label, probability, changed_from, in_order))
+        return pd.DataFrame(rows, columns=["source", "target", "label", "probability", "changed_from", "in_order"])
 
     def figure(self) -> Figure:
-        """The first 40 listed lines that the text says have happened or will."""
+        """A picture of the first 40 listed events that the text says have happened or will."""
         return views.as_figure(self._lines)
 
     def _repr_html_(self) -> str:
-        changed = [link for link in self.document.relations if hasattr(link, "changed_from")]
-        names = self._names
-        lines = [f"{names[c.source]} to {names[c.target]}: {c.changed_from} became {c.label}" for c in changed]
-        note = f"<p>Changed to be consistent: {html.escape('; '.join(lines))}.</p>" if lines else ""
+        changes = [
+            f"{self._names[link.source]} to {self._names[link.target]}: {link.changed_from} became {link.label}"
+            for link in self.document.relations
+            if hasattr(link, "changed_from")
+        ]
+        note = f"<p>Changed to be consistent: {html.escape('; '.join(changes))}.</p>" if changes else ""
         return f"<style>{views.STYLE}</style>{self._html()}{note}"
 
     def _html(self) -> str:
-        return views.as_html(self.document.text, self._lines, self._tables["times"], notice_on(self.document.text))
+        return views.as_html(self.document.text, self._lines, self._tables["times"])
 
     def __repr__(self) -> str:
         return views.as_text(self._lines)
@@ -101,16 +104,16 @@ class Timeline:
     def _label(self, link: Relation) -> str | None:
         """The link's own label, unless that contradicts the positions."""
         gap = self._positions[link.target] - self._positions[link.source]
-        shown = "BEFORE" if gap > 0 else "AFTER" if gap < 0 else VAGUE
-        said = START_POINTS.get(str(link.label), link.label)
-        return shown if said in ("BEFORE", "AFTER") and said != shown else link.label
+        by_position = "BEFORE" if gap > 0 else "AFTER" if gap < 0 else VAGUE
+        own = START_POINTS.get(str(link.label), link.label)
+        return by_position if own in ("BEFORE", "AFTER") and own != by_position else link.label
 
     @cached_property
     def _tables(self) -> dict[str, list[Line]]:
-        """Those that a model has left in the document, if they are of these events. Otherwise its relations decide."""
+        """The tables that a model has stored in the document, if they are of its events, or else new ones."""
         document = self.document
         spans = {(event.id, event.start, event.end) for event in document.events}
-        with suppress(KeyError, TypeError):  # a user's own key of that name
+        with suppress(KeyError, TypeError):  # there is no key "timeline", or it is the user's own
             stored = (document.model_extra or {})["timeline"]
             if {(line["event"], line["start"], line["end"]) for line in stored["events"]} == spans:
                 return stored | {"events": [with_all_columns(document, line) for line in stored["events"]]}
@@ -124,17 +127,16 @@ class Timeline:
     def _positions(self) -> dict[str, int]:
         return {line["event"]: line["position"] for line in self._lines}
 
-    @property
-    def _by_position(self) -> list[list[Line]]:
-        return [list(lines) for _, lines in groupby(self._lines, key=lambda line: line["position"])]
-
     @cached_property
     def _names(self) -> dict[str, str]:
         return {e.id: f"{self.document.text[e.start : e.end]} ({e.id})" for e in self.document.events}
 
 
-def _edge(link: Relation, label: str | None) -> tuple[str, str]:
-    return (link.source, link.target) if label == "BEFORE" else (link.target, link.source)
+def _edge(link: Relation, label: str | None) -> tuple[str, str] | None:
+    """(earlier, later), if the label puts the link's events in an order."""
+    if label == "BEFORE":
+        return link.source, link.target
+    return (link.target, link.source) if label == "AFTER" else None
 
 
 def chronology(timelines: Iterable[Timeline]) -> pd.DataFrame:
@@ -143,11 +145,5 @@ def chronology(timelines: Iterable[Timeline]) -> pd.DataFrame:
 
 
 def by_date(lines: Iterable[Line]) -> list[Line]:
-    """Each line gains `has_year`. Lines of one date keep their order."""
-    dated, others = [], []
-    for line in lines:
-        if moment := moment_of(line["date"]):
-            dated.append((moment.start, line | {"has_year": True}))
-        else:
-            others.append(line | {"has_year": False})
-    return [line for _, line in sorted(dated, key=lambda item: item[0])] + others
+    """Lines of one date keep their order, and those without a year come last."""
+    return sorted(lines, key=lambda line: moment.start if (moment := moment_of(line["date"])) else datetime.max)

@@ -1,20 +1,26 @@
 """A timeline as HTML, as a picture and as plain text. Each shows the listed lines of its table, earliest first."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.offsetbox import AnnotationBbox, HPacker, TextArea
 
+from etre_core.prediction.timelines.language import notice_on
+from etre_core.prediction.timelines.table import Line
+from etre_core.prediction.timelines.times.moments import moment_of
 from etre_core.support.files import digest
-
-Line = Mapping[Any, Any]
 
 MAX_DRAWN, DRAWN_CHARACTERS = 40, 62  # lines in a picture, and characters of a phrase there
 UNSURE = 0.8  # a line below this is marked
-APART = {"negated": "Did not happen, or denied", "possible": "Only planned or possible", "saying": "Who said what"}
+TITLES = {  # of the list's sections, by the kind of their events
+    "event": "",
+    "negated": "Did not happen, or denied",
+    "possible": "Only planned or possible",
+    "saying": "Who said what",
+}
 LEGEND = "Earliest first. The percentage is the chance that a line is in its place."
 BLUE = "#2f81d6"  # readable on white and on black
 
@@ -53,20 +59,16 @@ PAGE_END = "</body></html>\n"
 OPENING = '<div class="etre tex2jax_ignore mathjax_ignore">'  # these classes keep MathJax away from prices in dollars
 
 
-def _sections(lines: Sequence[Line]) -> dict[str, list[Line]]:
-    """By their title, which is empty for what happened or will."""
-    titles = {"event": ""} | APART
-    sections = {
-        title: [line for line in lines if line["kind"] == kind and line["listed"]] for kind, title in titles.items()
-    }
-    return {title: own for title, own in sections.items() if own}
-
-
-def _numbered(lines: Sequence[Line]) -> list[Line]:
-    """The listed lines, whose positions are counted again without the others."""
-    positions = sorted({line["position"] for line in lines if line["listed"]})
+def _listed(lines: Sequence[Line]) -> list[Line]:
+    """The listed lines, with their positions counted again from 1."""
+    listed = [line for line in lines if line["listed"]]
+    positions = sorted({line["position"] for line in listed})
     numbers = {position: number for number, position in enumerate(positions, 1)}
-    return [{**line, "position": numbers[line["position"]]} for line in lines if line["listed"]]
+    return [line | {"position": numbers[line["position"]]} for line in listed]
+
+
+def _of_kind(lines: Sequence[Line], kind: str) -> list[Line]:
+    return [line for line in lines if line["kind"] == kind]
 
 
 def _when(line: Line) -> str:
@@ -77,7 +79,7 @@ def _when(line: Line) -> str:
 
 
 def _phrase(line: Line) -> tuple[str, str, str]:
-    """Cut around the event's word."""
+    """The phrase in three parts: before the event's word, the word, and after it."""
     phrase, start = line["phrase"], line["mark"]
     end = start + line["end"] - line["start"]
     return (phrase[:start], phrase[start:end], phrase[end:]) if start >= 0 else (phrase, "", "")
@@ -90,62 +92,76 @@ def _basis(line: Line) -> str:
     return "your fix" if line["basis"] == "user" else line["basis"]
 
 
-def _sureness(line: Line) -> str:
-    return ("unsure, " if line["confidence"] < UNSURE else "") + f"{line['confidence']:.0%}"
+def _confidence(line: Line) -> str:
+    confidence = line["confidence"]
+    return f"unsure, {confidence:.0%}" if confidence < UNSURE else f"{confidence:.0%}"
 
 
-def as_html(text: str, lines: Sequence[Line], times: Sequence[Line], notice: str = "") -> str:
+def as_html(text: str, lines: Sequence[Line], times: Sequence[Line]) -> str:
     """The list beside the text, or above it on a narrow screen. A line and its word link to each other."""
-    lines, rows = _numbered(lines), []
-    key = "t" + digest([text, lines[0]["document"] if lines else ""])
-    anchors = {line["event"]: f"{key}-{number}" for number, line in enumerate(lines)}
-    for title, own in _sections(lines).items():
-        rows += [f'<tr><th colspan="3">{title}</th></tr>'] if title else []
-        rows += [_row(line, str(line["position"]), anchors[line["event"]]) for line in own]
-    listing = f"<p><small>{LEGEND}</small></p><table>{''.join(rows)}</table>" if lines else "<p>No events.</p>"
-    warning = f"<p><b>{escape(notice)}</b></p>" if notice else ""
-    marked = _marked(text, lines, times, anchors)
-    return f'{OPENING}<div>{warning}{listing}</div><div><p style="white-space: pre-wrap">{marked}</p></div></div>'
+    lines, rows = _listed(lines), ""
+    key = digest([text, lines[0]["document"] if lines else ""])  # a page may hold several timelines
+    for number, line in enumerate(lines):
+        line["anchor"] = f"t{key}-{number}"
+    for kind, title in TITLES.items():
+        section = _of_kind(lines, kind)
+        if section and title:
+            rows += f'<tr><th colspan="3">{title}</th></tr>'
+        rows += _html_rows(section, "position")
+    listing = f"<p><small>{LEGEND}</small></p><table>{rows}</table>" if lines else "<p>No events.</p>"
+    if notice := notice_on(text):
+        listing = f"<p><b>{escape(notice)}</b></p>{listing}"
+    marked = _marked_text(text, lines, times)
+    return f'{OPENING}<div>{listing}</div><div><p style="white-space: pre-wrap">{marked}</p></div></div>'
 
 
-def _row(line: Line, first_cell: str, anchor: str = "") -> str:
-    before, word, after = map(escape, _phrase(line))
-    phrase = f"{before}<mark>{word}</mark>{after}"
-    if anchor:
-        phrase = f'<a href="#{anchor}w">{phrase}</a>'
-    date = f"<time><b>{escape(when)}</b></time> " if (when := _when(line)) else ""
-    classes = ["line", *["unsure"] * (line["confidence"] < UNSURE), *["apart"] * (line["kind"] != "event")]
-    cells = [escape(first_cell), date + phrase, f"<small>{escape(_basis(line))}; {_sureness(line)}</small>"]
-    attributes = f'class="{" ".join(classes)}" title="{escape(line["sentence"])}"' + (
-        f' id="{anchor}"' if anchor else ""
-    )
-    return f"<tr {attributes}>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
-
-
-def _marked(text: str, lines: Sequence[Line], times: Sequence[Line], anchors: Mapping[str, str]) -> str:
-    marks = [(time["start"], time["end"], f'<u title="{escape(time["value"])}">', "</u>") for time in times]
+def _html_rows(lines: Sequence[Line], first_column: str) -> str:
+    rows = ""
     for line in lines:
-        anchor, apart = anchors[line["event"]], ' class="apart"' if line["kind"] != "event" else ""
-        opening = f'<a href="#{anchor}" id="{anchor}w"><mark{apart}>'
+        classes = "line unsure" if line["confidence"] < UNSURE else "line"
+        if line["kind"] != "event":
+            classes += " apart"
+        attributes = f'class="{classes}" title="{escape(line["sentence"])}"'
+        before, word, after = map(escape, _phrase(line))
+        phrase = f"{before}<mark>{word}</mark>{after}"
+        if anchor := line.get("anchor"):
+            attributes += f' id="{anchor}"'
+            phrase = f'<a href="#{anchor}w">{phrase}</a>'
+        if when := _when(line):
+            phrase = f"<time><b>{escape(when)}</b></time> {phrase}"
+        rows += (
+            f"<tr {attributes}><td>{escape(str(line[first_column]))}</td><td>{phrase}</td>"
+            f"<td><small>{escape(_basis(line))}; {_confidence(line)}</small></td></tr>"
+        )
+    return rows
+
+
+def _marked_text(text: str, lines: Sequence[Line], times: Sequence[Line]) -> str:
+    """The text as HTML, with its events marked and its times underlined."""
+    marks = []  # start, end, opening tags, closing tags
+    for line in lines:
+        apart = "" if line["kind"] == "event" else ' class="apart"'
+        opening = f'<a href="#{line["anchor"]}" id="{line["anchor"]}w"><mark{apart}>'
         marks.append((line["start"], line["end"], opening, f"<sub>{line['position']}</sub></mark></a>"))
-    parts, done = [], 0
-    for start, end, opening, closing in sorted(marks, key=lambda mark: (mark[0], mark[3] == "</u>")):
+    marks += [(time["start"], time["end"], f'<u title="{escape(time["value"])}">', "</u>") for time in times]
+    html, done = "", 0
+    for start, end, opening, closing in sorted(marks, key=lambda mark: mark[0]):
         if start >= done:  # of two that overlap, the first is marked
-            parts += [escape(text[done:start]), opening, escape(text[start:end]), closing]
+            html += f"{escape(text[done:start])}{opening}{escape(text[start:end])}{closing}"
             done = end
-    return "".join(parts) + escape(text[done:])
+    return html + escape(text[done:])
 
 
 def _dated(lines: Sequence[Line]) -> tuple[list[Line], str]:
     """A chronology's lines, and a sentence on those that it leaves out."""
-    happened = _sections(lines).get("", [])
-    dated = [line for line in happened if line["has_year"]]
-    return dated, f"By date. Lines without a year, which are left out: {len(happened) - len(dated)}."
+    events = _listed(_of_kind(lines, "event"))
+    dated = [line for line in events if moment_of(line["date"])]
+    return dated, f"By date. Lines without a year, which are left out: {len(events) - len(dated)}."
 
 
 def chronology_as_html(lines: Sequence[Line]) -> str:
     dated, note = _dated(lines)
-    rows = "".join(_row(line, line["document"]) for line in dated)
+    rows = _html_rows(dated, "document")
     return f"<h2>Chronology</h2>{OPENING}<div><p><small>{note}</small></p><table>{rows}</table></div></div>\n"
 
 
@@ -160,24 +176,25 @@ def printable(text: str) -> str:
 
 
 def as_text(lines: Sequence[Line]) -> str:
-    rows = []
-    for title, own in _sections(_numbered(lines)).items():
-        rows += [f"{title}:"] if title else []
-        rows += _text_rows(own, "position")
+    lines, rows = _listed(lines), []
+    for kind, title in TITLES.items():
+        section = _of_kind(lines, kind)
+        if section and title:
+            rows.append(f"{title}:")
+        rows += _text_rows(section, "position")
     return "\n".join(rows) or "No events."
 
 
 def _text_rows(lines: Sequence[Line], first_column: str) -> list[str]:
-    first = max([3, *(len(str(line[first_column])) for line in lines)])
-    second = max((len(_when(line)) + 2 for line in lines if _when(line)), default=0)
+    first_width = max([3, *(len(str(line[first_column])) for line in lines)])
+    date_width = max((len(when) + 2 for when in map(_when, lines) if when), default=0)
     rows = []
     for line in lines:
         before, word, after = _phrase(line)
         phrase = f"{before}*{word}*{after}" if word else before
-        rows.append(
-            f"{line[first_column]:{first}}  {_when(line):{second}}{phrase}  ({_basis(line)}; {_sureness(line)})"
-        )
-    return list(map(printable, rows))
+        row = f"{line[first_column]:{first_width}}  {_when(line):{date_width}}{phrase}"
+        rows.append(printable(f"{row}  ({_basis(line)}; {_confidence(line)})"))
+    return rows
 
 
 class Picture(Figure):
@@ -190,25 +207,25 @@ class Picture(Figure):
 
 def as_figure(lines: Sequence[Line]) -> Figure:
     """Time runs down. What did not happen, may happen or was merely said is left out."""
-    events = _sections(_numbered([line for line in lines if line["kind"] == "event"])).get("", [])
+    events = _listed(_of_kind(lines, "event"))
     drawn = events[:MAX_DRAWN]
     indent = 0.75 + 0.1 * max((len(_when(line)[:24]) for line in drawn), default=0)  # in inches, as are all widths
     width = indent + 6.9
     figure = Picture(figsize=(width, 0.6 + 0.27 * max(1, len(drawn))), layout="constrained")
     ax = figure.subplots()
-    looks: dict[str, Any] = {"size": 10, "parse_math": False}
+    font: dict[str, Any] = {"size": 10, "parse_math": False}
     for row, line in enumerate(drawn):
-        is_sure = line["confidence"] >= UNSURE
-        colour = BLUE if is_sure else "grey"
-        ax.text(0.25, row, str(line["position"]), ha="right", va="center", **looks)
-        ax.plot([0.42] * 2, [row - 0.5, row + 0.5], "-" if is_sure else ":", color=colour)
-        ax.plot(0.42, row, "o", color=colour, markerfacecolor=colour if is_sure else "white")
-        ax.text(0.6, row, _when(line)[:24], weight="bold", va="center", **looks)
-        styles = looks, looks | {"color": BLUE, "weight": "bold"}, looks
-        parts = [TextArea(part, textprops=style) for part, style in zip(_shortened(line), styles, strict=True)]
-        phrase = HPacker(children=[*parts], align="baseline", pad=0, sep=0)
+        colour, fill, dashes = (BLUE, BLUE, "-") if line["confidence"] >= UNSURE else ("grey", "white", ":")
+        ax.text(0.25, row, str(line["position"]), ha="right", va="center", **font)
+        ax.plot([0.42, 0.42], [row - 0.5, row + 0.5], dashes, color=colour)
+        ax.plot(0.42, row, "o", color=colour, markerfacecolor=fill)
+        ax.text(0.6, row, _when(line)[:24], weight="bold", va="center", **font)
+        before, word, after = _shortened(line)
+        marked = TextArea(word, textprops=font | {"color": BLUE, "weight": "bold"})
+        parts: list[Any] = [TextArea(before, textprops=font), marked, TextArea(after, textprops=font)]
+        phrase = HPacker(children=parts, align="baseline", pad=0, sep=0)
         ax.add_artist(AnnotationBbox(phrase, (indent, row), box_alignment=(0, 0.5), frameon=False))
-        ax.text(width, row, f"{line['basis']}; {_sureness(line)}", ha="right", va="center", color="dimgrey", **looks)
+        ax.text(width, row, f"{line['basis']}; {_confidence(line)}", ha="right", color="dimgrey", va="center", **font)
     cut = f" The first {MAX_DRAWN} of {len(events)}." if len(events) > MAX_DRAWN else ""
     ax.set(xlim=(0, width), ylim=(max(len(drawn), 1) - 0.5, -0.5))
     ax.set_title(LEGEND + cut if drawn else "No events.", size=9, loc="left")
