@@ -10,7 +10,7 @@ from etre_core.data.batches import Batch, by_length
 from etre_core.data.contexts import Row
 from etre_core.data.documents import Pair
 from etre_core.encoders.states import KeptStates
-from etre_core.models import RelationModel, pair_states
+from etre_core.models import RelationModel, overrides, pair_states
 from etre_core.support.progress import bar
 
 __all__ = ["normalised_pairs", "predict", "representations"]
@@ -23,9 +23,19 @@ def predict(model: RelationModel, pairs: Sequence[Pair]) -> Tensor:
 
 def representations(model: RelationModel, rows: Sequence[Row], layers: Sequence[int]) -> Tensor:
     """Each pair's L2-normalised e1 ⊕ e2 in these layers, with dropout off: (N, J, 2H)."""
-    if model.stored and list(layers) == [model.depth]:
-        return over_rows(model.eval(), rows, lambda batch: normalised_pairs([model.last_states(batch)], batch, [0]))
-    return over_rows(model.eval(), rows, lambda batch: normalised_pairs(model.states(batch), batch, layers))
+
+    def read(batch: Batch) -> Tensor:
+        return normalised_pairs(layer_states(model, batch, layers), batch, range(len(layers)))
+
+    return over_rows(model.eval(), rows, read)
+
+
+def layer_states(model: RelationModel, batch: Batch, layers: Sequence[int]) -> list[Tensor]:
+    """These items of `model.states(batch)`, from the backbone's cache where that saves work."""
+    if not overrides(model, RelationModel, "states") and (cached := model.backbone.cached_states(batch, list(layers))):
+        return cached
+    states = model.states(batch)
+    return [states[layer] for layer in layers]
 
 
 def normalised_pairs(states: Sequence[Tensor], batch: Batch, layers: Sequence[int]) -> Tensor:
@@ -40,14 +50,15 @@ def over_kept_rows(
 
     def read(batch: Batch) -> Tensor:
         rows = batch.rows()
-        return then(kept.of(batch, lambda new: model.last_states(model.batch([Row(rows[n]) for n in new]))), batch)
+        states = kept.of(batch, lambda new: model.last_states(model.batch([Row(rows[place]) for place in new])))
+        return then(states, batch)
 
     return over_rows(model.eval(), model.rows(pairs), read)
 
 
 @torch.no_grad()
 def over_rows(model: RelationModel, rows: Sequence[Row], read: Callable[[Batch], Tensor]) -> Tensor:
-    """Gather `read(batch)`, which has a line per pair, over all the rows."""
+    """Gather `read(batch)`, which has a row for each pair, over all the rows."""
     result = torch.empty(0, len(model.labels))
     for group in bar(list(by_length(rows)), "predicting"):
         batch = model.batch(group)

@@ -3,7 +3,7 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from etre_core.data.batches import Batch, deal
 from etre_core.data.contexts import Row
 from etre_core.data.documents import Pair
-from etre_core.encoders.lean import narrow_gradients, step_in_turn
 from etre_core.inference import predict
 from etre_core.metrics import confusion_matrix, score
 from etre_core.models import RelationModel
@@ -83,13 +82,11 @@ def train(
     """
     keep_freed_memory()
     evaluated = model if evaluated is None else evaluated
-    thawed = {w: n for m in model.modules() if isinstance(m, RelationModel) for w, n in m.thaw_new_tokens().items()}
-    optimizer = adamw(model, settings, thawed)
+    optimizer = adamw(model, settings)
     modules = list(dict.fromkeys([model, evaluated, *carried]))
     state = TrainingState(stage, modules, optimizer, [settings, epochs], whole=bool(carried or not after_step))
     state.restore()
     weights = [weight for weight in model.parameters() if weight.requires_grad]
-    lean = settings.lean and all(weight.is_cpu for weight in weights)
 
     for epoch in range(len(state.curve), epochs):
         if enough(state.curve):
@@ -104,17 +101,16 @@ def train(
             progress = (epoch + (step + 0.5) / len(dealt)) / epochs
             for group in optimizer.param_groups:
                 group["lr"] = group["peak"] * schedule(progress, settings.warmup)
-            with narrow_gradients(weights if lean else []):
-                losses = objective(batch, progress)
-                if not losses["loss"].isfinite():
-                    raise FloatingPointError(
-                        f"the loss is not finite at epoch {epoch + 1}, step {step + 1}; try a lower lr"
-                    )
-                losses["loss"].backward()
-                for words, frozen in thawed.items():  # of frozen word embeddings, only the added tokens learn
-                    if words.grad is not None:
-                        words.grad[:frozen] = 0
-                update(optimizer, weights, settings.clip, lean=lean)
+            losses = objective(batch, progress)
+            if not losses["loss"].isfinite():
+                raise FloatingPointError(
+                    f"the loss is not finite at epoch {epoch + 1}, step {step + 1}; try a lower lr"
+                )
+            losses["loss"].backward()
+            if settings.clip:
+                clip_gradients(weights, settings.clip)
+            optimizer.step()
+            optimizer.zero_grad()
             if after_step:
                 after_step(batch)
             totals.update({name: loss.item() / len(dealt) for name, loss in losses.items()})
@@ -137,8 +133,13 @@ def train(
     return state.curve
 
 
-def adamw(model: nn.Module, settings: Settings, thawed: Collection[Tensor]) -> torch.optim.AdamW:
-    """The encoder and the head each have a peak rate. Weight decay must not reach the frozen lines of `thawed`."""
+def adamw(model: nn.Module, settings: Settings) -> torch.optim.AdamW:
+    """The encoder and the head each have a peak learning rate.
+
+    Frozen word embeddings with added tokens learn without weight decay, which would reach the old tokens' rows too.
+    """
+    backbones = [part.backbone for part in model.modules() if isinstance(part, RelationModel)]
+    thawed = dict.fromkeys(words for backbone in backbones for words in backbone.thaw_new_tokens())
     trainable = {name: w for name, w in model.named_parameters() if w.requires_grad and w not in thawed}
     groups: list[dict[str, Any]] = [
         {"params": [weight for name, weight in trainable.items() if "encoder." in name], "peak": settings.lr},
@@ -153,27 +154,11 @@ def schedule(progress: float, warmup: float) -> float:
     return progress / warmup if progress < warmup else (1 - progress) / (1 - warmup)
 
 
-def update(optimizer: torch.optim.AdamW, weights: Sequence[Tensor], clip: float, *, lean: bool) -> None:
-    """Clip the gradients' norm, unless `clip` is 0, and take a step."""
-    if lean:
-        step_in_turn(optimizer, min(1, clip / (gradient_norm(weights).item() + 1e-6)) if clip else 1)
-        return
-    if clip:
-        clip_gradients(weights, clip)
-    optimizer.step()
-    optimizer.zero_grad()
-
-
 def clip_gradients(weights: Sequence[Tensor], limit: float) -> None:
     """As torch's `clip_grad_norm_`, whose norm takes up to four times as long as a dot product on a CPU."""
-    nn.utils.clip_grads_with_norm_(weights, limit, gradient_norm(weights))
-
-
-def gradient_norm(weights: Sequence[Tensor]) -> Tensor:
-    """In bf16 the dot product is the slow one."""
-    gradients = (weight.grad for weight in weights if weight.grad is not None)
-    lines = (g.norm(dim=-1).float() if g.dtype == torch.bfloat16 else g for g in gradients)
-    return torch.stack([line.flatten() @ line.flatten() for line in lines]).sum().sqrt()
+    gradients = [weight.grad.flatten() for weight in weights if weight.grad is not None]
+    norm = torch.stack([gradient @ gradient for gradient in gradients]).sum().sqrt()
+    nn.utils.clip_grads_with_norm_(weights, limit, norm)
 
 
 def shuffled(model: RelationModel, rows: Sequence[Row], batch_size: int, steps: int | None = None) -> Batches[Batch]:
@@ -183,6 +168,7 @@ def shuffled(model: RelationModel, rows: Sequence[Row], batch_size: int, steps: 
 
 
 def snapshot(model: nn.Module) -> dict[str, Tensor]:
+    """A copy, on the CPU, of the weights that the model has learnt."""
     return {name: weight.to("cpu", copy=True) for name, weight in learnt(model).items()}
 
 

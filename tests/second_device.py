@@ -128,7 +128,7 @@ def second_device():
     autocast = torch.autocast
     fused = [DEVICE.type if name == "mps" else name for name in _get_fused_kernels_supported_devices()]
     with (
-        patch("etre_core.models.choose_device", lambda _: DEVICE),
+        patch("etre_core.encoders.backbone.choose_device", lambda _: DEVICE),
         patch("torch.autocast", lambda name, *args, **kwargs: autocast(name.replace("lazy", "mps"), *args, **kwargs)),
         patch("torch.optim.optimizer._get_fused_kernels_supported_devices", lambda: fused),
         torch.autograd.set_multithreading_enabled(False),

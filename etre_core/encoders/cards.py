@@ -59,7 +59,7 @@ def with_starting_encoder(settings: Settings) -> Settings:
 
 
 def starting_weights(settings: Settings, labels: Sequence[str], fresh: dict[str, Tensor]) -> dict[str, Tensor]:
-    """`fresh` has an untrained model's weights. A label that the saved model lacks keeps its line of those."""
+    """`fresh` has an untrained model's weights. A label that the saved model lacks keeps its row of those."""
     assert settings.start
     card = read_card(folder := model_folder(settings.start))
     for key, value in _shape_of(card, folder).items():
@@ -67,11 +67,11 @@ def starting_weights(settings: Settings, labels: Sequence[str], fresh: dict[str,
             raise InputError(f"{key}: it must be {value!r}, as in {settings.start}, which training starts from")
     heads = {name.replace("relations.", "head.", 1): weight for name, weight in load_file(folder / HEADS).items()}
     weights = {name: weight for name, weight in heads.items() if name.startswith("head.")}
-    known = [label for label in labels if label in card["labels"]]
     for name in [name for name in fresh if name.startswith("head.")][-2:]:  # the last layer's matrix and bias
-        lines = fresh[name].cpu().clone()
-        lines[list(map(labels.index, known))] = weights[name][list(map(card["labels"].index, known))]
-        weights[name] = lines
+        rows = fresh[name].cpu().clone()
+        for label in set(labels) & set(card["labels"]):
+            rows[labels.index(label)] = weights[name][card["labels"].index(label)]
+        weights[name] = rows
     return fresh | weights | (load_file(folder / ADAPTERS) if "base" in card else {})
 
 

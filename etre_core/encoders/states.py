@@ -1,21 +1,17 @@
-"""Keep an encoder's states by row of tokens: for one model, or on disk for all runs."""
+"""A cache of an encoder's states by row of tokens, in memory and in a temporary file."""
 
 import os
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from etre_core.data.batches import Batch
-from etre_core.support import cache
-from etre_core.support.files import cache_folder, digest
 
 MAX_BYTES = 2**25  # in memory: 11,000 tokens of roberta-base
 MAX_FILE_BYTES = 2**32  # in a temporary file. Rows past that, or past the disk's room, are computed each time.
@@ -28,7 +24,8 @@ class KeptStates:
 
     def __init__(self, *, in_memory: int | None = None) -> None:
         """With `in_memory`, so many bytes are kept, and none in a file."""
-        self._limits = (MAX_BYTES, MAX_FILE_BYTES) if in_memory is None else (in_memory, 0)
+        self._memory_limit = in_memory or MAX_BYTES
+        self._file_limit = 0 if in_memory else MAX_FILE_BYTES
         self._file: BinaryIO | None = None
         self.clear()
 
@@ -51,9 +48,9 @@ class KeptStates:
         """As many as there is room for. Returns them all, without their padding."""
         cut = {row: padded[: len(row)].clone() for row, padded in zip(rows, states, strict=True)}
         for row, kept in cut.items():
-            if self._bytes + kept.nbytes <= self._limits[0]:
+            if self._bytes + kept.nbytes <= self._memory_limit:
                 self.known[row], self._bytes = kept, self._bytes + kept.nbytes
-            elif self._file_bytes + kept.nbytes <= self._limits[1]:
+            elif self._file_bytes + kept.nbytes <= self._file_limit:
                 with suppress(OSError):
                     self._write(row, kept)
         return cut
@@ -75,54 +72,8 @@ class KeptStates:
         return states.to(device)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | vars(KeptStates()) | {"_limits": self._limits}  # a copy of a model starts without states
+        return vars(KeptStates())  # a copy of a model starts without states
 
 
 def _as_bytes(states: Tensor) -> memoryview:
     return states.flatten().view(torch.uint8).numpy().data
-
-
-class StoredStates:
-    """A wholly frozen encoder's last states, with a file in the cache for each row. All runs share them."""
-
-    def __init__(self, identity: object) -> None:
-        self.identity, self.folder, self._warned = identity, "", False
-        self._latest: tuple[Batch, Tensor, Batch] | None = None
-
-    def follow(self, encoder: nn.Module) -> None:
-        """A user's code may have loaded other weights, whose states must not mix with the encoder's own."""
-        sample = torch.cat([weight.detach().flatten()[-8:] for weight in encoder.parameters()])
-        self.folder, self._latest = f"states/{digest([self.identity, sample.tolist()])}", None
-
-    def of(self, batch: Batch, compute: Callable[[Tokens], Tensor]) -> Tensor:
-        """(R, L, H). Each row is computed alone, so that its states do not depend on which run came first."""
-        return pad_sequence(self._rows(batch, compute), batch_first=True)
-
-    def of_events(self, batch: Batch, compute: Callable[[Tokens], Tensor]) -> tuple[Tensor, Batch]:
-        """The events' tokens alone, as one row: its (1, E, H) states, and the batch that points into it."""
-        if not self._latest or self._latest[0] is not batch:  # MC dropout asks for the same one many times
-            rows, places = self._rows(batch, compute), (events := batch.events()).nonzero()[:, 1]
-            by_row = zip(rows, places.split(events.sum(dim=1).tolist()), strict=True)
-            self._latest = batch, torch.cat([row[own] for row, own in by_row])[None], batch.cut_to(events)
-        return self._latest[1:]
-
-    def _rows(self, batch: Batch, compute: Callable[[Tokens], Tensor]) -> list[Tensor]:
-        memory, rows = _memory(cache_folder() / self.folder), batch.rows()
-        new = [row for row in dict.fromkeys(rows) if row not in memory.known]
-        read = memory.keep(new, [self._row(row, compute) for row in new])
-        return [read[row] if row in read else memory.known[row] for row in rows]
-
-    def _row(self, row: Tokens, compute: Callable[[Tokens], Tensor]) -> Tensor:
-        name = f"{self.folder}/{digest(row)}"
-        if (found := cache.load(name)) is None or found.facts["tokens"] != list(row):
-            found = cache.entry({"states": compute(row)}, tokens=row)
-            if (error := cache.try_saving(name, found)) and not self._warned:
-                cache.say_unsaved("the encoder's states", error, "each process computes them again")
-                self._warned = True
-        return found.tensors["states"]
-
-
-@lru_cache(1)
-def _memory(_folder: Path) -> KeptStates:
-    """What this process has read of one encoder's files."""
-    return KeptStates(in_memory=2**30)

@@ -17,6 +17,7 @@ from etre_core.experiments.runs import Run, check_reading
 from etre_core.experiments.store import FORMAT, Record, Store
 from etre_core.geometry import summarise
 from etre_core.inference import predict
+from etre_core.methods.last_layers import add_questions
 from etre_core.methods.own import build
 from etre_core.methods.passes import with_shared_passes
 from etre_core.methods.registry import named_by_user
@@ -120,7 +121,7 @@ def _restore(run: Run, weights: cache.Entry) -> RelationModel:
     # The frozen weights are not kept, and come from the very commit that the others were trained on.
     settings = run.settings.replace(revision=weights.facts.get("revision") or run.settings.revision)
     model = build(settings, CORPORA[run.settings.corpus].labels, **classes)
-    model.add_questions(dict(weights.facts.get("questions", [])))
+    add_questions(model, dict(weights.facts.get("questions", [])))
     checkpoints.load_learnt(model, weights.tensors)
     return model.eval()
 
@@ -173,8 +174,7 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
     questions = {"questions": [[name, list(own)] for name, own in model.questions.items()]} if model.questions else {}
     revision = {"revision": model.revision} if model.revision else {}
     product = cache.entry(tensors, run=run.name, scores=record["scores"], **revision, **questions)
-    if model.frozen:
-        model.frozen.clear()
+    model.backbone.clear_cache()
     record["checksum"] = product.checksum
     latest.clear()  # of a run that this one asked for
     latest[run.name] = product, model if run.custom and "fit" in run.custom.parts else None

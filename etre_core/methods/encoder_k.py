@@ -98,7 +98,7 @@ def keys_settled(curve: Curve, tolerance: float) -> bool:
 
 
 def compute_keys(model: RelationModel, task: Task, settings: Settings) -> Tensor:
-    """The frozen keys of every layer, in half precision: (N, depth, 2H). Line i is the key of `task.train[i]`."""
+    """The frozen keys of every layer, in half precision: (N, depth, 2H). Row i is the key of `task.train[i]`."""
     return representations(model, augmented_rows(model, task, settings), range(1, model.depth + 1)).half()
 
 

@@ -18,6 +18,7 @@ from etre_core.data.passages import mixed_steps
 from etre_core.data.questions import PLAIN, extra_documents, questions_of
 from etre_core.losses import weighted_cross_entropy
 from etre_core.methods.baseline import baseline
+from etre_core.methods.last_layers import add_questions, all_logits
 from etre_core.models import RelationModel
 from etre_core.relations import POINT_LABELS, START_POINTS
 from etre_core.settings import Settings
@@ -26,48 +27,52 @@ from etre_core.training import Task, Trained, train
 
 __all__ = ["joint"]
 
-OWN, FAR = "", "far"  # the question of the scored corpus, and that of two events which no row holds together
+OWN = ""  # the question of the scored corpus
+FAR = "far"  # the question of two events that no row holds together
 
 
 def joint(task: Task, settings: Settings) -> Trained:
     """`epochs` on all the corpora, and then `last_epochs` on the scored one alone."""
     model, documents = RelationModel(settings, task.labels), extra_documents(settings)
-    say("  documents of other corpora: " + ", ".join(f"{name} {len(own)}" for name, own in documents.items()))
+    counts = {name: len(own) for name, own in documents.items()}
+    say("  documents of other corpora: " + ", ".join(f"{name} {count}" for name, count in counts.items()))
     asked = [(OWN, pair, 1.0) for pair in task.train]
     for name, own in documents.items():
-        asked += _sorted_out(name, own, task.labels, settings)
+        asked += _with_questions(name, own, task.labels, settings)
     names, pairs, weights = zip(*asked, strict=True)
 
     seen = defaultdict[str, set[str]](set)
     for name, pair, _ in asked:
         seen[name].add(str(pair.label))
-    model.add_questions({name: sorted(labels) for name, labels in seen.items() if name != OWN})
+    add_questions(model, {name: sorted(labels) for name, labels in seen.items() if name != OWN})
     labels = {OWN: model.labels, **model.questions}
-    numbers = {name: number for number, name in enumerate(labels)}
-    question, weight = torch.tensor([numbers[name] for name in names]), torch.tensor(weights)
+    question = torch.tensor([list(labels).index(name) for name in names])
     target = torch.tensor([labels[name].index(pair.label) for name, pair, _ in asked])
-
-    def loss_of(batch: Batch) -> Iterator[Tensor]:
-        answers, here = model.answer(batch), question[batch.index]
-        for number in here.unique().tolist():
-            index = batch.index[own := here == number]
-            yield weighted_cross_entropy(answers[number][own], target[index], weight[index], size=settings.batch_size)
+    weight, size = torch.tensor(weights), settings.batch_size
 
     def objective(step: list[Batch], _progress: float) -> dict[str, Tensor]:
-        return {"loss": torch.stack([loss for batch in step for loss in loss_of(batch)]).sum()}
+        losses = []
+        for batch in step:
+            logits = all_logits(model, batch)
+            for number in question[batch.index].unique().tolist():
+                asks_it = question[batch.index] == number
+                index = batch.index[asks_it]
+                losses.append(weighted_cross_entropy(logits[number][asks_it], target[index], weight[index], size=size))
+        return {"loss": torch.stack(losses).sum()}
 
-    steps = round(sum(weights) / settings.batch_size)
+    steps = round(sum(weights) / size)
     batches = mixed_steps(pairs, [name == FAR for name in names], steps, model.rows, model.batch)
     dev_f1 = partial(task.dev_f1, model)
     curve = train(model, batches, objective, settings, epochs=settings.epochs, dev_f1=dev_f1, stage="joint")
     if settings.last_epochs:
         rates = {"lr": settings.last_rate * settings.lr, "head_lr": settings.last_rate * settings.head_lr}
-        size = min(settings.batch_size, max(8, len(task.train) // 50))  # so that a small corpus gets enough steps
-        curve += baseline(task, settings.replace(epochs=settings.last_epochs, batch_size=size, **rates), model).curve
-    return Trained(model, curve, {"extra_documents": {name: len(own) for name, own in documents.items()}})
+        last_size = min(size, max(8, len(task.train) // 50))  # so that a small corpus gets enough steps
+        last = settings.replace(epochs=settings.last_epochs, batch_size=last_size, **rates)
+        curve += baseline(task, last, model).curve
+    return Trained(model, curve, {"extra_documents": counts})
 
 
-def _sorted_out(
+def _with_questions(
     corpus: str, documents: Sequence[Document], own_labels: Sequence[str], settings: Settings
 ) -> Iterator[tuple[str, Pair, float]]:
     """Each pair of a corpus, with the question that it answers and its weight."""

@@ -48,7 +48,9 @@ class Method:
     note: Callable[[Settings], str] = lambda _: ""  # for a table that shows it
 
     def train(self, parent: object, task: Task, pool: Sequence[Pair], settings: Settings, **extras: Any) -> Trained:
-        return self.function(*[parent] * bool(self.parent), task, *[pool] * self.pool, settings, **extras)
+        """Call the function, with the parent and the pool only if it takes them."""
+        arguments = (task, pool, settings) if self.pool else (task, settings)
+        return self.function(parent, *arguments, **extras) if self.parent else self.function(*arguments, **extras)
 
 
 def teacher_of(settings: Settings) -> Settings:
@@ -90,7 +92,8 @@ OWN = "own"  # the method of a run that is all its user's code
 
 def method_named(name: str, place: str = "") -> Method:
     if not isinstance(name, str) or name not in METHODS:
-        raise InputError(f"{place and place + ': '}method: unknown method {name!r}; choose from {', '.join(METHODS)}")
+        prefix = f"{place}: " if place else ""
+        raise InputError(f"{prefix}method: unknown method {name!r}; choose from {', '.join(METHODS)}")
     return METHODS[name]
 
 

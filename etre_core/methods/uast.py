@@ -12,7 +12,7 @@ from etre_core.data.batches import Batch
 from etre_core.data.documents import Pair
 from etre_core.errors import InputError
 from etre_core.inference import over_rows, predict
-from etre_core.methods.lessons import PseudoLabelled, like_lesson, mixed_lesson
+from etre_core.methods.student_batches import PseudoLabelled, mixed_batches, teacher_like_batches
 from etre_core.models import RelationModel
 from etre_core.samplers import SAMPLERS, Sampler, Weighting, weighting
 from etre_core.settings import Settings
@@ -31,8 +31,7 @@ def mc_dropout(model: RelationModel, pairs: Sequence[Pair], passes: int, *, seed
 
     def all_passes(batch: Batch) -> Tensor:
         logits = [model(batch) for _ in range(passes)]
-        if model.frozen:
-            model.frozen.clear()  # they have served this batch's passes; a large pool must not fill the memory
+        model.backbone.clear_cache()  # it has served this batch's passes; a large pool must not fill the memory
         if all(torch.equal(logits[0], other) for other in logits[1:]):
             raise InputError("the passes of MC dropout are all the same: neither the encoder nor the head has dropout")
         return torch.stack(logits, dim=1)  # (P, T, C)
@@ -123,9 +122,9 @@ def train_in_rounds(
     for number in range(settings.rounds):
         added = pseudo_label(number) if pseudo_label else None
         if settings.like_batches:
-            batches, objective = like_lesson(model, task, added, pool, settings.batch_size)
+            batches, objective = teacher_like_batches(model, task, added, pool, settings.batch_size)
         else:
-            batches, objective = mixed_lesson(model, task, added, size, settings.batch_size)
+            batches, objective = mixed_batches(model, task, added, size, settings.batch_size)
         points = train(
             model,
             batches,

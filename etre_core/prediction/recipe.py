@@ -124,7 +124,7 @@ def as_predictor(
         "seconds": round(seconds + time.perf_counter() - started, 1),
         "hardware": describe(model.device) | {"precision": model.precision},
     }
-    model.frozen = model.stored = None  # the states of a user's texts are not worth keeping, least of all on disk
+    model.backbone.stop_caching()  # the states of a user's texts are not worth keeping, least of all on disk
     return Predictor(model, tagger, card | provenance(**versions))
 
 
@@ -219,8 +219,7 @@ def _pool_in(documents: Sequence[Document], teacher: RelationModel, corpus: Corp
         return []
     finder = Predictor(teacher, train_tagger(teacher, corpus.train, seed), {})
     pool = [replace(pair, label=None) for pair in pairs_of(map(finder.with_pairs, documents))]
-    if teacher.frozen:
-        teacher.frozen.clear()  # of a large pool, which would leave no room for the student's rows
+    teacher.backbone.clear_cache()  # of a large pool, which would leave no room for the student's rows
     say(f"  {len(pool)} unlabelled pairs in {len(documents)} documents")
     return pool
 

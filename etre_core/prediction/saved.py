@@ -32,10 +32,11 @@ from etre_core.encoders.cards import (
     read_card,
     saved_files,
 )
-from etre_core.encoders.lean import ONEDNN, use_int8
+from etre_core.encoders.lean import has_int8, use_int8
 from etre_core.encoders.loading import encoder_checksum, quietly, refusing
 from etre_core.errors import InputError
 from etre_core.inference import predict
+from etre_core.methods.last_layers import add_questions
 from etre_core.methods.own import build
 from etre_core.methods.registry import named_by_user
 from etre_core.models import HEADS as HEAD_CLASSES
@@ -184,14 +185,14 @@ def load_model(
     here = {"device": device, "precision": precision, "reuse_frozen": False, "start": None, "trust_code": trust_code}
     here |= encoder_of(card, folder, encoder, trust_code)
     if precision == "int8":
-        if not ONEDNN or device not in ("auto", "cpu"):
+        if not has_int8() or device not in ("auto", "cpu"):
             raise InputError("precision: int8 runs on an Intel or AMD processor with AVX2, and on no other device")
         here |= {"device": "cpu", "precision": "fp32", "lean": True}
     settings = validated({"share_long": True} | card["settings"] | here, str(folder))  # an older card lacks that one
     classes = _read_classes(folder / CODE, card["classes"], trust_code) if "classes" in card else {}
     model = build(settings, card["labels"], **classes).eval()
-    model.stored = None  # the states of a user's texts stay off the disk
-    model.add_questions(card.get("questions", {}))
+    model.backbone.stop_caching()  # the states of a user's texts stay off the disk
+    add_questions(model, card.get("questions", {}))
     if "base" in card:
         load_learnt(model, learnt(model) | load_file(folder / ADAPTERS))
         merge_adapters(model.encoder)

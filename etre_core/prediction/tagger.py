@@ -13,7 +13,7 @@ from etre_core.data.batches import Batch
 from etre_core.data.contexts import encode
 from etre_core.data.documents import Document, Event, Pair
 from etre_core.encoders.states import KeptStates
-from etre_core.inference import over_rows
+from etre_core.inference import layer_states, over_rows
 from etre_core.metrics import confusion_matrix, label_scores
 from etre_core.models import RelationModel
 
@@ -64,7 +64,7 @@ def train_tagger(model: RelationModel, documents: Sequence[Document], seed: int,
         ends, found = {event.end for event in document.events}, _words(document)
         words += found
         targets += [float(word.source.end in ends) for word in found]
-    layer = model.frozen.depth if model.frozen else model.depth // 2  # the frozen layers' states are at hand
+    layer = model.backbone.reused_layers or model.depth // 2  # the frozen layers' states are at hand
     features, gold = _read(model, words, layer, Tensor.bfloat16), torch.tensor(targets)
     torch.manual_seed(seed)
     tagger = Tagger(features.shape[1] // 2, layer)
@@ -101,7 +101,7 @@ def _read(
     kept: KeptStates | None = None,
 ) -> Tensor:
     def read(batch: Batch) -> Tensor:
-        lower, last = model.with_last(batch, model.depth // 2 if layer is None else layer)
+        lower, last = layer_states(model, batch, [model.depth // 2 if layer is None else layer, model.depth])
         if kept is not None:
             kept.keep(batch.rows(), last)
         return then(torch.cat([_means(lower, batch), _means(last, batch)], dim=1))  # (W, 2H)

@@ -1,1 +1,1 @@
-"""Plumbing: files, the cache, checkpoints, hardware, progress, and loading encoders. None of it is public."""
+"""Plumbing: files, the cache, checkpoints, hardware, and progress. None of it is public."""

@@ -34,8 +34,9 @@ def project_above(start: Path) -> Path | None:
 
 def find_root(*starts: Path) -> Path:
     """The project above a start, the working folder, or this package."""
-    for root in filter(None, map(project_above, (*starts, Path.cwd(), Path(__file__)))):
-        return root
+    for start in (*starts, Path.cwd(), Path(__file__)):
+        if root := project_above(start):
+            return root
     raise InputError(f"{Path.cwd()}: not inside a project, which is a folder with params/ and notebooks/")
 
 

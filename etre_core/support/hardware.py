@@ -81,6 +81,11 @@ def is_amd() -> bool:
     return "AMD" in _processor()
 
 
+def has_onednn() -> bool:
+    """Whether torch has oneDNN, a library of matrix products, and this processor can use it."""
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
 def is_amd_with_avx512() -> bool:
     return is_amd() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 

@@ -108,9 +108,9 @@ def test_an_encoder_whose_states_are_not_finite_is_refused(make, settings, task)
 
 
 def test_a_lack_of_memory_is_not_blamed_on_the_encoder(settings, task, monkeypatch):
-    def exhausted(*_):
+    def exhausted(*_, **__):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(RelationModel, "states", exhausted)
+    monkeypatch.setattr(BertModel, "forward", exhausted)
     with pytest.raises(torch.OutOfMemoryError):
         RelationModel(settings, task.labels)

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import runpy
 import subprocess
 import sys
 
@@ -11,20 +12,20 @@ import torch.nn.functional as F
 from conftest import make_tokenizer
 from hypothesis import given
 from hypothesis import strategies as st
-from torch import nn
 from transformers import AutoConfig, AutoModel
 
 from etre_core import training
-from etre_core.encoders import lean, packing, states
+from etre_core.encoders import backbone, lean, packing
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment
 from etre_core.inference import predict, representations
-from etre_core.methods.baseline import baseline, cross_entropy
+from etre_core.methods.baseline import baseline
 from etre_core.methods.mean_teacher import mean_teacher
 from etre_core.models import RelationModel
 from etre_core.support import cache, checkpoints
+from etre_core.support.hardware import has_onednn
 
-needs_onednn = pytest.mark.skipif(not lean.ONEDNN, reason="for Intel's and AMD's processors")
+needs_onednn = pytest.mark.skipif(not has_onednn(), reason="for Intel's and AMD's processors")
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def steady(settings, encoder_without_dropout):
 def amd(request, monkeypatch):
     """Whichever processor this is, fp32 takes that maker's way."""
     monkeypatch.setattr(lean, "is_amd_with_avx512", lambda: request.param == "AMD")
-    return request.param == "AMD" and lean.ONEDNN
+    return request.param == "AMD" and has_onednn()
 
 
 def logits_and_gradient(settings, task):
@@ -71,7 +72,7 @@ def test_each_architecture_gives_its_own_states_in_every_layer(task, settings, t
     config = AutoConfig.for_model(kind, vocab_size=len(tokenizer), pad_token_id=0, initializer_range=0.3, **sizes)
     AutoModel.from_config(config).save_pretrained(tmp_path)
     plain, fast = (RelationModel(settings.replace(encoder=str(tmp_path), lean=on), task.labels) for on in (False, True))
-    assert fast.packed == (kind != "distilbert")
+    assert fast.backbone.packed == (kind != "distilbert")
     expected, found = (representations(model, model.rows(task.dev), [0, 1, 2]) for model in (plain, fast))
     torch.testing.assert_close(found, expected)
 
@@ -81,7 +82,7 @@ def test_the_top_layer_reads_the_events_alone_unless_the_head_or_a_subclass_may_
         def states(self, batch):
             return [2 * layer for layer in super().states(batch)]
 
-    def lines_read(model):
+    def rows_in_top_layer(model):
         read = []
         model.encoder.encoder.layer[-1].intermediate.register_forward_hook(lambda _, x, __: read.append(len(x[0])))
         model(batch)
@@ -92,8 +93,8 @@ def test_the_top_layer_reads_the_events_alone_unless_the_head_or_a_subclass_may_
     events = sum(len({t for pair in row.spans for span in pair for t in range(*span)}) for row in rows)
     tokens = sum(len(row.tokens) for row in rows)
     filled = packing.rounded if amd else int  # only oneDNN gains from few shapes
-    assert lines_read(model) == [filled(events)] != [filled(tokens)] and events != packing.rounded(events)
-    assert lines_read(RelationModel(fast.replace(head="bilstm"), task.labels)) == [filled(tokens)]
+    assert rows_in_top_layer(model) == [filled(events)] != [filled(tokens)] and events != packing.rounded(events)
+    assert rows_in_top_layer(RelationModel(fast.replace(head="bilstm"), task.labels)) == [filled(tokens)]
     doubled = Doubling(fast, task.labels).eval()(batch)
     torch.testing.assert_close(doubled, model.head(2 * model.states(batch)[-1], batch))
 
@@ -115,45 +116,13 @@ def test_dropout_drops_its_share_keeps_the_mean_and_follows_torchs_seed(rate):
     assert torch.equal(dropout(ones), first) and dropout.eval()(ones) is ones
 
 
-@pytest.mark.parametrize("clip", [0, 0.01, 1e6])
-def test_a_step_in_turn_is_torchs_clipping_and_step(clip):
-    torch.manual_seed(0)
-    ours = nn.Sequential(nn.Linear(512, 700), nn.Linear(700, 2))  # one matrix of two pieces
-    theirs, inputs = copy.deepcopy(ours), torch.randn(3, 4, 512)
-    for model in (ours, theirs):
-        groups = [{"params": model[0].parameters(), "lr": 0.01}, {"params": model[1].parameters()}]
-        optimizer = torch.optim.AdamW(groups, weight_decay=0.5, eps=1e-3, fused=True)  # so that the scale matters
-        for values in inputs:
-            model(values).sin().mean().backward()
-            if model is ours:
-                training.update(optimizer, list(model.parameters()), clip, lean=True)
-            else:
-                nn.utils.clip_grad_norm_(model.parameters(), clip or torch.inf)
-                optimizer.step()
-                optimizer.zero_grad()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-
-
-@needs_onednn
-@pytest.mark.parametrize("hook", [False, True])
-def test_the_cast_that_a_step_leaves_is_that_of_the_weights(task, settings, monkeypatch, hook):
-    def weights_with(piece):
-        monkeypatch.setattr(lean, "PIECE", piece)
-        model = RelationModel(own := settings.replace(lean=True, precision="bf16"), task.labels)
-        matrix = model.encoder.encoder.layer[0].output.dense.weight
-        batches = training.shuffled(model, model.rows(task.train), 64)
-        objective = cross_entropy(model, model.targets(task.train), 64)
-        shrink = (lambda _: matrix.detach().mul_(0.5)) if hook else None
-        training.train(model, batches, objective, own, epochs=1, dev_f1=None, after_step=shrink)
-        return model.state_dict()
-
-    torch.testing.assert_close(weights_with(128), weights_with(10**9), atol=0, rtol=0)
-
-
-def test_the_norm_of_gradients_in_both_precisions():
-    weights = [nn.Parameter(torch.zeros(2, 2, dtype=kind)) for kind in (torch.bfloat16, torch.float32)]
-    weights[0].grad, weights[1].grad = torch.tensor([[3, 4], [0, 12]]).bfloat16(), torch.full((2, 2), 42.0)
-    assert training.gradient_norm(weights) == pytest.approx(85)  # 13² + 84²
+def test_without_torchs_private_operators_lean_falls_back_to_plain_products(task, steady, amd, monkeypatch):
+    monkeypatch.setattr(torch.ops, "mkldnn", object())
+    monkeypatch.setattr(torch.ops, "onednn", object())
+    runpy.run_path(lean.__file__)  # importing it needs none of them
+    plain, found = (logits_and_gradient(steady.replace(lean=on), task) for on in (False, True))
+    torch.testing.assert_close(found, plain, atol=1e-5, rtol=1e-4)
+    assert not lean.has_int8()
 
 
 def test_bf16_predicts_on_a_processor_with_avx2_alone():
@@ -161,10 +130,10 @@ def test_bf16_predicts_on_a_processor_with_avx2_alone():
 import torch
 from etre_core.encoders.lean import Linear
 torch.manual_seed(0)
-layer, lines = Linear(32, 8), torch.ones(4, 32)
-expected = lines @ layer.weight.T + layer.bias
+layer, rows = Linear(32, 8).requires_grad_(False), torch.ones(4, 32)
+expected = rows @ layer.weight.T + layer.bias
 with torch.no_grad(), torch.autocast("cpu"):
-    torch.testing.assert_close(layer(lines).float(), expected, atol=0.05, rtol=0)
+    torch.testing.assert_close(layer(rows).float(), expected, atol=0.05, rtol=0)
 """
     environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
@@ -177,8 +146,9 @@ def test_lean_training_follows_the_plain_one(task, steady, amd):
 
 
 def test_no_cast_matrix_outlives_a_change_of_its_weights(task, settings):
-    model = RelationModel(settings.replace(lean=True, precision="bf16"), task.labels)
+    model = RelationModel(settings.replace(lean=True, precision="bf16"), task.labels).requires_grad_(False)
     untrained, before = copy.deepcopy(model.state_dict()), predict(model, task.dev)
+    model.requires_grad_()
 
     def objective(batch, _progress):
         logits = model(batch)
@@ -187,8 +157,8 @@ def test_no_cast_matrix_outlives_a_change_of_its_weights(task, settings):
 
     batches = training.shuffled(model, model.rows(task.train), 200)
     training.train(model, batches, objective, model.settings, epochs=1, dev_f1=None)
+    model.requires_grad_(False)
     assert torch.equal(predict(model, task.dev), predict(copy.deepcopy(model), task.dev))
-    assert {weight.grad_dtype for weight in model.parameters()} == {torch.float32}  # for a user's own optimizer
     model.load_state_dict(untrained)
     assert torch.equal(predict(model, task.dev), before)
 
@@ -239,15 +209,21 @@ def test_new_tokens_that_learnt_stay_among_what_was_learnt(task, settings):
     trained, restored = (RelationModel(settings.replace(adapters=2), task.labels) for _ in range(2))
     for model in (trained, restored):
         model.add_tokens(["<e>"])
-    assert trained.thaw_new_tokens()
+    assert trained.backbone.thaw_new_tokens()
     checkpoints.load_learnt(restored, checkpoints.learnt(trained))
     assert "encoder.embeddings.word_embeddings.weight" in checkpoints.learnt(restored)
 
 
 @pytest.fixture
 def rows_read(monkeypatch):
-    read, alone = [], RelationModel._alone
-    monkeypatch.setattr(RelationModel, "_alone", lambda model, tokens: read.append(tokens) or alone(model, tokens))
+    """The rows that the encoder reads from now on, without the two of the probe."""
+    read, whole = [], backbone.Backbone.states
+
+    def states(self, batch):
+        read.extend(row for row in batch.rows() if row not in [probe.tokens for probe in self.probe])
+        return whole(self, batch)
+
+    monkeypatch.setattr(backbone.Backbone, "states", states)
     return read
 
 
@@ -258,7 +234,7 @@ def test_a_frozen_encoder_trains_the_head_that_all_frozen_layers_would(project, 
     torch.testing.assert_close(predict(stored.model, task.dev), predict(plain.model, task.dev), atol=1e-4, rtol=0)
 
 
-def test_runs_seeds_and_folds_share_the_stored_states_and_never_run_the_encoder_again(project, rows_read, monkeypatch):
+def test_runs_seeds_and_folds_share_the_stored_states_and_never_run_the_encoder_again(project, rows_read):
     make_tokenizer().save_pretrained("bare")
     config = AutoConfig.from_pretrained(Experiment(profile="tiny").settings().encoder)
     AutoModel.from_config(config, add_pooling_layer=False).save_pretrained("bare")  # as roberta-base's files are
@@ -266,12 +242,10 @@ def test_runs_seeds_and_folds_share_the_stored_states_and_never_run_the_encoder_
     experiment.run()
     assert len(rows_read) == len(set(rows_read)) == len(list(project.glob("cache/runs/states/*/*"))) > 100
     rows_read.clear()
-    states._memory.cache_clear()
-    sizes, whole = [], RelationModel.states
-    monkeypatch.setattr(RelationModel, "states", lambda *a: sizes.append(len(a[1].index)) or whole(*a))
+    backbone._memory.cache_clear()
     experiment.run(seed=2, folds=2, fold=1)
     experiment.run(method="uast", labelled=0.3)
-    assert rows_read == [] and set(sizes) == {0}  # only the probe, which has no pairs
+    assert rows_read == []
 
 
 def test_stored_states_that_are_damaged_or_of_other_weights_are_not_used(project, task, settings, rows_read):
@@ -283,7 +257,7 @@ def test_stored_states_that_are_damaged_or_of_other_weights_are_not_used(project
     first.write_bytes(first.read_bytes()[:-1] + b"?")
     second.write_bytes(third.read_bytes())
     rows_read.clear()
-    states._memory.cache_clear()
+    backbone._memory.cache_clear()
     assert torch.equal(predict(build(), task.dev), expected) and len(rows_read) == 2
     (other := build()).encoder.encoder.layer[0].output.dense.weight.mul_(2)
     assert not torch.allclose(predict(other, task.dev), expected)

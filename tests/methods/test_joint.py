@@ -19,6 +19,7 @@ from etre_core.data.synthetic.plain.sentences import plain_sentences
 from etre_core.experiments import Experiment
 from etre_core.inference import predict
 from etre_core.methods.joint import joint
+from etre_core.methods.last_layers import add_questions, all_logits
 from etre_core.models import PairHead, RelationModel
 from etre_core.prediction import evaluate, load_model, news, tagger
 from etre_core.settings import Settings
@@ -149,10 +150,10 @@ def test_each_corpus_trains_its_own_last_layer_and_plain_sentences_train_the_sco
     trained = joint(task, asked)
     model, untrained = trained.model, RelationModel(asked, task.labels)
     assert model.questions.keys() == {"demo4", "own time", "far"} and len(trained.curve) == 2
-    untrained.add_questions(model.questions)
+    add_questions(untrained, model.questions)
     assert not any(a.weight.equal(b.weight) for a, b in zip(model.last_layers, untrained.last_layers, strict=True))
     batch = model.eval().batch(model.rows(task.dev)[:2])
-    own, of_demo4, *_ = model.answer(batch)
+    own, of_demo4, *_ = all_logits(model, batch)
     assert own.equal(model(batch)) and of_demo4.shape == (len(own), 4)
 
 

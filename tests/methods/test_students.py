@@ -16,8 +16,8 @@ from etre_core.experiments import Experiment
 from etre_core.inference import predict
 from etre_core.methods import uast as students
 from etre_core.methods.han import han
-from etre_core.methods.lessons import PseudoLabelled, like_lesson
 from etre_core.methods.mean_teacher import mean_teacher, ramp
+from etre_core.methods.student_batches import PseudoLabelled, teacher_like_batches
 from etre_core.methods.uast import control, gold_pool, mc_dropout, self_training, uast
 from etre_core.models import RelationModel
 from etre_core.training import Task, move_average, snapshot
@@ -152,7 +152,7 @@ def test_with_like_batches_every_method_is_dealt_the_same_rows(teacher, task, po
 
 def test_an_epoch_of_like_batches_sums_to_equation_9(teacher, task, pool):
     added = PseudoLabelled([pool[5], pool[0], pool[5]], torch.tensor([1, 2, 1]), torch.tensor([2.0, 7.0, 3.0]))
-    batches, objective = like_lesson(teacher.eval(), task, added, pool, 32)
+    batches, objective = teacher_like_batches(teacher.eval(), task, added, pool, 32)
     total = sum(objective(batch, 0)["loss"].item() for batch in batches(random.Random(0)))
     labelled = -predict(teacher, task.train)[range(len(task.train)), teacher.targets(task.train)].log().mean()
     pseudo = -(predict(teacher, added.pairs)[range(3), added.targets].log() * added.weights).mean()
@@ -162,7 +162,7 @@ def test_an_epoch_of_like_batches_sums_to_equation_9(teacher, task, pool):
 def test_a_large_pool_is_sampled_so_that_steps_stay_small(teacher, task):
     pool, few = pairs_of(load_corpus("demo").train[12:]), replace(task, train=task.train[:60])
     added = PseudoLabelled(pool, torch.zeros(len(pool), dtype=torch.long), torch.ones(len(pool)))
-    batches, _ = like_lesson(teacher, few, added, pool, 32)
+    batches, _ = teacher_like_batches(teacher, few, added, pool, 32)
     assert len(pool) > 600 and 300 <= sum(len(batch.index) for batch in batches(random.Random(0))) < 340
 
 

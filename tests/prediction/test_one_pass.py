@@ -10,6 +10,7 @@ from conftest import ROOT, make_encoder
 from etre_core.cli import main
 from etre_core.data import Document, load_corpus, read_documents, write_documents
 from etre_core.encoders import lean, states
+from etre_core.encoders.padded import PaddedRunner
 from etre_core.models import RelationModel, pair_states
 from etre_core.prediction import Predictor, load_model, predictor, save_model, saved, tagger, train_model
 
@@ -37,8 +38,8 @@ def folder(train, tmp_path_factory):
 @pytest.fixture
 def batches(monkeypatch):
     """The rows of each batch that the encoder reads from now on."""
-    read, inputs = [], RelationModel._inputs
-    monkeypatch.setattr(RelationModel, "_inputs", lambda *a: read.append(a[1].rows()) or inputs(*a))
+    read, inputs = [], PaddedRunner.inputs
+    monkeypatch.setattr(PaddedRunner, "inputs", lambda *a: read.append(a[1].rows()) or inputs(*a))
     return read
 
 
@@ -128,7 +129,7 @@ def test_a_word_is_the_mean_of_its_subwords(task, settings):
     torch.testing.assert_close(tagger._means(layer, batch), pair_states(layer, batch)[:, :3])
 
 
-@pytest.mark.parametrize("precision", ["bf16", *["int8"] * lean.ONEDNN])
+@pytest.mark.parametrize("precision", ["bf16", *["int8"] * lean.has_int8()])
 @pytest.mark.parametrize("released", [False, True])
 def test_a_lower_precision_gives_nearly_the_same_probabilities(folder, precision, released):
     path = ROOT / "tests/format_1/model" if released else folder
@@ -141,7 +142,7 @@ def test_a_lower_precision_gives_nearly_the_same_probabilities(folder, precision
 def test_a_precision_that_is_unknown_or_not_to_be_had_is_refused(folder, refused, monkeypatch):
     assert "should be auto, fp32, bf16 or int8" in refused("evaluate", folder, "demo", "--precision", "fp16")
     assert "int8 runs on" in refused("evaluate", folder, "demo", "--precision", "int8", "--device", "cuda")
-    monkeypatch.setattr(saved, "ONEDNN", False)
+    monkeypatch.setattr(torch.ops, "onednn", object())  # a release of torch without its private operators
     assert "int8 runs on" in refused("evaluate", folder, "demo", "--precision", "int8")
 
 

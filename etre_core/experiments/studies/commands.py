@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from etre_core.data.corpora.catalog import load_corpus
-from etre_core.encoders.lean import ONEDNN
+from etre_core.encoders.lean import has_int8
 from etre_core.experiments.batch.processes import in_new_process
 from etre_core.experiments.studies.showcase import Showcase
 from etre_core.prediction import evaluate, load_model, train_model
@@ -24,7 +24,7 @@ def time_commands(showcase: Showcase, corpus: str, hardware: dict[str, Any]) -> 
             trained.append(in_new_process(_train, corpus, Path(scratch, precision), changes))
         if corpus == showcase.corpus:
             folder = Path(scratch, precisions[0])
-            for precision in precisions + ["int8"] * (ONEDNN and hardware["device"] == "cpu"):
+            for precision in precisions + ["int8"] * (has_int8() and hardware["device"] == "cpu"):
                 say(f"benchmark: raw text, in {precision}")
                 predicted.append(in_new_process(_predict, corpus, folder, showcase.device, precision))
             showcase.keep(load_model(folder, device=showcase.device))

@@ -17,7 +17,7 @@ from etre_core.data.contexts import Row
 from etre_core.data.corpora.catalog import CORPORA
 from etre_core.data.documents import pairs_of
 from etre_core.data.synthetic.demo import stories
-from etre_core.encoders.lean import ONEDNN, product
+from etre_core.encoders.lean import product
 from etre_core.encoders.loading import layer_stack
 from etre_core.inference import over_rows
 from etre_core.methods.baseline import cross_entropy
@@ -25,7 +25,7 @@ from etre_core.methods.uast import mc_dropout
 from etre_core.models import RelationModel
 from etre_core.relations import INTERVAL_LABELS
 from etre_core.settings import Settings
-from etre_core.support.hardware import describe, peak_mb, synchronised_clock
+from etre_core.support.hardware import describe, has_onednn, peak_mb, synchronised_clock
 from etre_core.training import shuffled, train
 
 Dealt = Sequence[list[Row]]  # the first batch warms up, and is not timed
@@ -52,7 +52,8 @@ def time_loop(settings: Settings, dealt: dict[str, Dealt], targets: Tensor, trai
     model = RelationModel(settings, CORPORA[settings.corpus].labels)
     measured = {}
     for task in sorted(dealt):
-        epochs = settings.epochs if model.frozen and task != "predict" else 1  # the first of them pays for the others
+        # The first of them pays for the others.
+        epochs = settings.epochs if model.backbone.reused_layers and task != "predict" else 1
         if trainer:
             seconds = trainer_seconds(model, dealt[task], targets, task)
         elif task == "predict":
@@ -82,8 +83,7 @@ def _train(
     def after_step(_batch: Batch) -> None:
         if next(steps) == 0:
             warm()
-            if model.frozen:
-                model.frozen.clear()  # so that the warm-up does none of the timed work
+            model.backbone.clear_cache()  # so that the warm-up does none of the timed work
 
     objective = cross_entropy(model, targets, settings.batch_size)
     curve = train(model, batches, objective, settings, epochs=1 + epochs, dev_f1=None, after_step=after_step)
@@ -130,7 +130,9 @@ def profile_training(settings: Settings, dealt: Dealt, targets: Tensor) -> dict[
     """The share of the operators' time in each kind of work, in percent."""
     model = RelationModel(settings, CORPORA[settings.corpus].labels)
     with Stopwatch(model.device) as watch:
-        _train(model, dealt, targets, settings, settings.epochs if model.frozen else 1, watch.seconds.clear)
+        _train(
+            model, dealt, targets, settings, settings.epochs if model.backbone.reused_layers else 1, watch.seconds.clear
+        )
     spent = dict.fromkeys([*WORK, "other"], 0.0)
     for name, seconds in watch.seconds.items():
         spent[next((kind for kind, parts in WORK.items() if any(part in name for part in parts)), "other")] += seconds
@@ -144,7 +146,7 @@ def machine(settings: Settings) -> dict[str, Any]:
     kind = torch.bfloat16 if precision == "bf16" else torch.float32
     tokens, weights = (torch.randn(rows, 768, device=device, dtype=kind) for rows in (2048, 3072))
     times = []
-    for multiply in (F.linear, *[product] * (ONEDNN and device.type == "cpu")) * 12:
+    for multiply in (F.linear, *[product] * (has_onednn() and device.type == "cpu")) * 12:
         started = synchronised_clock(device)
         multiply(tokens, weights)
         times.append(synchronised_clock(device) - started)

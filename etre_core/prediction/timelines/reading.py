@@ -15,6 +15,7 @@ from etre_core.data.documents import Document, Event, Pair
 from etre_core.data.questions import ORDER, WORD
 from etre_core.encoders.states import KeptStates
 from etre_core.inference import over_kept_rows, predict
+from etre_core.methods.last_layers import question_logits
 from etre_core.models import MeanHead, PairHead, RelationModel, pair_states
 from etre_core.prediction.timelines.clauses import Span
 from etre_core.prediction.timelines.ordering import Answers
@@ -94,7 +95,7 @@ class Reading:
         states = self._read([Pair(self.document, event, event) for event in events], pair_states).chunk(2, dim=1)[0]
         question = "far" if "far" in model.questions else None
         for chunk in numbers.split(CHUNK):
-            logits = model.logits(head.combine(states[chunk].flatten(1).to(model.device)), question)
+            logits = question_logits(model, head.combine(states[chunk].flatten(1).to(model.device)), question)
             yield _sides(logits.softmax(dim=1).cpu(), model.questions.get("far", model.labels))
 
     def _ask(self, pairs: Sequence[Pair], question: str | None) -> Tensor:
@@ -105,7 +106,8 @@ class Reading:
         if question is None:
             return self._read(pairs, model.head).softmax(1) if type(model) is RelationModel else predict(model, pairs)
         read = cast(PairHead, model.head).read
-        return self._read(pairs, lambda states, batch: model.logits(read(states, batch), question)).softmax(dim=1)
+        logits = self._read(pairs, lambda states, batch: question_logits(model, read(states, batch), question))
+        return logits.softmax(dim=1)
 
     def _read(self, pairs: Sequence[Pair], then: Callable[[Tensor, Batch], Tensor]) -> Tensor:
         return over_kept_rows(self.model, pairs, self.kept, then)

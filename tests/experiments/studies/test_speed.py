@@ -7,7 +7,8 @@ import torch
 from transformers import TrainingArguments
 
 from etre_core.data.contexts import Row
-from etre_core.encoders import frozen, states
+from etre_core.encoders import states
+from etre_core.encoders.padded import PaddedRunner
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment
 from etre_core.experiments.studies import benchmark, timings
@@ -30,7 +31,7 @@ def test_reusing_frozen_states_trains_the_same_model(task, settings, encoder_wit
     steady = settings.replace(encoder=encoder_without_dropout, dropout=0, frozen_layers=2, epochs=3, head="bilstm")
     plain, reusing = (baseline(task, steady.replace(reuse_frozen=reuse)) for reuse in (False, True))
     assert [p["loss"] for p in reusing.curve] == pytest.approx([p["loss"] for p in plain.curve], rel=1e-4)
-    assert 0 < sum(kept.nbytes for kept in reusing.model.frozen.known.values()) <= room
+    assert 0 < sum(kept.nbytes for kept in reusing.model.backbone.kept.known.values()) <= room
     assert reusing.model.state_dict().keys() == plain.model.state_dict().keys()
 
 
@@ -39,12 +40,12 @@ def test_a_frozen_layer_reads_each_row_once_in_all_the_passes_and_keeps_none(tas
     lowest, top = (count_rows(model.encoder.encoder.layer[number]) for number in (0, 2))
     passes, rows = mc_dropout(model, task.train, 5, seed=0), len(model.rows(task.train))
     assert (sum(lowest), sum(top)) == (rows, 5 * rows)
-    assert not torch.equal(passes[0], passes[1]) and model.frozen.known == {}
+    assert not torch.equal(passes[0], passes[1]) and model.backbone.kept.known == {}
 
 
 def test_an_encoder_that_cannot_be_split_is_refused(task, settings, monkeypatch):
-    whole = frozen.FrozenStates._frozen
-    monkeypatch.setattr(frozen.FrozenStates, "_frozen", lambda *arguments: 2 * whole(*arguments))
+    whole = PaddedRunner.lower_layers
+    monkeypatch.setattr(PaddedRunner, "lower_layers", lambda *arguments: 2 * whole(*arguments))
     with pytest.raises(InputError, match="reuse_frozen: this encoder gives other states"):
         RelationModel(settings.replace(frozen_layers=1, reuse_frozen=True), task.labels)
 

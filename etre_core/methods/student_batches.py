@@ -1,4 +1,4 @@
-"""What a student is given in one round: its batches, and Eq. 8 or 9 as its objective. There are two ways to deal."""
+"""A student's batches for one round, with Eq. 8 or 9 as its objective. The setting `like_batches` picks the way."""
 
 import math
 import random
@@ -15,8 +15,6 @@ from etre_core.methods.baseline import cross_entropy
 from etre_core.models import RelationModel
 from etre_core.training import Batches, Objective, Task, shuffled
 
-Lesson = tuple[Batches[Batch], Objective[Batch]]
-
 POOL_BATCHES = 4  # a step's pool pairs fill at most so many batches, or a large pool would fill the memory
 
 
@@ -29,7 +27,9 @@ class PseudoLabelled:
     weights: Tensor  # (S,)
 
 
-def mixed_lesson(model: RelationModel, task: Task, added: PseudoLabelled | None, size: int, batch_size: int) -> Lesson:
+def mixed_batches(
+    model: RelationModel, task: Task, added: PseudoLabelled | None, size: int, batch_size: int
+) -> tuple[Batches[Batch], Objective[Batch]]:
     """Labelled and selected pairs share their rows. The more pairs a method selects, the fewer rows a batch holds."""
     steps = math.ceil((len(task.train) + size) / batch_size)  # an epoch, the same for UAST and its control
     pairs, targets, weights = list(task.train), model.targets(task.train), None
@@ -39,9 +39,9 @@ def mixed_lesson(model: RelationModel, task: Task, added: PseudoLabelled | None,
     return shuffled(model, model.rows(pairs), batch_size, steps), cross_entropy(model, targets, batch_size, weights)
 
 
-def like_lesson(
+def teacher_like_batches(
     model: RelationModel, task: Task, added: PseudoLabelled | None, pool: Sequence[Pair], batch_size: int
-) -> Lesson:
+) -> tuple[Batches[Batch], Objective[Batch]]:
     """A step holds a batch of labelled pairs, as the teacher's did, and a batch of the whole pool.
 
     With one seed every method gets the very same batches. A pool pair that was not selected has weight 0.
@@ -55,15 +55,14 @@ def like_lesson(
 
     def batches(rng: random.Random) -> list[Batch]:
         grouped = model.contexts != "pair"
-        first = deal(rows, batch_size, rng, grouped=grouped)
-        second = deal(pool_rows, seen / len(first), rng, len(first), grouped=grouped)
-        return [model.batch(own + others) for own, others in zip(first, second, strict=True)]
+        of_labelled = deal(rows, batch_size, rng, grouped=grouped)
+        of_pool = deal(pool_rows, seen / len(of_labelled), rng, len(of_labelled), grouped=grouped)
+        return [model.batch(first + second) for first, second in zip(of_labelled, of_pool, strict=True)]
 
     place_of = {id(pair): place for place, pair in enumerate(pool)}
     places = torch.tensor([place_of[id(pair)] for pair in added.pairs])
     pseudo = torch.zeros(len(pool), dtype=torch.long).index_put((places,), added.targets)
     weights = torch.zeros(len(pool)).index_add(0, places, added.weights.float())
     weights *= labelled / (len(places) * seen / len(pool))  # both terms of Eq. 9 are means
-    return batches, cross_entropy(
-        model, torch.cat([targets, pseudo]), batch_size, torch.cat([torch.ones(labelled), weights])
-    )
+    targets, weights = torch.cat([targets, pseudo]), torch.cat([torch.ones(labelled), weights])
+    return batches, cross_entropy(model, targets, batch_size, weights)
