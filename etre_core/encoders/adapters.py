@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from torch import nn
 
 from etre_core.encoders.loading import layer_stack
@@ -27,4 +26,3 @@ def merge_adapters(encoder: Any) -> None:
     for part in encoder.modules():
         if hasattr(part, "lora_A") and not part.merged:
             part.merge()
-            torch.autograd.graph.increment_version(part.weight)  # so that no earlier cast of it is used

@@ -13,8 +13,7 @@ from etre_core.encoders.hub import encoder_files
 from etre_core.encoders.loading import encoder_checksum, encoder_commit
 from etre_core.errors import InputError
 from etre_core.settings import Settings, validated
-from etre_core.support.files import digest, encoder_identity, project_above, read_text, with_home
-from etre_core.support.overwriting import has_checksum
+from etre_core.support.files import digest, encoder_identity, has_checksum, project_above, read_text, with_home
 
 FORMAT = 4
 CARD, HEADS, ENCODER, ADAPTERS, CODE = "model.json", "heads.safetensors", "encoder", "adapters.safetensors", "code.py"
@@ -30,7 +29,9 @@ def model_folder(name: str | Path) -> Path:
     folder, root = with_home(name), project_above(Path.cwd())
     if root and not folder.exists() and (root / folder / CARD).exists():
         return root / folder
-    return NEWS if folder == Path(NEWS.name) and not any((folder / f).exists() for f in (CARD, HEADS)) else folder
+    if folder == Path(NEWS.name) and not (folder / CARD).exists() and not (folder / HEADS).exists():
+        return NEWS
+    return folder
 
 
 def starting_from(model: str | Path) -> dict[str, Any]:

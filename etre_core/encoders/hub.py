@@ -20,7 +20,8 @@ def cached_snapshot(name: str, revision: str | None) -> Path | None:
 def encoder_files(name: str, revision: str | None) -> list[Path]:
     """Those of a folder, or those of a hub model that are in the cache."""
     with suppress(ValueError):  # it is neither a folder nor a name on the hub
-        if folder := Path(name) if Path(name).is_dir() else cached_snapshot(name, revision):
+        folder = Path(name) if Path(name).is_dir() else cached_snapshot(name, revision)
+        if folder:
             return list(folder.iterdir())
     return []
 

@@ -3,7 +3,6 @@
 The sums come in another order and the dropout masks from another generator, so a run differs as with another seed.
 """
 
-from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,8 +13,8 @@ from torch import Tensor, nn
 
 from etre_core.support.hardware import has_onednn, is_amd_with_avx512
 
-# By layer: its weight's version, and its matrix in bf16 or int8. Kept here, so that no copy of a model holds them.
-_converted: WeakKeyDictionary[nn.Module, tuple[object, Any]] = WeakKeyDictionary()
+# By layer: its weight's version, its matrix in int8, and the scales. oneDNN's matrices cannot be copied with a model.
+_int8_weights: WeakKeyDictionary[nn.Module, tuple[int, Tensor, Tensor]] = WeakKeyDictionary()
 
 
 def make_lean(encoder: nn.Module) -> None:
@@ -57,28 +56,30 @@ class Dropout(nn.Dropout):
 
 
 class Linear(nn.Linear):
-    """In fp32 it multiplies through oneDNN. In bf16 it casts a frozen matrix once, and not for each batch."""
+    """Multiplies in fp32 through oneDNN where that is faster, or in int8 after `use_int8`."""
 
     int8 = False
 
     def forward(self, values: Tensor) -> Tensor:
         if self.int8 and not torch.is_grad_enabled():
-            return _product_in_int8(values, *self._weight_as(_quantised), self.bias)
-        if self.weight.requires_grad:
-            _converted.pop(self, None)  # a fused AdamW step changes a weight without raising its version
-        if not by_onednn(values):
+            return self._in_int8(values.flatten(end_dim=-2)).unflatten(0, values.shape[:-1])
+        _int8_weights.pop(self, None)  # a step may follow, and fused AdamW does not raise a weight's version
+        if torch.is_autocast_enabled("cpu") or not by_onednn(values):
             return super().forward(values)
-        if not torch.is_autocast_enabled("cpu"):
-            return _Product.apply(values.flatten(end_dim=-2), self.weight, self.bias).unflatten(0, values.shape[:-1])
-        weight = self.weight if self.weight.requires_grad else self._weight_as(Tensor.bfloat16)
-        return F.linear(values, weight, self.bias)
+        return _Product.apply(values.flatten(end_dim=-2), self.weight, self.bias).unflatten(0, values.shape[:-1])
 
-    def _weight_as(self, convert: Callable[[Tensor], Any]) -> Any:
-        """`convert(self.weight)`, computed again only when the weight has changed."""
-        version = convert, self.weight.data_ptr(), self.weight._version
-        if self not in _converted or _converted[self][0] != version:
-            _converted[self] = version, convert(self.weight)
-        return _converted[self][1]
+    def _in_int8(self, rows: Tensor) -> Tensor:
+        """Each token has its own scale, so that its states do not depend on the rest of its batch."""
+        if self not in _int8_weights or _int8_weights[self][0] != self.weight._version:
+            scales = self.weight.abs().amax(dim=1).clamp_min(1e-12) / 63  # 7 bits, since AVX2 adds two products in 16
+            matrix = (self.weight / scales[:, None]).round().to(torch.int8)
+            _int8_weights[self] = self.weight._version, torch.ops.onednn.qlinear_prepack(matrix, None), scales
+        _, matrix, scales = _int8_weights[self]
+        steps = rows.abs().amax(dim=1, keepdim=True).clamp_min(1e-12) / 127
+        whole = (rows / steps).add_(128.5).to(torch.uint8)
+        operands = whole, 1.0, 128, matrix, scales, torch.zeros(len(scales), dtype=torch.long), None
+        result = torch.ops.onednn.qlinear_pointwise(*operands, 1.0, 0, torch.float32, "none", [], "").mul_(steps)
+        return result if self.bias is None else result.add_(self.bias)
 
 
 def product(rows: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -104,19 +105,3 @@ class _Product(torch.autograd.Function):
             product(gradient.T, rows.T) if needed[1] else None,
             gradient.sum(dim=0) if needed[2] else None,
         )
-
-
-def _quantised(weight: Tensor) -> tuple[Tensor, Tensor]:
-    """The matrix in whole numbers, and each row's scale. They have 7 bits, since AVX2 adds two products in 16."""
-    scales = weight.abs().amax(dim=1).clamp_min(1e-12) / 63
-    return torch.ops.onednn.qlinear_prepack((weight / scales[:, None]).round().to(torch.int8), None), scales
-
-
-def _product_in_int8(values: Tensor, matrix: Tensor, scales: Tensor, bias: Tensor | None) -> Tensor:
-    """Each token has its own scale, so that its states do not depend on the rest of its batch."""
-    rows = values.flatten(end_dim=-2)
-    steps = rows.abs().amax(dim=1, keepdim=True).clamp_min(1e-12) / 127
-    whole = (rows / steps).add_(128.5).to(torch.uint8)
-    operands = whole, 1.0, 128, matrix, scales, torch.zeros(len(scales), dtype=torch.long), None
-    result = torch.ops.onednn.qlinear_pointwise(*operands, 1.0, 0, torch.float32, "none", [], "").mul_(steps)
-    return (result if bias is None else result.add_(bias)).unflatten(0, values.shape[:-1])

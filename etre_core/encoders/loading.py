@@ -80,7 +80,8 @@ def load_encoder(
     shared = shared and commit is not None  # a folder may change
     with loading(f"encoder {name!r}"):
         encoder = pretrained(AutoModel, *source, config=config, dtype=torch.float32, **NO_KERNELS, **options)
-        tokenizer = (shared and _tokenizers.get((name, commit))) or pretrained(AutoTokenizer, *source)
+        known = shared and (name, commit) in _tokenizers
+        tokenizer = _tokenizers[name, commit] if known else pretrained(AutoTokenizer, *source)
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise InputError(f"encoder: {name!r} has no fast tokenizer with a vocabulary, which locating events needs")
     if shared:

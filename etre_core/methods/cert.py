@@ -41,6 +41,7 @@ class SentenceEncoder(nn.Module):
 
 
 def cert(task: Task, settings: Settings) -> Trained:
+    """Pre-train the encoder with MoCo, then fine-tune it as the baseline does."""
     model = RelationModel(settings, task.labels)
     pretraining = moco(model, sentences_of(task.train), settings)
     return Trained(model, baseline(task, settings, model).curve, {"pretraining": pretraining})

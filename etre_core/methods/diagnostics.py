@@ -23,8 +23,11 @@ def query_geometry(model: RelationModel, corpus: Corpus, settings: Settings) -> 
     """How the test pairs lie in the last layer, and whether a sample of the training pairs clusters there."""
     test, train = pairs_of(corpus.test), labelled_pairs(corpus, settings)
     train = [train[place] for place in sample_by_label(model.targets(train), 30).tolist()]
-    found = [summarise(representations(model, model.rows(p), [model.depth]), model.targets(p)) for p in (test, train)]
-    return {"test_geometry": found[0], "train_geometry": without_points(found[1])}
+
+    def geometry(pairs: Sequence[Pair]) -> dict[str, Any]:
+        return summarise(representations(model, model.rows(pairs), [model.depth]), model.targets(pairs))
+
+    return {"test_geometry": geometry(test), "train_geometry": without_points(geometry(train))}
 
 
 def base_geometry(model: RelationModel, corpus: Corpus, settings: Settings) -> dict[str, Any]:
@@ -45,7 +48,10 @@ def shares_context(pool: Sequence[Pair], labelled: Sequence[Pair]) -> Tensor:
 def diagnose(
     passes: Tensor, plain: Tensor, gold: Tensor, seen: Tensor, size: int, settings: Settings
 ) -> dict[str, Any]:
-    """passes: (T, N, C). plain: (N, C), without dropout. gold, seen: (N,). `size` is the number of pairs to select."""
+    """How right a teacher's pseudo-labels are: by uncertainty, by sampler and by weight, and how well calibrated.
+
+    passes: (T, N, C). plain: (N, C), without dropout. gold, seen: (N,). `size` is the number of pairs to select.
+    """
     pool, classes = estimate(passes), plain.shape[1]
     right, by_bald = pool.label == gold, pool.bald.argsort(stable=True)
     picks = {name: pick(pool, size, torch.Generator().manual_seed(settings.seed)) for name, pick in SAMPLERS.items()}

@@ -41,6 +41,7 @@ TEMPLATES = {
 
 
 def checked_templates(templates: Mapping[str, str] | None, labels: Sequence[str]) -> Mapping[str, str]:
+    """The templates by label, in the corpus's spelling or the standard one. Each label must have one."""
     given = TEMPLATES if templates is None else templates
     templates = {name: text for label, text in given.items() for name in (standard(label), label.upper())}
     for label in labels:
@@ -73,8 +74,8 @@ def encoder_k(task: Task, settings: Settings) -> Trained:
         rows = _balanced(rows, targets)
     batches = shuffled(model, rows, settings.key_batch_size, settings.key_steps)
     objective = cross_entropy(model, targets, settings.key_batch_size)
-    watch = _until_keys_settle(model, task, settings) if settings.key_tolerance else {}
-    curve = train(model, batches, objective, own, epochs=settings.key_epochs, dev_f1=None, stage="K", **watch)
+    early_stopping = _until_keys_settle(model, task, settings) if settings.key_tolerance else {}
+    curve = train(model, batches, objective, own, epochs=settings.key_epochs, dev_f1=None, stage="K", **early_stopping)
     return Trained(model, curve)
 
 
@@ -93,8 +94,8 @@ def _until_keys_settle(model: RelationModel, task: Task, settings: Settings) -> 
 
 def keys_settled(curve: Curve, tolerance: float) -> bool:
     """Keys do not improve before K has found the template either, so they must also have formed clusters."""
-    found = [point["silhouette"] for point in curve]
-    return len(found) > 1 and found[-1] >= CLUSTERED and found[-1] - max(found[:-1]) < tolerance
+    scores = [point["silhouette"] for point in curve]
+    return len(scores) > 1 and scores[-1] >= CLUSTERED and scores[-1] - max(scores[:-1]) < tolerance
 
 
 def compute_keys(model: RelationModel, task: Task, settings: Settings) -> Tensor:

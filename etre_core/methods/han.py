@@ -26,6 +26,7 @@ __all__ = ["decode_consistently", "han"]
 
 
 def han(model: RelationModel, task: Task, settings: Settings) -> Trained:
+    """Continue the base model in place. The result decodes each document consistently."""
     model.encoder.requires_grad_(False)
     targets, classes, documents = model.targets(task.train), len(task.labels), _by_document(task.train)
 

@@ -54,7 +54,7 @@ def learnt(model: nn.Module) -> dict[str, Tensor]:
 
 
 def load_learnt(model: nn.Module, weights: dict[str, Tensor]) -> None:
-    """Any weight may be missing that `learnt` leaves out."""
+    """Load what `learnt` gave. A frozen weight that is among them counts as learnt from then on."""
     state, kept = model.state_dict(), learnt(model)
     model.load_state_dict({name: weight for name, weight in state.items() if name not in kept} | weights)
     for prefix, names in _pretrained(model):
@@ -62,9 +62,9 @@ def load_learnt(model: nn.Module, weights: dict[str, Tensor]) -> None:
 
 
 def _pretrained(model: nn.Module) -> Iterator[tuple[str, set[str]]]:
-    """Each `RelationModel` in it lists those weights."""
+    """For each `RelationModel` in it: the prefix of its weights, and the names of those frozen from the start."""
     for path, part in model.named_modules(remove_duplicate=False):
-        yield path and f"{path}.", vars(part).get("_pretrained", set())
+        yield (f"{path}." if path else ""), vars(part).get("_pretrained", set())
 
 
 @dataclass

@@ -96,6 +96,10 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
+def has_checksum(path: Path, checksum: str | None) -> bool:
+    return path.is_file() and pooch.file_hash(str(path)) == checksum
+
+
 def encoder_identity(encoder: str) -> object:
     """A name stands for itself; a folder for the files in it, wherever it lies."""
     if not Path(encoder).is_dir():

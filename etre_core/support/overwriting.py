@@ -13,7 +13,7 @@ import pooch
 from pydantic import TypeAdapter, ValidationError
 
 from etre_core.errors import InputError
-from etre_core.support.files import files_in, write_text
+from etre_core.support.files import files_in, has_checksum, write_text
 
 LEDGER = ".etre-output.json"  # by name, each file that was written in its folder: its kind, checksum and source
 _ENTRIES = TypeAdapter(dict[str, dict[str, str]])
@@ -54,10 +54,6 @@ def everything_in(folder: Path) -> list[Path]:
 
 def has_content(path: Path, content: bytes) -> bool:
     return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content
-
-
-def has_checksum(path: Path, checksum: str | None) -> bool:
-    return checksum is not None and path.is_file() and pooch.file_hash(str(path)) == checksum
 
 
 def lies_in(path: Path, folder: Path) -> bool:

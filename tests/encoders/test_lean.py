@@ -1,10 +1,7 @@
 """`lean`, adapters and the frozen encoder: the same model with less work. Nothing here is timed."""
 
 import copy
-import os
 import runpy
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -14,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoConfig, AutoModel
 
-from etre_core import training
 from etre_core.encoders import backbone, lean, packing
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment
@@ -25,7 +21,7 @@ from etre_core.models import RelationModel
 from etre_core.support import cache, checkpoints
 from etre_core.support.hardware import has_onednn
 
-needs_onednn = pytest.mark.skipif(not has_onednn(), reason="for Intel's and AMD's processors")
+needs_int8 = pytest.mark.skipif(not lean.has_int8(), reason="for Intel's and AMD's processors")
 
 
 @pytest.fixture
@@ -125,45 +121,23 @@ def test_without_torchs_private_operators_lean_falls_back_to_plain_products(task
     assert not lean.has_int8()
 
 
-def test_bf16_predicts_on_a_processor_with_avx2_alone():
-    code = """
-import torch
-from etre_core.encoders.lean import Linear
-torch.manual_seed(0)
-layer, rows = Linear(32, 8).requires_grad_(False), torch.ones(4, 32)
-expected = rows @ layer.weight.T + layer.bias
-with torch.no_grad(), torch.autocast("cpu"):
-    torch.testing.assert_close(layer(rows).float(), expected, atol=0.05, rtol=0)
-"""
-    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
-    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-
-
 def test_lean_training_follows_the_plain_one(task, steady, amd):
     plain, fast = (baseline(task, steady.replace(lean=on, epochs=2, lr=1e-3)) for on in (False, True))
     assert [p["loss"] for p in fast.curve] == pytest.approx([p["loss"] for p in plain.curve], rel=1e-3)
 
 
-def test_no_cast_matrix_outlives_a_change_of_its_weights(task, settings):
-    model = RelationModel(settings.replace(lean=True, precision="bf16"), task.labels).requires_grad_(False)
+@needs_int8
+def test_no_int8_matrix_outlives_a_change_of_its_weights(task, settings):
+    model = RelationModel(settings.replace(lean=True, device="cpu"), task.labels)
+    lean.use_int8(model.encoder)
     untrained, before = copy.deepcopy(model.state_dict()), predict(model, task.dev)
-    model.requires_grad_()
-
-    def objective(batch, _progress):
-        logits = model(batch)
-        predict(model, task.dev[:1])  # casts the matrices between the forward pass and the step
-        return {"loss": logits.square().mean()}
-
-    batches = training.shuffled(model, model.rows(task.train), 200)
-    training.train(model, batches, objective, model.settings, epochs=1, dev_f1=None)
-    model.requires_grad_(False)
+    baseline(task, model.settings, model)
     assert torch.equal(predict(model, task.dev), predict(copy.deepcopy(model), task.dev))
     model.load_state_dict(untrained)
     assert torch.equal(predict(model, task.dev), before)
 
 
-@needs_onednn
+@needs_int8
 @torch.no_grad()
 def test_int8_is_near_the_true_product_and_a_token_does_not_depend_on_the_others():
     torch.manual_seed(0)
