@@ -34,8 +34,9 @@ def project_above(start: Path) -> Path | None:
 
 def find_root(*starts: Path) -> Path:
     """The project above a start, the working folder, or this package."""
-    for root in filter(None, map(project_above, (*starts, Path.cwd(), Path(__file__)))):
-        return root
+    for start in (*starts, Path.cwd(), Path(__file__)):
+        if root := project_above(start):
+            return root
     raise InputError(f"{Path.cwd()}: not inside a project, which is a folder with params/ and notebooks/")
 
 
@@ -93,6 +94,10 @@ def file_name(name: str) -> str:
 def digest(value: object) -> str:
     """A short, stable name for any JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def has_checksum(path: Path, checksum: str | None) -> bool:
+    return path.is_file() and pooch.file_hash(str(path)) == checksum
 
 
 def encoder_identity(encoder: str) -> object:

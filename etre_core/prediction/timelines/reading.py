@@ -15,6 +15,7 @@ from etre_core.data.documents import Document, Event, Pair
 from etre_core.data.questions import ORDER, WORD
 from etre_core.encoders.states import KeptStates
 from etre_core.inference import over_kept_rows, predict
+from etre_core.methods.last_layers import question_logits
 from etre_core.models import Head, MeanHead, PairHead, RelationModel, pair_states
 from etre_core.prediction.timelines.clauses import Span
 from etre_core.prediction.timelines.ordering import Answers, Ints
@@ -97,7 +98,7 @@ class Reading:
         states, _ = over_kept_rows(model, self._alone(events), self.kept, pair_states).chunk(2, dim=1)  # (N, H)
         question = "far" if "far" in model.questions else None
         for chunk in torch.from_numpy(numbers).split(CHUNK):
-            logits = model.logits(head.combine(states[chunk].flatten(1).to(model.device)), question)
+            logits = question_logits(model, head.combine(states[chunk].flatten(1).to(model.device)), question)
             yield _before_and_after(logits.softmax(dim=1).cpu(), model.questions.get("far", model.labels))
 
     def _ask(self, pairs: Sequence[Pair], question: str | None) -> Tensor:
@@ -109,7 +110,7 @@ class Reading:
             return predict(model, pairs)
 
         def logits(states: Tensor, batch: Batch) -> Tensor:
-            return model.logits(head.read(states, batch), question) if question else head(states, batch)
+            return question_logits(model, head.read(states, batch), question) if question else head(states, batch)
 
         return over_kept_rows(model, pairs, self.kept, logits).softmax(dim=1)
 
