@@ -93,6 +93,3 @@ def source(*functions: Callable[..., Any]) -> Markdown:
     return Markdown(
         "```python\n" + "\n\n".join(map(inspect.getsource, functions)) + "```" + f"\nFrom {links}." * bool(links)
     )
-
-
-OWN_TEXTS = "These texts are your own, so the results go where git ignores them: trials/"

@@ -6,11 +6,32 @@ Pickled classes would not open under another version of Python, and cannot be re
 import ast
 import inspect
 import linecache
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from symtable import SymbolTable, symtable
+from types import ModuleType
 from typing import Any
+
+from etre_core import data
+
+# Saved code imports a name from the module that defined it then. These are the modules of releases, and today's.
+MOVED = {
+    rf"etre_core\.data\.[\w.]+(?= import ({'|'.join(data.__all__)}) )": "etre_core.data",
+    r"etre_core\.ideas\.vague": "etre_core.project.notebooks.beyond.vague",
+}
+
+
+def run_saved(path: Path) -> ModuleType:
+    """Run the source that a model was saved with."""
+    source = path.read_text(encoding="utf-8")
+    for then, now in MOVED.items():
+        source = re.sub(then, now, source)
+    module = sys.modules["etre_saved_code"] = ModuleType("etre_saved_code")
+    exec(compile(source, path, "exec"), vars(module))
+    return module
 
 
 def source_of(roots: Iterable[Any], *, mutable: bool = True) -> str:

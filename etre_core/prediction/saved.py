@@ -6,7 +6,6 @@ classes, it holds their source too. Formats 1 and 2 (with classes) have a tagger
 
 import json
 import re
-import runpy
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -42,7 +41,7 @@ from etre_core.methods.own import build
 from etre_core.methods.registry import named_by_user
 from etre_core.models import HEADS as HEAD_CLASSES
 from etre_core.models import RelationModel
-from etre_core.prediction.code import source_of
+from etre_core.prediction.code import run_saved, source_of
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.tagger import Tagger
 from etre_core.settings import validated
@@ -214,8 +213,8 @@ def _read_classes(path: Path, names: dict[str, str], trusted: bool) -> dict[str,
     if not trusted:
         raise InputError(f"{path}: the model runs this code. If you trust it, add --trust-code, or trust_code=True")
     with refusing(f"{path}: it does not run"):
-        module = runpy.run_path(str(path), run_name="etre_saved_code")
-        return {part: module[name] for part, name in names.items()}
+        module = run_saved(path)
+        return {part: getattr(module, name) for part, name in names.items()}
 
 
 def _heads(model: RelationModel, tagger: Tagger) -> nn.Module:

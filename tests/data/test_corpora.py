@@ -109,6 +109,25 @@ def test_the_real_corpora_have_their_published_sizes(name, split, sizes, guessin
     assert all(pair.source.start < pair.target.start for pair in pairs_of(corpus.train))
 
 
+# For train, dev and test: the number of documents, then the pairs of each label, in the corpus's order of labels.
+COUNTS = {
+    "tbdense": [(22, 808, 674, 206, 273, 59, 2012), (5, 156, 172, 14, 21, 12, 254), (9, 384, 274, 56, 53, 22, 638)],
+    "tddman": [(21, 983, 613, 1299, 1016, 64), (4, 172, 253, 124, 72, 29), (9, 401, 188, 572, 293, 46)],
+    "matres/tempacl": [(204, 5119, 3386, 341, 1251), (51, 1343, 921, 99, 280), (20, 424, 269, 31, 113)],
+    "matres/timebank": [(182, 3229, 2044, 208, 855), (73, 3233, 2263, 232, 676), (20, 424, 269, 31, 113)],
+    "matres/timebank-small": [(182, 3229, 2044, 208, 855), (18, 799, 582, 60, 157), (20, 424, 269, 31, 113)],
+}
+
+
+@real
+@pytest.mark.parametrize("key", COUNTS)
+def test_the_real_corpora_have_their_counts_by_label(key):
+    corpus = load_corpus(*key.split("/"))
+    for documents, expected in zip(corpus.splits.values(), COUNTS[key], strict=True):
+        pairs = Counter(pair.label for pair in pairs_of(documents))
+        assert (len(documents), *(pairs[label] for label in corpus.labels)) == expected
+
+
 @real
 def test_tddman_written_out_and_read_as_ones_own_corpus_is_the_same_data(tmp_path):
     assert main(["data", "tddman", "--out", str(tmp_path)]) == 0

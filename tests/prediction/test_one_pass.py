@@ -1,5 +1,6 @@
 """A new model reads a text once, in any precision, and may be saved without its base encoder."""
 
+import json
 import os
 import shutil
 
@@ -8,9 +9,10 @@ import torch
 from conftest import ROOT, make_encoder
 
 from etre_core.cli import main
-from etre_core.data import Document, load_corpus, read_documents, write_documents
+from etre_core.data import Document, load_corpus, pairs_of, read_documents, write_documents
 from etre_core.encoders import lean, states
 from etre_core.encoders.padded import PaddedRunner
+from etre_core.inference import predict
 from etre_core.models import RelationModel, pair_states
 from etre_core.prediction import Predictor, load_model, predictor, save_model, saved, tagger, train_model
 
@@ -181,3 +183,13 @@ def test_a_model_of_format_2_gives_the_predictions_it_gave_then(tmp_path):
     shutil.unpack_archive(ROOT / "tests/format_2.zip", tmp_path)
     [expected] = read_documents(tmp_path / "predicted.jsonl")
     assert_alike(load_model(tmp_path / "model", trust_code=True).predict([expected.text]), [expected])
+
+
+def test_a_released_model_opens_although_the_modules_that_its_code_imports_have_moved(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/format_4_moved_imports.zip", tmp_path)
+    assert "etre_core.ideas.vague" in (tmp_path / "model/code.py").read_text()
+    save_model(load_model(tmp_path / "model", trust_code=True), tmp_path / "again")
+    expected = torch.tensor(json.loads((tmp_path / "probabilities.json").read_text()))
+    for folder in ("model", "again"):
+        model = load_model(tmp_path / folder, trust_code=True).model
+        assert torch.allclose(predict(model, pairs_of(load_corpus("demo").test[:1])), expected, atol=1e-5)

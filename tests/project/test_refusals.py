@@ -2,7 +2,6 @@
 
 import io
 import json
-from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -124,16 +123,9 @@ def test_an_event_that_the_tokenizer_drops_is_refused(task, settings):
 
 
 def test_a_corpus_that_reads_otherwise_than_for_the_stored_runs_is_refused(monkeypatch):
-    corpus = load_corpus("demo")
-    counts = [corpora._counts(documents, corpus.labels) for documents in corpus.splits.values()]
-    monkeypatch.setitem(corpora.COUNTS, "stories", counts)
-    monkeypatch.setitem(corpora.FINGERPRINTS, "stories", corpus.fingerprint())
-    corpora._verify(corpus, "stories")
-    with pytest.raises(RuntimeError, match="gave the counts"):
-        corpora._verify(replace(corpus, train=corpus.train[1:]), "stories")
-    first = corpus.train[0].model_copy(update={"text": corpus.train[0].text.replace("a", "e")})
+    monkeypatch.setattr(corpora, "read_tbdense", lambda: load_corpus("demo").splits)
     with pytest.raises(RuntimeError, match="stored runs no longer match"):
-        corpora._verify(replace(corpus, train=(first, *corpus.train[1:])), "stories")
+        corpora._built_in.__wrapped__("tbdense", "tempacl")
 
 
 def test_a_matres_row_must_name_the_verb_of_its_instance(tmp_path):

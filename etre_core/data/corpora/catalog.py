@@ -1,6 +1,5 @@
-"""A corpus by name or by path: its splits, labels and scoring rule, and the counts that a built-in one must have."""
+"""A corpus by name or by path: its splits, labels and scoring rule, and the fingerprint that names its runs."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
@@ -54,15 +53,6 @@ CORPORA = _Descriptions(
         ),
     }
 )
-
-# For train, dev and test: the number of documents, then the pairs of each label, in the corpus's order of labels.
-COUNTS = {
-    "tbdense": [(22, 808, 674, 206, 273, 59, 2012), (5, 156, 172, 14, 21, 12, 254), (9, 384, 274, 56, 53, 22, 638)],
-    "tddman": [(21, 983, 613, 1299, 1016, 64), (4, 172, 253, 124, 72, 29), (9, 401, 188, 572, 293, 46)],
-    "matres/tempacl": [(204, 5119, 3386, 341, 1251), (51, 1343, 921, 99, 280), (20, 424, 269, 31, 113)],
-    "matres/timebank": [(182, 3229, 2044, 208, 855), (73, 3233, 2263, 232, 676), (20, 424, 269, 31, 113)],
-    "matres/timebank-small": [(182, 3229, 2044, 208, 855), (18, 799, 582, 60, 157), (20, 424, 269, 31, 113)],
-}
 
 # Pinned, so that a run can be named, and its record found, on a machine that does not have the corpus.
 FINGERPRINTS = {
@@ -164,7 +154,8 @@ def _built_in(name: str, matres_split: str) -> Corpus:
         return Corpus(name, about.labels, about.rule, *parts)
     readers = {"matres": lambda: read_matres(matres_split), "tbdense": read_tbdense, "tddman": read_tddman}
     corpus = Corpus(name, about.labels, about.rule, **readers[name]())
-    _verify(corpus, _key(name, matres_split))
+    if corpus.fingerprint() != FINGERPRINTS[_key(name, matres_split)]:
+        raise RuntimeError(f"{name}: the reader or the sentence splitter changed, so stored runs no longer match")
     return corpus
 
 
@@ -175,16 +166,3 @@ def fingerprint(name: str, matres_split: str, split_seed: int = 0) -> str:
 
 def _key(name: str, matres_split: str) -> str:
     return f"matres/{matres_split}" if name == "matres" else name
-
-
-def _counts(documents: Sequence[Document], labels: Sequence[str]) -> tuple[int, ...]:
-    pairs = Counter(pair.label for pair in pairs_of(documents))
-    return (len(documents), *(pairs[label] for label in labels))
-
-
-def _verify(corpus: Corpus, key: str) -> None:
-    counts = [_counts(documents, corpus.labels) for documents in corpus.splits.values()]
-    if counts != COUNTS[key]:
-        raise RuntimeError(f"{key}: the reader gave the counts {counts}, where {COUNTS[key]} are expected")
-    if corpus.fingerprint() != FINGERPRINTS[key]:
-        raise RuntimeError(f"{key}: the reader or the sentence splitter changed, so stored runs no longer match")

@@ -19,8 +19,8 @@ from etre_core.prediction.timelines.mentions import Mention, mentions_of
 from etre_core.prediction.timelines.ordering import CERTAIN, Answers, Fixed, Placing, Stretch, constraints, place
 from etre_core.prediction.timelines.phrases import listed, on_one_line, phrase_of
 from etre_core.prediction.timelines.reading import Reading
-from etre_core.prediction.timelines.times.story import Time
 from etre_core.prediction.timelines.times.moments import is_finer
+from etre_core.prediction.timelines.times.story import Time
 from etre_core.prediction.timelines.times.written import Written
 from etre_core.relations import START_POINTS
 
