@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ __all__ = ["compare"]
 
 Source = Result | str | Path
 Counts = Counter[tuple[str, str, str]]  # by document, gold label and predicted label
-NO_LUCK = Spread(0, 1)
+NO_SPREAD = Spread(0, 1)
+COLUMNS = ["system", "seeds", "F1", "mean", "sd", "gap", "low", "high", "p", "covers"]
 
 
 def compare(
@@ -33,7 +35,7 @@ def compare(
     rule: str | None = None,
     missing: str = "refuse",
 ) -> pd.DataFrame:
-    """A line for each system, which is a result or a file of predictions, or one of those for each seed.
+    """A row for each system, which is a result or a file of predictions, or one of those for each seed.
 
     Files are scored as by `etre score`, with its `missing`, against `gold` or else the first result's documents.
     """
@@ -41,54 +43,65 @@ def compare(
         raise InputError('compare: give each system a name, as in {"Baseline": results, "Mine": "mine.csv"}')
     if missing not in ("refuse", "wrong"):
         raise InputError(f"compare: missing: should be refuse or wrong, got {missing!r}")
-    runs = {name: _listed(name, given) for name, given in systems.items()}
-    results = [run for own in runs.values() for run in own if isinstance(run, Result)]
-    known: dict[str, Any] = results[0].record["settings"] if results else {"corpus": None, "matres_split": "tempacl"}
-    if not (corpus := str(with_home(gold)) if gold else known["corpus"]):
+    runs = {name: _runs_of(name, given) for name, given in systems.items()}
+    all_runs = list(chain(*runs.values()))
+    results = [run for run in all_runs if isinstance(run, Result)]
+    if not results and not gold:
         raise InputError("compare: files of predictions need gold, a corpus's name or path")
-    rule = rule or (results[0].record["rule"] if results else rule_of(corpus))
-    truth: Sequence[Document] = ()
-    if gold:  # a path without splits is scored whole
-        truth = documents_to_score(corpus, None if split == "test" else split, known["matres_split"])
-    elif len(results) < sum(map(len, runs.values())):  # results alone need no corpus
-        truth = corpus_of(results[0].record).splits[checked_split(split)]
-    counts = {name: [_counts(run, split, truth, corpus, missing) for run in own] for name, own in runs.items()}
-    first = next(iter(counts))
-    for name in (name for name, own in counts.items() if any(_gold(run) != _gold(counts[first][0]) for run in own)):
-        raise InputError(f"compare: the runs of {name!r} and {first!r} are not all scored on the same pairs")
 
-    documents = sorted({document for document, _, _ in counts[first][0]})
-    labels = sorted({label for own in counts.values() for run in own for key in run for label in key[1:]})
-    matrices = {
-        name: torch.tensor([[[[run[d, g, p] for p in labels] for g in labels] for d in documents] for run in own])
-        for name, own in counts.items()
-    }
-    scores = {name: pd.Series([score(m.sum(dim=0), labels, rule)["f1"] for m in own]) for name, own in matrices.items()}
-    lines = []
-    for name, f1 in scores.items():
-        shown = f"{f1.mean():.1f}" + f" ± {f1.std():.1f}" * (len(f1) > 1)
-        line: dict[str, Any] = {"system": name, "seeds": len(f1), "F1": shown, "mean": f1.mean(), "sd": f1.std()}
-        if name != first:
-            both = matrices[name], matrices[first]
-            lent = spread(both, labels, rule)  # a system with one seed is taken to vary as the other does
-            found = gap(*both, labels, rule, spreads=(lent or NO_LUCK, lent or NO_LUCK))
-            line |= {"gap": found.points, "low": found.low, "high": found.high, "p": found.p}
-            line["covers"] = "documents and seeds" if lent else "documents alone"
-        lines.append(line)
-    frame = pd.DataFrame(lines, columns=["system", "seeds", "F1", "mean", "sd", "gap", "low", "high", "p", "covers"])
-    encoders = ", ".join(dict.fromkeys(result.record["settings"]["encoder"] for result in results))
+    settings = results[0].record["settings"] if results else {"matres_split": "tempacl"}
+    corpus = str(with_home(gold)) if gold else settings["corpus"]
+    rule = rule or (results[0].record["rule"] if results else rule_of(corpus))
+    documents: Sequence[Document] = ()
+    if gold:  # a path without splits is scored whole
+        documents = documents_to_score(corpus, None if split == "test" else split, settings["matres_split"])
+    elif len(results) < len(all_runs):  # only files need the corpus
+        documents = corpus_of(results[0].record).splits[checked_split(split)]
+    counts = {name: [_counts(run, split, documents, corpus, missing) for run in own] for name, own in runs.items()}
+    frame = _scores_and_gaps(counts, rule)
+
     title = CORPORA[corpus].title if corpus in CORPORA else Path(corpus).name
-    frame.attrs["note"] = (
-        f"{split.capitalize()} F1 in percent, mean ± sd over the seeds, with the rule {rule} on {title}"
-        + f" and the encoder {encoders}" * bool(encoders)
-        + f". A gap is to {first}, with a 95% interval; its p is two-sided, and not corrected for other gaps."
-        + " Between single runs it leaves out the luck of the seed." * ("documents alone" in set(frame["covers"]))
-    )
+    note = f"{split.capitalize()} F1 in percent, mean ± sd over the seeds, with the rule {rule} on {title}"
+    if results:
+        encoders = dict.fromkeys(result.record["settings"]["encoder"] for result in results)
+        note += f" and the encoder {', '.join(encoders)}"
+    note += f". A gap is to {next(iter(runs))}, with a 95% interval; "
+    note += "its p is two-sided, and not corrected for other gaps."
+    if "documents alone" in set(frame["covers"]):
+        note += " Between single runs it leaves out the luck of the seed."
+    frame.attrs["note"] = note
     return frame
 
 
-def _listed(name: str, given: Any) -> list[Source]:
-    given = given["result"] if isinstance(given, pd.DataFrame) and "result" in given else given
+def _scores_and_gaps(counts: dict[str, list[Counts]], rule: str) -> pd.DataFrame:
+    """The table of `compare`, from the counts of each system's runs."""
+    first = next(iter(counts))
+    keys = set().union(*chain(*counts.values()))
+    documents = sorted({key[0] for key in keys})
+    labels = sorted({label for key in keys for label in key[1:]})
+    confusions, rows = {}, []
+    for name, runs in counts.items():
+        if any(_gold_counts(run) != _gold_counts(counts[first][0]) for run in runs):
+            raise InputError(f"compare: the runs of {name!r} and {first!r} are not all scored on the same pairs")
+        flat = torch.tensor([[run[key] for key in product(documents, labels, labels)] for run in runs])
+        confusions[name] = flat.view(len(runs), len(documents), len(labels), len(labels))
+        f1 = pd.Series([score(run.sum(dim=0), labels, rule)["f1"] for run in confusions[name]])
+        shown = f"{f1.mean():.1f} ± {f1.std():.1f}" if len(runs) > 1 else f"{f1.mean():.1f}"
+        row: dict[str, Any] = {"system": name, "seeds": len(runs), "F1": shown, "mean": f1.mean(), "sd": f1.std()}
+        if name != first:
+            both = confusions[name], confusions[first]
+            pooled = spread(both, labels, rule)  # a system with one seed is taken to vary as the other does
+            found = gap(*both, labels, rule, spreads=(pooled or NO_SPREAD, pooled or NO_SPREAD))
+            row |= {"gap": found.points, "low": found.low, "high": found.high, "p": found.p}
+            row["covers"] = "documents and seeds" if pooled else "documents alone"
+        rows.append(row)
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _runs_of(name: str, given: Any) -> list[Source]:
+    """One system's runs as a list, whether it was given as one run, as several, or as the table of a sweep."""
+    if isinstance(given, pd.DataFrame) and "result" in given:
+        given = given["result"]
     runs = list(given) if isinstance(given, Iterable) and not isinstance(given, str | pd.DataFrame) else [given]
     if not runs or not all(isinstance(run, Result | str | Path) for run in runs):
         raise InputError(f"compare: {name!r} needs results or files, and all its runs must have been trained")
@@ -99,17 +112,18 @@ def _listed(name: str, given: Any) -> list[Source]:
     return runs
 
 
-def _counts(run: Source, split: str, truth: Sequence[Document], corpus: str, missing: str) -> Counts:
+def _counts(run: Source, split: str, documents: Sequence[Document], corpus: str, missing: str) -> Counts:
     if isinstance(run, Result):
-        labels, matrices = run.record["labels"], run.confusions(split)
-        documents = list(run.record["confusions"][split])
-        places = matrices.nonzero().tolist()
-        return Counter({(documents[d], labels[g], labels[p]): int(matrices[d, g, p]) for d, g, p in places})
-    gold, said, remarks = answers_to(truth, corpus, with_home(run), lenient=missing == "wrong", flag='missing="wrong"')
+        labels, values = run.record["labels"], run.confusions(split).flatten().tolist()
+        keys = product(run.record["confusions"][split], labels, labels)
+        return Counter({key: int(count) for key, count in zip(keys, values, strict=True) if count})
+    lenient = missing == "wrong"
+    gold, answers, remarks = answers_to(documents, corpus, with_home(run), lenient=lenient, flag='missing="wrong"')
     for note in remarks["notes"]:
         say(f"{run}: {note}")
-    return Counter((key[0], label, answer) for (key, label), answer in zip(gold.items(), said, strict=True))
+    return Counter((pair[0], label, answer) for (pair, label), answer in zip(gold.items(), answers, strict=True))
 
 
-def _gold(counts: Counts) -> Counter[tuple[str, str]]:
+def _gold_counts(counts: Counts) -> Counter[tuple[str, str]]:
+    """By document and gold label."""
     return Counter(key[:2] for key in counts.elements())

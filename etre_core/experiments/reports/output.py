@@ -36,36 +36,43 @@ def save_table(
     Two arguments shape the LaTeX alone. The highest number in each column of `best` is set bold.
     `blocks` holds prefixes of headings: "MATRES" spans "MATRES P" and "MATRES R". A wide table breaks between blocks.
     """
-    bold = [(place, column) for column in ([best] if isinstance(best, str) else best) for place in _top(shown, column)]
-    data, shown = _in_full(data, [*exact, "p"], "g"), _in_full(_in_full(shown, ["p"], ".2g"), exact, "g")
-    shown = shown.map(
-        lambda value: "" if pd.isna(value) else f"{value:z.2f}" if isinstance(value, float) else str(value)
-    )
+    bold_rows = {column: _best_rows(shown, column) for column in ([best] if isinstance(best, str) else best)}
+    formats = dict.fromkeys(exact, "g")
+    data = _formatted(data, formats | {"p": "g"})
+    shown = _formatted(shown, formats | {"p": ".2g"}).map(_as_text)
     grid = shown.map(as_markdown).rename(columns=as_markdown).to_markdown(index=False, disable_numparse=True)
     markdown = f"**{as_markdown(title)}**\n\n{grid}\n\n{as_markdown(note)}\n"
-    tex = latex.table(shown, title, note, stem.name, bold, blocks)
+    tex = latex.table(shown, title, note, stem.name, bold_rows, blocks)
     for kind, text in (("csv", as_csv(data.round(6))), ("md", markdown), ("tex", tex)):
         write_text(stem.with_name(f"{stem.name}.{kind}"), text)
     return markdown
 
 
-def _in_full(frame: pd.DataFrame, columns: Collection[str], digits: str) -> pd.DataFrame:
-    def text(value: object) -> object:
-        return f"{value:{digits}}" if isinstance(value, float) and pd.notna(value) else value
+def _formatted(frame: pd.DataFrame, formats: dict[str, str]) -> pd.DataFrame:
+    """Turn the floats of some columns into text, so that they are not rounded later. `formats` is by column."""
 
-    return frame.assign(**{column: frame[column].map(text) for column in columns if column in frame})
+    def text(value: object, spec: str) -> object:
+        return format(value, spec) if isinstance(value, float) and pd.notna(value) else value
+
+    return frame.assign(**{key: frame[key].apply(text, spec=spec) for key, spec in formats.items() if key in frame})
 
 
-def _top(shown: pd.DataFrame, column: str) -> list[int]:
-    """The places of the cells that start with the highest number, if there are others to beat."""
+def _as_text(value: object) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:z.2f}" if isinstance(value, float) else str(value)
+
+
+def _best_rows(shown: pd.DataFrame, column: str) -> list[int]:
+    """The positions of the cells that start with the highest number, if there are others to beat."""
     if column not in shown:
         raise InputError(f"best: the table has no column {column!r}{did_you_mean(column, map(str, shown))}")
-    found = (re.match(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?", str(value)) for value in shown[column])
-    numbers = {place: float(number[0]) for place, number in enumerate(found) if number}
-    return [place for place in numbers if len(numbers) > 1 and numbers[place] == max(numbers.values())]
+    matches = [re.match(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?", str(value)) for value in shown[column]]
+    numbers = {row: float(match[0]) for row, match in enumerate(matches) if match}
+    return [row for row in numbers if len(numbers) > 1 and numbers[row] == max(numbers.values())]
 
 
 def as_markdown(text: object) -> str:
-    """Text that stays text in Markdown. An underscore inside a word needs no escape."""
+    """Escape the characters that Markdown would interpret. An underscore inside a word needs no escape."""
     plain = str(text).replace("&", "&amp;").replace("<", "&lt;").replace("\n", " ")
     return re.sub(r"([\\|*`\[$]|\b_|_\b)", r"\\\1", plain)
