@@ -5,7 +5,7 @@ import contextlib
 import json
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +44,12 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("etre", description="Event temporal relation extraction.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    run = commands.add_parser("run", help="train a profile's runs and execute its notebooks")
+    def add_command(name: str, function: Callable[..., int | None], summary: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary)
+        command.set_defaults(command=function)
+        return command
+
+    run = add_command("run", _run, "train a profile's runs and execute its notebooks")
     run.add_argument("params", type=Path, help="a params file, such as params/demo.yml")
     run.add_argument("--only", nargs="+", action="extend", default=[], metavar="NOTEBOOK", help="by name or number")
     run.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change a setting")
@@ -54,28 +59,23 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--jobs", type=int, metavar="N", help="train up to N independent runs at once")
     run.add_argument("--kernels", type=int, default=1, metavar="N", help="execute up to N notebooks at once")
     run.add_argument("--slurm", action="store_true", help="send each run to a SLURM cluster")
-    run.set_defaults(command=_run)
 
-    pages = commands.add_parser("html", help="build one site of the rendered notebooks and the manual")
+    pages = add_command("html", _html, "build one site of the rendered notebooks and the manual")
     pages.add_argument("results", type=Path, help="a results folder, such as results/cpu")
-    pages.set_defaults(command=_html)
 
-    data = commands.add_parser("data", help="write a corpus as JSON Lines")
+    data = add_command("data", _data, "write a corpus as JSON Lines")
     data.add_argument("source", help=SOURCES)
     data.add_argument("--out", type=Path, required=True, metavar="DIR")
-    data.set_defaults(command=_data)
 
-    score = commands.add_parser("score", help="score predicted relations against gold ones")
+    score = add_command("score", _score, "score predicted relations against gold ones")
     score.add_argument("gold", help=SOURCES)
     score.add_argument("predicted", type=Path, help="JSON Lines, or CSV with document, source, target and label")
     missing = "what to do about a missing or unreadable answer: refuse the file (the default), or count it as wrong"
     score.add_argument("--missing", choices=("refuse", "wrong"), default="refuse", help=missing)
-    score.set_defaults(command=_score)
 
-    evaluate = commands.add_parser("evaluate", help="score a saved model on a corpus's test set")
+    evaluate = add_command("evaluate", _evaluate, "score a saved model on a corpus's test set")
     evaluate.add_argument("model", type=Path, help=MODELS)
     evaluate.add_argument("corpus", help=SOURCES)
-    evaluate.set_defaults(command=_evaluate)
     for command in (score, evaluate):
         command.add_argument("--rule", help="all, vague-negative or drop-vague; by default the corpus's own, or all")
         command.add_argument("--split", choices=("train", "dev", "test"), help="by default test, if there are splits")
@@ -83,7 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     for command in (data, score, evaluate):
         command.add_argument("--matres-split", default="tempacl", help="tempacl (default), timebank or timebank-small")
 
-    train = commands.add_parser("train", help="train one model and save it as a folder")
+    train = add_command("train", _train, "train one model and save it as a folder")
     train.add_argument("source", help=f"{SOURCES}; or news, to train the model that ships again")
     train.add_argument("--out", type=Path, required=True, metavar="MODEL")
     methods = "baseline (the default), or another of docs/settings.md, such as uast or tempacl"
@@ -93,25 +93,21 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--with", dest="extra", nargs="*", metavar="CORPUS", help=others)
     train.add_argument("--from", dest="start", metavar="MODEL", help="start from a saved model, such as news")
     train.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change a setting")
-    train.set_defaults(command=_train)
 
-    predict = commands.add_parser("predict", help="find events and their relations with a saved model")
-    timeline = commands.add_parser("timeline", help="put a text's events in order, with their dates")
+    predict = add_command("predict", _predict, "find events and their relations with a saved model")
+    timeline = add_command("timeline", _timeline, "put a text's events in order, with their dates")
     for command in (predict, timeline):
         command.add_argument("model", type=Path, help=MODELS)
         inputs = "a text or corpus file, a folder, or - for standard input"
         command.add_argument("input", nargs="?", default="-", help=inputs)
     written = 'the day of writing, from which "Tuesday" and "last year" are counted'
     timeline.add_argument("--date", metavar="YYYY-MM-DD", help=written)
-    timeline.add_argument(
-        "--out", type=Path, metavar="FILE", help="a .csv, .html or .jsonl file; otherwise it is printed"
-    )
+    formats = "a .csv, .html or .jsonl file; otherwise it is printed"
+    timeline.add_argument("--out", type=Path, metavar="FILE", help=formats)
     timeline.add_argument("--fixes", type=Path, metavar="FILE", help="a CSV file of your corrections")
     timeline.add_argument("--chronology", action="store_true", help="one list for all the documents, by date")
-    timeline.set_defaults(command=_timeline)
     predict.add_argument("--out", type=Path, metavar="FILE", help="instead of standard output")
     predict.add_argument("--consistent", action=argparse.BooleanOptionalAction, help="decode with the integer program")
-    predict.set_defaults(command=_predict)
     for command in (evaluate, predict, timeline):
         command.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
         precisions = "auto, fp32, bf16 or int8; by default the one that the model was trained in, if that is fast here"
@@ -120,9 +116,8 @@ def _parser() -> argparse.ArgumentParser:
     for command in (train, evaluate, predict, timeline):
         command.add_argument("--trust-code", action="store_true", help="run code that a model or an encoder comes with")
 
-    init = commands.add_parser("init", help="copy the notebooks and params files into a folder")
+    init = add_command("init", _init, "copy the notebooks and params files into a folder")
     init.add_argument("folder", type=Path, metavar="DIR")
-    init.set_defaults(command=_init)
     return parser
 
 
@@ -186,10 +181,6 @@ def _timeline(options: argparse.Namespace) -> int:
     return write_timelines(options.model, options.input, options.out, *choices, **_loading(options))
 
 
-def _loading(options: argparse.Namespace) -> dict[str, Any]:
-    return {key: getattr(options, key) for key in ("device", "precision", "encoder", "trust_code")}
-
-
 def _init(options: argparse.Namespace) -> None:
     from etre_core.project import copy_project
 
@@ -201,8 +192,7 @@ def _score(options: argparse.Namespace) -> None:
     from etre_core.data.scoring import as_text, score_files
 
     with contextlib.redirect_stdout(sys.stderr):  # notices must not mix with the scores
-        choice = {"rule": options.rule, "split": options.split, "matres_split": options.matres_split}
-        scores = score_files(options.gold, options.predicted, lenient=options.missing == "wrong", **choice)
+        scores = score_files(options.gold, options.predicted, lenient=options.missing == "wrong", **_scoring(options))
     print(json.dumps(scores) if options.json else as_text(scores))
 
 
@@ -211,7 +201,16 @@ def _evaluate(options: argparse.Namespace) -> None:
     from etre_core.prediction import evaluate, load_model
 
     with contextlib.redirect_stdout(sys.stderr):
-        choice = {"rule": options.rule, "split": options.split, "matres_split": options.matres_split}
         predictor = load_model(options.model, **_loading(options))
-        scores = evaluate(predictor, options.corpus, **choice)
+        scores = evaluate(predictor, options.corpus, **_scoring(options))
     print(json.dumps(scores) if options.json else as_text(scores))
+
+
+def _loading(options: argparse.Namespace) -> dict[str, Any]:
+    """The options that say how to load a model."""
+    return {key: getattr(options, key) for key in ("device", "precision", "encoder", "trust_code")}
+
+
+def _scoring(options: argparse.Namespace) -> dict[str, Any]:
+    """The options that say what to score, and by which rule."""
+    return {key: getattr(options, key) for key in ("rule", "split", "matres_split")}

@@ -14,10 +14,11 @@ from etre_core.support.files import read_text
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         """As YAML asks, and PyYAML does not: refuse a repeated key, whose first value would be lost in silence."""
-        keys = [key.value for key, _ in node.value]
-        for number, (key, _) in enumerate(node.value):
-            if key.value in keys[:number]:
+        seen = []
+        for key, _ in node.value:
+            if key.value in seen:
                 raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark)
+            seen.append(key.value)
         return super().construct_mapping(node, deep)
 
 
@@ -32,7 +33,7 @@ def parse_yaml(text: str, place: str) -> Any:
 
 
 def tagged_values(notebook: Path, tag: str, place: str) -> dict[str, Any] | None:
-    """What the cell with this tag sets, if there is one."""
+    """The variables that the cell with this tag sets, or None if there is no such cell."""
     try:
         cells = json.loads(read_text(notebook))["cells"]
         sources = ["".join(cell["source"]) for cell in cells if tag in cell["metadata"].get("tags", ())]
@@ -45,14 +46,14 @@ def tagged_values(notebook: Path, tag: str, place: str) -> dict[str, Any] | None
 
 def _literals(source: str, place: str) -> dict[str, Any]:
     try:
-        statements, values = ast.parse(source).body, {}
+        statements = ast.parse(source).body
     except SyntaxError as error:
         raise InputError(f"{place}, line {error.lineno}: {error.msg}") from None
+    values = {}
     for statement in statements:
-        for keys in (node.keys for node in ast.walk(statement) if isinstance(node, ast.Dict)):
-            names = [key and ast.unparse(key) for key in keys]
-            for key in (key for n, key in enumerate(keys) if key and names[n] in names[:n]):  # Python would drop one
-                raise InputError(f"{place}, line {key.lineno}: the key {ast.unparse(key)} is repeated")
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Dict):
+                _check_keys(node, place)
         try:
             if not isinstance(statement, ast.Assign) or (name := ast.unparse(statement.targets[0])) in values:
                 raise ValueError
@@ -63,14 +64,27 @@ def _literals(source: str, place: str) -> dict[str, Any]:
     return values
 
 
+def _check_keys(dictionary: ast.Dict, place: str) -> None:
+    """Refuse a repeated key, whose first value Python would drop."""
+    seen = []
+    for key in filter(None, dictionary.keys):  # None stands for **other
+        if ast.unparse(key) in seen:
+            raise InputError(f"{place}, line {key.lineno}: the key {ast.unparse(key)} is repeated")
+        seen.append(ast.unparse(key))
+
+
 def names_set(cell: str, marker: str) -> list[str]:
-    """The names that a cell sets and does not read, if it sets `marker` or calls nothing."""
+    """The parameters that a cell sets: `marker`, and the names that it assigns and never reads.
+
+    A cell that calls something and does not set `marker` is ordinary code, and sets none.
+    """
     try:
-        nodes = list(ast.walk(tree := ast.parse(cell)))
+        tree = ast.parse(cell)
     except SyntaxError:
         return []
-    read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
-    plain = (line for line in tree.body if isinstance(line, ast.Assign) and not isinstance(line.value, ast.Call))
-    names = [ast.unparse(line.targets[0]) for line in plain]
-    fits = marker in names or not any(isinstance(node, ast.Call) for node in nodes)
-    return [name for name in names if name not in read or name == marker] if fits else []
+    assignments = [line for line in tree.body if isinstance(line, ast.Assign) and not isinstance(line.value, ast.Call)]
+    names = [ast.unparse(line.targets[0]) for line in assignments]
+    if marker not in names and any(isinstance(node, ast.Call) for node in ast.walk(tree)):
+        return []
+    read = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    return [name for name in names if name not in read or name == marker]

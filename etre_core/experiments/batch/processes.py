@@ -27,7 +27,7 @@ PRELOADED = [
 
 
 def start_fork_server() -> None:
-    """It imports torch once for all children, and has no live threads to fork. This call does not wait for it."""
+    """Start the process that children are forked from, without waiting for it. It imports torch once for them all."""
     forkserver.set_forkserver_preload(PRELOADED)
     forkserver.ensure_running()
 
@@ -68,7 +68,7 @@ class Child:
 
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    """The function's value. What it prints is dropped."""
+    """Call the function in a new process, and return its value. What it prints is dropped."""
     return Child(_quietly, function, *arguments).result()
 
 
@@ -79,10 +79,9 @@ def _quietly(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def _work(function: Callable[..., Any], arguments: tuple[Any], environment: dict[str, str], answer: Connection) -> None:
     def end_with_parent() -> None:  # even a SIGKILL of the command must leave nothing training
-        parent = multiprocessing.parent_process()
-        assert parent
-        parent.join()
-        os._exit(1)
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
 
     gc.freeze()  # or the first collection would copy every page that is shared with the fork server
     threading.Thread(target=end_with_parent, daemon=True).start()
@@ -91,7 +90,7 @@ def _work(function: Callable[..., Any], arguments: tuple[Any], environment: dict
     os.environ.update(environment)  # the fork server's own dates from when it started
     try:
         answer.send((function(*arguments), None))
-    except Exception as error:
-        answer.send(
-            (None, error if isinstance(error, InputError | RunError) else RunError(f"{type(error).__name__}: {error}"))
-        )
+    except (InputError, RunError) as error:
+        answer.send((None, error))
+    except Exception as error:  # which might not survive pickling
+        answer.send((None, RunError(f"{type(error).__name__}: {error}")))

@@ -13,7 +13,8 @@ from etre_core.settings import Count, Group, Whole
 from etre_core.support.files import cache_folder
 
 RESERVED = {  # options of sbatch that submitit has to set itself
-    **{"time": "use slurm_minutes", "no-requeue": "use slurm_requeues"},
+    "time": "use slurm_minutes",
+    "no-requeue": "use slurm_requeues",
     **dict.fromkeys(("array", "error", "output", "signal"), "it is needed to follow and to requeue the jobs"),
 }
 
@@ -22,11 +23,13 @@ def sbatch_options(text: str) -> dict[str, str | bool]:
     """`--mail-type=END --exclusive` in submitit's spelling: {"mail_type": "END", "exclusive": True}."""
     options: dict[str, str | bool] = {}
     for word in shlex.split(text):
-        if not (found := re.fullmatch(r"--([a-z][a-z-]*)(?:=(.+))?", word)):
+        match = re.fullmatch(r"--([a-z][a-z-]*)(?:=(.+))?", word)
+        if not match:
             raise ValueError(f"write each option as --name=value or --name, got {word!r}")
-        if found[1] in RESERVED:
-            raise ValueError(f"--{found[1]} cannot be set here; {RESERVED[found[1]]}")
-        options[found[1].replace("-", "_")] = found[2] or True
+        name, value = match.groups()
+        if name in RESERVED:
+            raise ValueError(f"--{name} cannot be set here; {RESERVED[name]}")
+        options[name.replace("-", "_")] = value or True
     return options
 
 
@@ -63,7 +66,7 @@ def executor_for(plan: Slurm, results: Path) -> submitit.Executor:
         slurm_max_num_timeout=plan.slurm_requeues,
     )
     requeue = {"requeue": True} if plan.slurm_requeues else {}  # some clusters requeue only the jobs that ask for it
-    wishes = {
+    requests = {
         "timeout_min": plan.slurm_minutes,
         "gpus_per_node": plan.slurm_gpus,
         "cpus_per_task": plan.slurm_cpus,
@@ -73,7 +76,7 @@ def executor_for(plan: Slurm, results: Path) -> submitit.Executor:
         "slurm_qos": plan.slurm_qos,
         "slurm_additional_parameters": requeue | sbatch_options(plan.slurm_options or ""),
     }
-    executor.update_parameters(name="etre", **{key: value for key, value in wishes.items() if value})
+    executor.update_parameters(name="etre", **{key: value for key, value in requests.items() if value})
     return executor
 
 

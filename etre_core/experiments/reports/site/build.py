@@ -40,7 +40,7 @@ CONFIGURATION = {
 
 
 def build_site(results: Path) -> Path:
-    """Into `html/` in that folder. Returns the front page."""
+    """Build the site of a results folder into its `html/`, and return the front page."""
     paths = [path for path in sorted(results.glob("notebooks/[!.]*.ipynb")) if not path.stem.endswith(".failed")]
     if not paths:
         raise InputError(f"{results}: there is no rendered notebook in its notebooks/; `etre run` makes them")
@@ -51,13 +51,15 @@ def build_site(results: Path) -> Path:
     with tempfile.TemporaryDirectory() as scratch, docutils_namespace():
         source, built = Path(scratch, "source"), Path(scratch, "built", "html")
         Pages(results, source, notebooks).write_all()
-        (static := source / "static").mkdir()
+        static = source / "static"
+        static.mkdir()
         shutil.copyfile(Path(__file__).with_name("site.css"), static / "site.css")
         (static / "math.ttf").write_bytes((files("ziamath.fonts") / "STIXTwoMath-Regular.ttf").read_bytes())
         for folder in filter(Path.is_dir, (results / "tables", results / "figures")):
             shutil.copytree(folder, source / "files" / folder.name)
         shutil.copytree(PROJECT / "docs", source / "files/manual", ignore=shutil.ignore_patterns("*.md"))
-        Sphinx(source, None, built, Path(scratch, "doctrees"), "html", dict(CONFIGURATION), None, io.StringIO()).build()
+        doctrees = Path(scratch, "doctrees")
+        Sphinx(source, None, built, doctrees, "html", dict(CONFIGURATION), status=None, warning=io.StringIO()).build()
         check_replaceable([site / path.relative_to(built) for path in everything_in(built)], is_own=lambda _: is_ours)
         shutil.copytree(built, site, dirs_exist_ok=True)
     return site / "index.html"

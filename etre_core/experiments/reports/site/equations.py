@@ -21,9 +21,8 @@ def _inline(writer: Any, node: nodes.math) -> None:
 
 def _block(writer: Any, node: nodes.math_block) -> None:
     number = "".join(f"<span>({escape(tag)})</span>" for tag in NUMBER.findall(node.astext()))
-    writer.body.append(
-        f'<div class="equation"><div>{_mathml(NUMBER.sub("", node.astext()), "block")}</div>{number}</div>'
-    )
+    equation = _mathml(NUMBER.sub("", node.astext()), "block")
+    writer.body.append(f'<div class="equation"><div>{equation}</div>{number}</div>')
     raise nodes.SkipNode
 
 
