@@ -1,7 +1,6 @@
 """What the notebooks share in how they look: colours, markers, diagrams and source listings."""
 
 import inspect
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +12,8 @@ from matplotlib.figure import Figure
 
 __all__ = ["LABEL_COLOURS", "flow", "source", "style"]
 
-FIGURE_FILE = re.compile(r"(.*) \[(figures/[^/]+\.png)\]")
+# A notebook prints this before the name of its trial. The runner reads it, to put the rendering there too.
+OWN_TEXTS = "These texts are your own, so the results go where git ignores them: trials/"
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 ORANGE, SKY, GREEN, BLUE, RED, PINK, GREY = "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7", "#888888"
@@ -55,7 +55,8 @@ def style(method: str) -> dict[str, Any]:
 
 
 def use_house_style() -> None:
-    if shell := get_ipython():  # a figure's plain text is its title and its file, which the site reads
+    """Set matplotlib's defaults. In a notebook, a figure's plain text becomes its label, which the site reads."""
+    if shell := get_ipython():
         plt.close(plt.figure())  # the first figure resets the formatters
         plain = shell.display_formatter.formatters["text/plain"]
         plain.for_type(Figure, lambda figure, printer, _: printer.text(figure.get_label() or repr(figure)))
@@ -81,7 +82,7 @@ def flow(ax: Axes, boxes: Mapping[str, tuple[float, float, str]], arrows: Sequen
     for tail, head in arrows:
         ends = {"patchA": drawn[tail].get_bbox_patch(), "patchB": drawn[head].get_bbox_patch()}
         ax.annotate("", boxes[head][:2], boxes[tail][:2], arrowprops={"arrowstyle": "-|>", "color": "#444444", **ends})
-    xs, ys = [box[0] for box in boxes.values()], [box[1] for box in boxes.values()]
+    xs, ys, _ = zip(*boxes.values(), strict=True)
     ax.set(xlim=(min(xs) - 0.5, max(xs) + 0.5), ylim=(min(ys) - 0.5, max(ys) + 0.5))
     ax.set_axis_off()
 
@@ -90,6 +91,5 @@ def source(*functions: Callable[..., Any]) -> Markdown:
     """The library's own code for these functions or classes, so that a notebook cannot drift from it."""
     files = dict.fromkeys(function.__module__.replace(".", "/") + ".py" for function in functions)
     links = " and ".join(f"[{file}](../{file})" for file in files if file.startswith("etre_core/"))
-    return Markdown(
-        "```python\n" + "\n\n".join(map(inspect.getsource, functions)) + "```" + f"\nFrom {links}." * bool(links)
-    )
+    listing = "```python\n" + "\n\n".join(map(inspect.getsource, functions)) + "```"
+    return Markdown(f"{listing}\nFrom {links}." if links else listing)

@@ -19,7 +19,7 @@ from etre_core.experiments.batch.jobs import Scheduler
 from etre_core.experiments.blocks import runs_of
 from etre_core.experiments.declarations import Declared, saying_to_save
 from etre_core.experiments.designs import Designs
-from etre_core.experiments.display import use_house_style
+from etre_core.experiments.display import OWN_TEXTS, use_house_style
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.parameters import Parameters, from_namespace, parse_parameters, read_profile
 from etre_core.experiments.profiles import Profile
@@ -30,7 +30,6 @@ from etre_core.experiments.results import Result, ensemble, system_of
 from etre_core.experiments.runs import Run, described, name_of
 from etre_core.experiments.store import Store, differing
 from etre_core.experiments.studies.benchmark import benchmarks
-from etre_core.experiments.studies.showcase import OWN_TEXTS, Showcase
 from etre_core.experiments.studies.timelines import Text, documents_from, timeline_records
 from etre_core.methods.registry import named_by_user
 from etre_core.samplers import Sampler, Weighting
@@ -239,11 +238,6 @@ class Experiment:
     def benchmarks(self) -> dict[str, dict[str, Any]]:
         """The speed records by corpus, and `scaling`. What the store lacks is measured, unless `train` is false."""
         return benchmarks(self.grids)
-
-    def predictions(self, texts: Sequence[str]) -> dict[str, Any] | None:
-        """What the profile's saved model makes of these texts, with its `card`. One's own texts make a trial."""
-        texts = [texts] if isinstance(texts, str) else texts
-        return Showcase(self.grids).predictions(texts, self._store_for(texts))
 
     def timelines(self, texts: Text | Sequence[Text]) -> dict[str, dict[str, Any] | None]:
         """The records of `news`: the timelines of these `texts`, its `scores`, and its time at two `lengths`.

@@ -39,7 +39,6 @@ RUN_KEYS = {
 STUDY_KEYS: dict[str, dict[str, Any]] = {  # by how the name starts; the first that fits counts
     "speed-scaling-": {"settings": dict, "measurements": list},
     "speed-": {"settings": dict, "measurements": list, "effort": dict, "profile": dict, "hardware": dict},
-    "text-": {"plain": list, "consistent": list, "words_per_second": int | float, "hardware": dict, "card": dict},
     "timelines-*-scores": {"orders": list, "times": list, "settings": dict},
     "timelines-*-lengths": {"lengths": list},
     "timelines-": {"documents": list},

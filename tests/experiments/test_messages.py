@@ -41,7 +41,6 @@ def test_one_text_needs_no_list(project, monkeypatch):
     experiment = Experiment(profile="tiny")
     for texts in (TEXT, {"text": TEXT, "date": "2024-03-15"}):
         assert [document["text"] for document in experiment.timelines(texts)["texts"]["documents"]] == [TEXT]
-    assert [document["text"] for document in experiment.predictions(TEXT)["plain"]] == [TEXT]
 
 
 def test_ones_own_text_goes_through_news_in_a_synthetic_profile_too(project, monkeypatch):

@@ -7,13 +7,12 @@ import shutil
 import zipfile
 from pathlib import Path
 
-import pandas as pd
 import pytest
-import yaml
-from conftest import ROOT, tiny_profile
+from conftest import ROOT
 
 from etre_core.cli import main
 from etre_core.experiments import Experiment
+from etre_core.experiments.store import Store
 from etre_core.intervals import Gap
 from etre_core.support.files import digest
 
@@ -66,26 +65,7 @@ def test_a_profile_trains_the_released_runs_and_each_cell_holds_its_own(request,
     assert digest(sorted(re.findall(r"\S+-[0-9a-f]{12}", capsys.readouterr().out))) == RELEASED["planned"][profile]
 
 
-def test_a_released_project_trains_and_renders(released_project, tiny):
-    (released_project / "params/tiny.yml").write_text(yaml.safe_dump(tiny_profile(tiny)))
-    assert main(["run", "params/tiny.yml", "--only", "02", "--set", "cells=baselines"]) == 0
-    assert "not run" not in (released_project / "results/tiny/tables/baselines.csv").read_text()
-
-
-def test_a_released_projects_notebooks_all_render_the_stored_runs(released_project):
-    shutil.copytree(ROOT / "results/cpu/runs", released_project / "results/cpu/runs")
-    shutil.copytree(ROOT / "tests/format_1/studies", released_project / "results/cpu/studies")
-    assert main(["run", "params/cpu.yml", "--no-train", "--only", *map(str, range(2, 12))]) == 0
-    expected = [ROOT / f"results/cpu/tables/{name}.csv" for name in ("uast_4", "tempacl_3")]
-    for table in (*expected, *ROOT.glob("tests/format_1/*.csv")):
-        assert (released_project / "results/cpu/tables" / table.name).read_text() == table.read_text()
-    then, now = (pd.read_csv(root / "results/cpu/tables/claims.csv") for root in (released_project, ROOT))
-    both = then.merge(now, on=["table", "claim", "corpus"])  # the list of claims has changed
-    assert len(both) > 50 and list(both["ours_x"]) == list(both["ours_y"])
-
-
-def test_todays_notebook_shows_released_timings(project):
-    shutil.copytree(ROOT / "tests/format_1/studies", project / "results/cpu/studies")
-    assert main(["run", "params/cpu.yml", "--no-train", "--only", "08", "--set", "benchmark_repeats=3"]) == 0
-    [table] = project.glob("results/cpu/trials/*/tables/speed.csv")
-    assert table.read_text() == (ROOT / "tests/format_1/speed.csv").read_text()
+def test_the_store_reads_the_released_studies_whole():
+    folder = ROOT / "tests/format_1"
+    written = [json.loads(path.read_text()) for path in sorted(folder.glob("studies/*.json"))]
+    assert len(written) == 4 and Store(folder).records("studies") == written

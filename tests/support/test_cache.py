@@ -2,10 +2,12 @@
 
 import errno
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
+from conftest import ROOT
 from safetensors import SafetensorError
 
 from etre_core.experiments import Experiment
@@ -87,9 +89,10 @@ def test_discarding_takes_a_name_literally(project):
 
 
 @pytest.mark.parametrize("fault", [fill, block])
-def test_the_saved_models_predictions_are_stored_without_its_weights(project, monkeypatch, capsys, fault):
+def test_the_example_models_timelines_are_stored_without_its_weights(project, monkeypatch, capsys, fault):
     cause = fault(project, monkeypatch)
-    study = Experiment(profile="tiny").predictions(["Ada packed before she left."])
-    assert len(list(project.glob(f"results/tiny/trials/*/studies/{study['study']}.json"))) == 1
+    shutil.copytree(ROOT / "tests/format_1/model", project / "news")  # so that nothing is downloaded
+    study = Experiment(profile="tiny").timelines("Ada packed before she left.")["scores"]
+    assert (project / f"results/tiny/studies/{study['study']}.json").exists()
     [line] = [line for line in capsys.readouterr().out.splitlines() if "cannot take the model" in line]
     assert cause in line

@@ -15,8 +15,8 @@ import nbformat
 from etre_core.experiments.batch.forked import forked_kernels
 from etre_core.experiments.batch.jobs import threads_for
 from etre_core.experiments.batch.kernels import execute
+from etre_core.experiments.display import OWN_TEXTS
 from etre_core.experiments.experiment import Experiment
-from etre_core.experiments.studies.showcase import OWN_TEXTS
 from etre_core.support.files import write_text
 from etre_core.support.overwriting import check_replaceable
 from etre_core.support.progress import say

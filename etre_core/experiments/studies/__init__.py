@@ -1,1 +1,1 @@
-"""Measurements that are no runs: the speed benchmark, and the saved model of notebook 10."""
+"""Measurements that are no runs: the speed benchmark of notebook 08, and the timelines of notebook 10."""

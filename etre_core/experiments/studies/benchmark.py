@@ -1,11 +1,10 @@
 """Time each loop on the same pairs, in turns, and store what was measured.
 
-An epoch of the slowest loop takes an hour on two cores. So each loop deals a whole epoch in its own way, a few batches
-from across its range of sizes are timed, and their time is scaled by the epoch's padded tokens.
+An epoch of the slowest loop takes an hour on two cores. So each loop batches a whole epoch in its own way, a few
+batches of all sizes are timed, and their time is scaled by the epoch's padded tokens.
 """
 
 import random
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -21,21 +20,21 @@ from etre_core.experiments.profiles import Studies
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Record
 from etre_core.experiments.studies.commands import time_commands
-from etre_core.experiments.studies.showcase import Showcase
-from etre_core.experiments.studies.timings import machine, profile_training, time_loop, time_size
+from etre_core.experiments.studies.example_model import ExampleModel
+from etre_core.experiments.studies.timings import Batches, machine, profile_training, time_loop, time_size
 from etre_core.prediction import recipe
 from etre_core.settings import Settings
 from etre_core.support.files import digest, file_name
 from etre_core.support.progress import say
 
-VERSION = 2
-TRAINER_LOOPS, TRAINER_BATCH = ("conventional", "tuned"), 8  # its default, which `conventional` keeps
-SAME_PREDICTION = ("frozen", "long", "adapters")  # as another loop, since they change training alone
+VERSION = 2  # part of the records' names
+TRAINER_LOOPS = ("conventional", "tuned")  # those that run under the transformers `Trainer`
+TRAINER_BATCH_SIZE = 8  # its default, which `conventional` keeps
+TRAINING_ONLY = ("frozen", "long", "adapters")  # these predict as another loop does
 PROFILED = ("wide", "lean wide", "ours", "lean")
-FIRST_LOOPS = ("conventional", "tuned", "exact", "wide", "frozen", "long", "ours")  # those of version 1
 
 
-def speed_ladder(plan: Studies) -> dict[str, dict[str, Any]]:
+def loop_changes(plan: Studies) -> dict[str, dict[str, Any]]:
     """The benchmark's loops, as changes to the mean-pooled baseline. Each adds one step to an earlier one."""
     plain = {"frozen_words": False, "frozen_layers": 0, "reuse_frozen": False, "sentences": 2, "lean": False}
     plain |= plan.benchmark_settings
@@ -57,107 +56,120 @@ def speed_ladder(plan: Studies) -> dict[str, dict[str, Any]]:
 
 def benchmarks(grids: Grids) -> dict[str, Record]:
     """The records by corpus, and `scaling`: from the store, or measured now if the profile trains the cell `speed`."""
-    plan, records = grids.profile.plan, dict[str, Record]()
+    plan, records = grids.profile.plan, {}
     effort = {"steps": plan.benchmark_steps, "repeats": plan.benchmark_repeats}
     for corpus in grids.corpora():
         loops = {
             loop: grids.profile.run("fast_settings", "tempacl", corpus=corpus, seed=1, **changes).settings
-            for loop, changes in speed_ladder(plan).items()
+            for loop, changes in loop_changes(plan).items()
         }
-        # Whole epochs of the first corpus alone: MATRES's would take half an hour.
-        studies = {corpus: partial(_compare, loops, grids, whole=corpus == grids.corpora()[0], **effort)}
+        studies = {corpus: partial(_compare_loops, loops, grids, effort)}
         if "scaling" not in records:
-            studies["scaling"] = partial(_scale, loops["ours"], 10 * plan.benchmark_steps)
-        names = {loop: Run(settings).name for loop, settings in loops.items()}
-        identity = digest([VERSION, effort, names, recipe.VERSION, plan.model_settings])
-        earlier = digest([1, effort, {loop: names[loop] for loop in FIRST_LOOPS}])  # shown if nothing may be measured
+            studies["scaling"] = partial(_scaling, loops["ours"], 10 * plan.benchmark_steps)
+        run_names = {loop: Run(settings).name for loop, settings in loops.items()}
+        identity = digest([VERSION, effort, run_names, recipe.VERSION, plan.model_settings])
+        may_measure = grids.trains and grids.wants("speed", corpus)
         for key, measure in studies.items():
-            wanted = grids.trains and grids.wants("speed", corpus)
-            record = grids.store.study(f"speed-{file_name(key)}-{identity}", measure if wanted else None)
-            if record := record or grids.store.study(f"speed-{file_name(key)}-{earlier}", None):
+            if record := grids.store.study(f"speed-{file_name(key)}-{identity}", measure if may_measure else None):
                 records[key] = record
     return records
 
 
-def _compare(loops: dict[str, Settings], grids: Grids, *, whole: bool, steps: int, repeats: int) -> Record:
+def _compare_loops(loops: dict[str, Settings], grids: Grids, effort: dict[str, int]) -> Record:
+    """Measure one corpus's record."""
     ours = loops["ours"]
-    corpus, task = load_task(ours)
-    targets = torch.tensor([corpus.labels.index(str(pair.label)) for pair in task.train])
+    corpus, data = load_task(ours)
+    targets = torch.tensor([corpus.labels.index(str(pair.label)) for pair in data.train])
     encoder, tokenizer = load_encoder(ours)
-    limit = min(ours.max_tokens, token_limit(encoder, tokenizer))
-    shapes = {(settings.contexts, settings.sentences) for settings in loops.values()}
-    rows = {shape: encode(task.train, tokenizer, shape[0], limit, sentences=shape[1]) for shape in shapes}
-    epochs = {loop: _deal(loop, rows[s.contexts, s.sentences], s.batch_size) for loop, s in loops.items()}
-    timed = {loop: {task: _spread(epoch, steps) for task, epoch in epochs[loop].items()} for loop in loops}
+    max_tokens = min(ours.max_tokens, token_limit(encoder, tokenizer))
+    epochs, samples = {}, {}  # by loop, and then by task
+    for loop, settings in loops.items():
+        rows = encode(data.train, tokenizer, settings.contexts, max_tokens, sentences=settings.sentences)
+        epochs[loop] = epoch_batches(loop, rows, settings.batch_size)
+        samples[loop] = {task: sample_batches(epoch, effort["steps"]) for task, epoch in epochs[loop].items()}
 
-    lines, checks = [], []
-    for repeat in range(1, repeats + 1):  # in turns, so that a slow spell of the machine falls on all loops alike
+    measurements, whole_epochs = [], []
+    for repeat in range(1, effort["repeats"] + 1):  # in turns, so that a slow spell falls on all loops alike
         for loop, settings in loops.items():
-            checked = whole and repeat == 1 and loop not in TRAINER_LOOPS
-            dealt = timed[loop] | ({"whole": [timed[loop]["train"][0], *epochs[loop]["train"]]} if checked else {})
-            measured = in_new_process(time_loop, settings, dealt, targets, loop in TRAINER_LOOPS)
-            if found := measured.pop("whole", None):
-                rate = len(targets) / found["seconds"]
-                checks.append({"loop": loop, "pairs_per_second": rate, "peak_mb": found["peak_mb"]})
-            for name, found in measured.items():
-                epoch = epochs[loop][name]
-                seconds = found["seconds"] * _padded(*epoch) / _padded(*timed[loop][name][1:])
+            batches = dict(samples[loop])
+            # A whole epoch checks the samples, on the first corpus alone: MATRES's would take half an hour.
+            if repeat == 1 and loop not in TRAINER_LOOPS and ours.corpus == grids.corpora()[0]:
+                batches["whole"] = batches["train"][:1] + epochs[loop]["train"]
+            timings = in_new_process(time_loop, settings, batches, targets, loop in TRAINER_LOOPS)
+            if whole := timings.pop("whole", None):
+                rate = len(targets) / whole["seconds"]
+                whole_epochs.append({"loop": loop, "pairs_per_second": rate, "peak_mb": whole["peak_mb"]})
+            for task, timing in timings.items():
+                epoch = epochs[loop][task]
+                seconds = timing["seconds"] * padded_tokens(*epoch) / padded_tokens(*batches[task][1:])
                 tokens = sum(len(row.tokens) for batch in epoch for row in batch)
-                lines.append(
-                    {"task": name, "loop": loop, "repeat": repeat, "pairs_per_second": len(targets) / seconds}
-                    | {"peak_mb": found["peak_mb"], "gflops": tokens * found["flops_per_token"] / seconds / 1e9}
-                    | {"steps": len(epoch), "tokens": tokens, "padded_tokens": _padded(*epoch)}
+                rate = len(targets) / seconds
+                measurements.append(
+                    {
+                        "task": task,
+                        "loop": loop,
+                        "repeat": repeat,
+                        "pairs_per_second": rate,
+                        "peak_mb": timing["peak_mb"],
+                        "gflops": tokens * timing["flops_per_token"] / seconds / 1e9,
+                        "steps": len(epoch),
+                        "tokens": tokens,
+                        "padded_tokens": padded_tokens(*epoch),
+                    }
                 )
-            say(f"benchmark, {corpus.name} {repeat} of {repeats}: {loop}, {lines[-1]['pairs_per_second']:.1f} pairs/s")
-    profiles = {loop: in_new_process(profile_training, loops[loop], timed[loop]["train"], targets) for loop in PROFILED}
+            say(f"benchmark, {corpus.name} {repeat} of {effort['repeats']}: {loop}, {rate:.1f} pairs/s")
+
+    profiles = {
+        loop: in_new_process(profile_training, loops[loop], samples[loop]["train"], targets) for loop in PROFILED
+    }
     hardware = in_new_process(machine, ours)
     return {
         "settings": {loop: settings.relevant() for loop, settings in loops.items()},
-        "effort": {"steps": steps, "repeats": repeats},
-        "measurements": lines,
-        "whole_epochs": checks,
+        "effort": effort,
+        "measurements": measurements,
+        "whole_epochs": whole_epochs,
         "profile": profiles["ours"],
         "profiles": profiles,
-        **time_commands(Showcase(grids), ours.corpus, hardware),
+        **time_commands(ExampleModel(grids), ours.corpus, hardware),
         "hardware": hardware,
     }
 
 
-def _deal(loop: str, rows: list[Row], batch_size: int) -> dict[str, list[list[Row]]]:
-    """An epoch's batches for each task, as this loop makes them."""
+def epoch_batches(loop: str, rows: list[Row], batch_size: int) -> dict[str, Batches]:
+    """An epoch's batches for the tasks `train` and `predict`, as this loop makes them."""
     from transformers.trainer_pt_utils import get_length_grouped_indices
 
-    size = TRAINER_BATCH if loop == "conventional" else batch_size
-
-    def chunks(order: Sequence[int]) -> list[list[Row]]:
-        return [[rows[i] for i in order[start : start + size]] for start in range(0, len(rows), size)]
-
     if loop == "conventional":
-        return {
-            "train": chunks(random.Random(0).sample(range(len(rows)), len(rows))),
-            "predict": chunks(range(len(rows))),
-        }
+        shuffled = random.Random(0).sample(rows, len(rows))
+        return {"train": _chunks(shuffled, TRAINER_BATCH_SIZE), "predict": _chunks(rows, TRAINER_BATCH_SIZE)}
     if loop == "tuned":
-        lengths, generator = [len(row.tokens) for row in rows], torch.Generator().manual_seed(0)
-        grouped = chunks(get_length_grouped_indices(lengths, size, generator=generator))
-        return {"train": grouped, "predict": grouped}
-    predicted = {} if loop in SAME_PREDICTION else {"predict": list(by_length(rows))}
-    return {"train": deal(rows, batch_size, random.Random(0))} | predicted
+        lengths = [len(row.tokens) for row in rows]
+        order = get_length_grouped_indices(lengths, batch_size, generator=torch.Generator().manual_seed(0))
+        batches = _chunks([rows[i] for i in order], batch_size)
+        return {"train": batches, "predict": batches}
+    tasks = {"train": deal(rows, batch_size, random.Random(0))}
+    if loop not in TRAINING_ONLY:
+        tasks["predict"] = list(by_length(rows))
+    return tasks
 
 
-def _spread(batches: Sequence[list[Row]], steps: int) -> list[list[Row]]:
+def _chunks(rows: list[Row], size: int) -> Batches:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def sample_batches(batches: Batches, steps: int) -> Batches:
     """The largest batch, which warms up and sets the peak memory; then the middle one of each of `steps` size bands."""
-    ordered = sorted(batches, key=_padded)
-    return [ordered[-1], *(ordered[int((band + 0.5) * len(ordered) / steps)] for band in range(steps))]
+    ordered = sorted(batches, key=padded_tokens)
+    return ordered[-1:] + [ordered[int((band + 0.5) * len(ordered) / steps)] for band in range(steps)]
 
 
-def _padded(*batches: list[Row]) -> int:
+def padded_tokens(*batches: list[Row]) -> int:
     return sum(len(rows) * max(len(row.tokens) for row in rows) for rows in batches)
 
 
-def _scale(ours: Settings, documents: int) -> dict[str, Any]:
-    """Two layers, so that any cost that grows faster than the text is not hidden by the encoder's."""
+def _scaling(ours: Settings, documents: int) -> Record:
+    """Time some stories, and ten times as many. With two layers, the encoder hides no cost that grows faster."""
     settings = ours.replace(max_layers=2, frozen_layers=min(ours.frozen_layers, 1))
     say(f"benchmark: {documents} and {10 * documents} synthetic stories")
-    lines = [line for size in (documents, 10 * documents) for line in in_new_process(time_size, settings, size)]
-    return {"settings": settings.relevant(), "measurements": lines}
+    small, large = (in_new_process(time_size, settings, size) for size in (documents, 10 * documents))
+    return {"settings": settings.relevant(), "measurements": small + large}

@@ -8,26 +8,27 @@ from typing import Any
 from etre_core.data.corpora.catalog import load_corpus
 from etre_core.encoders.lean import ONEDNN
 from etre_core.experiments.batch.processes import in_new_process
-from etre_core.experiments.studies.showcase import Showcase
+from etre_core.experiments.studies.example_model import ExampleModel
 from etre_core.prediction import evaluate, load_model, train_model
 from etre_core.support.hardware import peak_mb
 from etre_core.support.progress import say
 
 
-def time_commands(showcase: Showcase, corpus: str, hardware: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
-    """In the machine's own precision, and in fp32. The showcase's model is the one that predicts."""
-    precisions, trained, predicted = list(dict.fromkeys([hardware["precision"], "fp32"])), [], []
+def time_commands(example: ExampleModel, corpus: str, hardware: dict[str, Any]) -> dict[str, Any]:
+    """Time training in the machine's own precision and in fp32. On the example model's corpus, time prediction too."""
+    precisions = list(dict.fromkeys([hardware["precision"], "fp32"]))
+    trained, predicted = [], []
     with tempfile.TemporaryDirectory() as scratch:
         for precision in precisions:
             say(f"benchmark: etre train {corpus}, in {precision}")
-            changes = showcase.changes | {"device": showcase.device, "precision": precision}
+            changes = example.changes | {"device": example.device, "precision": precision}
             trained.append(in_new_process(_train, corpus, Path(scratch, precision), changes))
-        if corpus == showcase.corpus:
+        if corpus == example.corpus:
             folder = Path(scratch, precisions[0])
             for precision in precisions + ["int8"] * (ONEDNN and hardware["device"] == "cpu"):
                 say(f"benchmark: raw text, in {precision}")
-                predicted.append(in_new_process(_predict, corpus, folder, showcase.device, precision))
-            showcase.keep(load_model(folder, device=showcase.device))
+                predicted.append(in_new_process(_predict, corpus, folder, example.device, precision))
+            example.save(load_model(folder, device=example.device))
     return {"commands": trained, "raw_text": predicted}
 
 
@@ -51,9 +52,8 @@ def _predict(corpus: str, folder: Path, device: str, precision: str) -> dict[str
     started = time.perf_counter()
     predicted = predictor.predict(texts)
     seconds = time.perf_counter() - started
-    gold, found = (
-        {(n, e.start, e.end) for n, d in enumerate(part) for e in d.events} for part in (documents, predicted)
-    )
+    gold = {(n, event.start, event.end) for n, document in enumerate(documents) for event in document.events}
+    found = {(n, event.start, event.end) for n, document in enumerate(predicted) for event in document.events}
     return {
         "precision": precision,
         "words_per_second": len(" ".join(texts).split()) / seconds,

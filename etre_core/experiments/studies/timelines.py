@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments.batch.processes import in_new_process
 from etre_core.experiments.grids import Grids
 from etre_core.experiments.store import Record, Store
-from etre_core.experiments.studies.showcase import Showcase
+from etre_core.experiments.studies.example_model import ExampleModel
 from etre_core.experiments.studies.timeline_measures import measure_scores
 from etre_core.prediction import Predictor, load_model
 from etre_core.prediction.timelines.days import as_day
@@ -36,57 +35,68 @@ def documents_from(texts: object) -> list[Document]:
         place = f"texts, item {number}"
         if not isinstance(text, str | Mapping):
             raise InputError(f"{place}: should be a string, or a dictionary with the key 'text', got {text!r:.60}")
-        values = {"id": str(number)} | ({"text": text} if isinstance(text, str) else dict(text))
+        given = {"text": text} if isinstance(text, str) else text
+        values = {"id": str(number), **given}
         if unknown := [key for key in values if key not in KEYS]:
             advice = did_you_mean(unknown[0], KEYS) or f"; the keys are {', '.join(KEYS)}"
             raise InputError(f"{place}: unknown key {unknown[0]!r}{advice}")
-        if not isinstance(values.get("date"), str | None):
-            raise InputError(f"{place}: date should be a string such as '2024-03-15', got {values['date']!r:.60}")
-        if values.get("date"):
-            as_day(values["date"], f"{place}, date")
+        date = values.get("date")
+        if not isinstance(date, str | None):
+            raise InputError(f"{place}: date should be a string such as '2024-03-15', got {date!r:.60}")
+        if date:
+            as_day(date, f"{place}, date")
         documents.append(checked(Document, values, place))
     return documents
 
 
 def timeline_records(grids: Grids, documents: Sequence[Document], private: Store | None) -> dict[str, Record | None]:
-    """One's own texts come with a `private` store, and always go through `news`.
+    """The records `texts`, `scores` and `lengths`: from the store, or measured now if the profile asks for that.
 
-    For the rest, a synthetic profile has a small model of its own, and reads no real corpus.
+    They are of the model `news`. A synthetic profile uses its example model instead, and reads no real corpus.
+    A user's own texts always go through `news`, and their record goes to the `private` store.
     """
-    showcase, real = Showcase(grids), not grids.profile.synthetic
-    load = cache(partial(load_model, device=showcase.device))
+    example, real = ExampleModel(grids), not grids.profile.synthetic
+    may_measure = grids.trains and grids.wants("saved_model", example.corpus)
 
-    def record(kind: str, measure: Callable[[Predictor], Record], folder: Path | None, store: Store) -> Record | None:
-        name = f"timelines-{digest([VERSION, read_card(folder)['files'] if folder else showcase.name])}-{kind}"
+    def study(kind: str, folder: Path | None, store: Store, measure: Callable[[], Record]) -> Record | None:
+        model = read_card(folder)["files"] if folder else example.name
+        name = f"timelines-{digest([VERSION, model])}-{kind}"
+        return grids.store.study(name, None) or store.study(name, measure if may_measure else None)
 
-        def measured() -> Record:
-            return measure(load(folder) if folder else showcase.model)
+    def load(folder: Path | None) -> Predictor:
+        return load_model(folder, device=example.device) if folder else example.predictor
 
-        return grids.store.study(name, None) or store.study(name, measured if showcase.wanted else None)
-
-    def of_texts(model: Predictor) -> Record:
-        return {"documents": [model.timeline(d).document.model_dump(exclude_unset=True) for d in documents]}
-
-    scored = NEWS if real else None
+    for_scores = NEWS if real else None  # a model's folder, or None for the example model
+    for_texts = model_folder("news") if private else for_scores
     texts = digest([document.model_dump() for document in documents])
     return {
-        "texts": record(texts, of_texts, model_folder("news") if private else scored, private or grids.store),
-        "scores": record("scores", partial(measure_scores, real=real), scored, grids.store),
-        "lengths": record("lengths", lambda _: measure_lengths(showcase.device), NEWS, grids.store) if real else None,
+        "texts": study(texts, for_texts, private or grids.store, lambda: _timelines(load(for_texts), documents)),
+        "scores": study("scores", for_scores, grids.store, lambda: measure_scores(load(for_scores), real)),
+        "lengths": study("lengths", NEWS, grids.store, lambda: _time_lengths(example.device)) if real else None,
     }
 
 
-def measure_lengths(device: str) -> Record:
-    """Each length in a process of its own. The text is TDG's articles, laid end to end as one document."""
-    return {"lengths": [in_new_process(_timed, device, words) for words in WORDS]}
+def _timelines(predictor: Predictor, documents: Sequence[Document]) -> Record:
+    return {"documents": [predictor.timeline(d).document.model_dump(exclude_unset=True) for d in documents]}
 
 
-def _timed(device: str, words: int) -> dict[str, Any]:
+def _time_lengths(device: str) -> Record:
+    return {"lengths": [in_new_process(_time_timeline, device, words) for words in WORDS]}
+
+
+def _time_timeline(device: str, words: int) -> dict[str, Any]:
+    """Time the timeline of one document of at least so many words: TDG's articles, laid end to end."""
     predictor, text = load_model(NEWS, device=device), ""
     for document in read_tdg()["train"]:
-        text += f"{document.text}\n\n" * (len(text.split()) < words)
+        if len(text.split()) < words:
+            text += f"{document.text}\n\n"
     predictor.timeline("It rained yesterday before it snowed.", date="2020-01-01")  # warms up
     started = time.perf_counter()
     timeline = predictor.timeline(text, date="2020-01-01")
-    facts = {"words": len(text.split()), "events": len(timeline.events), "seconds": time.perf_counter() - started}
-    return facts | {"peak_mb": peak_mb(predictor.model.device), "hardware": describe(predictor.model.device)}
+    return {
+        "words": len(text.split()),
+        "events": len(timeline.events),
+        "seconds": time.perf_counter() - started,
+        "peak_mb": peak_mb(predictor.model.device),
+        "hardware": describe(predictor.model.device),
+    }

@@ -3,7 +3,7 @@
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import count
 from typing import Any
 
@@ -28,7 +28,7 @@ from etre_core.settings import Settings
 from etre_core.support.hardware import describe, peak_mb, synchronised_clock
 from etre_core.training import shuffled, train
 
-Dealt = Sequence[list[Row]]  # the first batch warms up, and is not timed
+Batches = list[list[Row]]  # where they are timed, the first only warms up
 
 # Torch's operators, by a part of their names. The first that fits counts.
 WORK = {
@@ -42,10 +42,11 @@ WORK = {
 }
 
 
-def time_loop(settings: Settings, dealt: dict[str, Dealt], targets: Tensor, trainer: bool) -> dict[str, Any]:
+def time_loop(settings: Settings, dealt: dict[str, Batches], targets: Tensor, trainer: bool) -> dict[str, Any]:
     """For each task: the seconds for its batches, the peak memory so far, and the layers' arithmetic for a token.
 
-    The tasks are `predict`, `train`, and `whole`, which is training too. They come in the order of their memory.
+    The tasks are `predict`, `train`, and `whole`, which is training too. They run in that order, since each needs
+    more memory than the one before. With `trainer`, the transformers `Trainer` runs them.
     """
     from etre_core.experiments.studies.trainer import trainer_seconds  # imports transformers
 
@@ -67,17 +68,18 @@ def time_loop(settings: Settings, dealt: dict[str, Dealt], targets: Tensor, trai
 
 def _train(
     model: RelationModel,
-    dealt: Dealt,
+    dealt: Batches,
     targets: Tensor,
     settings: Settings,
     epochs: int,
-    warm: Callable[[], object] = int,
+    warm: Callable[[], None] = lambda: None,
 ) -> list[float]:
-    """Each epoch's seconds. `warm` is called after the warm-up."""
-    rounds, steps = iter([dealt[:1], *[dealt[1:]] * epochs]), count()
+    """Train for an epoch of the first batch, call `warm`, and return the seconds of `epochs` epochs of the rest."""
+    schedule = iter([dealt[:1]] + [dealt[1:]] * epochs)
+    steps = count()
 
     def batches(_rng: random.Random) -> list[Batch]:
-        return [model.batch(rows) for rows in next(rounds)]
+        return [model.batch(rows) for rows in next(schedule)]
 
     def after_step(_batch: Batch) -> None:
         if next(steps) == 0:
@@ -90,11 +92,13 @@ def _train(
     return [point["seconds"] for point in curve[1:]]
 
 
-def _predict(model: RelationModel, dealt: Dealt) -> float:
+def _predict(model: RelationModel, dealt: Batches) -> float:
+    """The seconds for all the batches but the first."""
     times = []
     for rows in dealt:
-        places = count()
-        over_rows(model.eval(), [Row(row.tokens, [next(places) for _ in row.index], row.spans) for row in rows], model)
+        numbers = count()  # `over_rows` wants the pairs numbered from 0
+        renumbered = [Row(row.tokens, [next(numbers) for _ in row.index], row.spans) for row in rows]
+        over_rows(model.eval(), renumbered, model)
         times.append(time.perf_counter())
     return times[-1] - times[0]
 
@@ -107,8 +111,11 @@ def _flops_per_token(model: RelationModel, task: str, epochs: int) -> float:
     flops = 0.0
     for layer in layer_stack(model.encoder)[1]:
         learns = task != "predict" and any(weight.requires_grad for weight in layer.parameters())
-        for weight in (module.weight for module in layer.modules() if isinstance(module, nn.Linear)):
-            flops += weight.numel() * (4 + 2 * weight.requires_grad if learns else 2 / epochs)
+        for weight in [module.weight for module in layer.modules() if isinstance(module, nn.Linear)]:
+            if learns:
+                flops += weight.numel() * (6 if weight.requires_grad else 4)
+            else:  # a forward pass, which all the epochs share
+                flops += weight.numel() * 2 / epochs
     return flops
 
 
@@ -126,14 +133,15 @@ class Stopwatch(TorchDispatchMode):
         return result
 
 
-def profile_training(settings: Settings, dealt: Dealt, targets: Tensor) -> dict[str, float]:
+def profile_training(settings: Settings, dealt: Batches, targets: Tensor) -> dict[str, float]:
     """The share of the operators' time in each kind of work, in percent."""
     model = RelationModel(settings, CORPORA[settings.corpus].labels)
     with Stopwatch(model.device) as watch:
         _train(model, dealt, targets, settings, settings.epochs if model.frozen else 1, watch.seconds.clear)
     spent = dict.fromkeys([*WORK, "other"], 0.0)
     for name, seconds in watch.seconds.items():
-        spent[next((kind for kind, parts in WORK.items() if any(part in name for part in parts)), "other")] += seconds
+        kinds = (kind for kind, parts in WORK.items() if any(part in name for part in parts))
+        spent[next(kinds, "other")] += seconds
     return {kind: 100 * seconds / sum(spent.values()) for kind, seconds in spent.items()}
 
 
@@ -152,16 +160,19 @@ def machine(settings: Settings) -> dict[str, Any]:
 
 
 def time_size(settings: Settings, documents: int) -> list[dict[str, Any]]:
-    """MC dropout, then an epoch, on so many synthetic stories, from their text."""
+    """Time two passes of MC dropout, and then an epoch, on so many synthetic stories, starting from their text."""
     model, pairs = RelationModel(settings, INTERVAL_LABELS), pairs_of(stories(documents, 0, points=False))
-    size = {"documents": documents, "pairs": len(pairs)}
+
+    def train_an_epoch() -> None:
+        batches = shuffled(model, model.rows(pairs), settings.batch_size)
+        objective = cross_entropy(model, model.targets(pairs), settings.batch_size)
+        train(model, batches, objective, settings, epochs=1, dev_f1=None)
+
+    def timed(task: str, work: Callable[[], object]) -> dict[str, Any]:
+        started = time.perf_counter()
+        work()
+        cost = {"seconds": time.perf_counter() - started, "peak_mb": peak_mb(model.device)}
+        return {"task": task, "documents": documents, "pairs": len(pairs)} | cost
+
     mc_dropout(model, pairs[:1], 2, seed=0)  # warms up
-    started = time.perf_counter()
-    mc_dropout(model, pairs, 2, seed=0)
-    passes = {"task": "MC dropout", **size, "seconds": time.perf_counter() - started, "peak_mb": peak_mb(model.device)}
-    started = time.perf_counter()
-    batches = shuffled(model, model.rows(pairs), settings.batch_size)
-    objective = cross_entropy(model, model.targets(pairs), settings.batch_size)
-    train(model, batches, objective, settings, epochs=1, dev_f1=None)
-    epoch = {"task": "train", **size, "seconds": time.perf_counter() - started, "peak_mb": peak_mb(model.device)}
-    return [passes, epoch]
+    return [timed("MC dropout", lambda: mc_dropout(model, pairs, 2, seed=0)), timed("train", train_an_epoch)]

@@ -18,6 +18,8 @@ from etre_core.support.hardware import synchronised_clock
 
 
 class WithLoss(nn.Module):
+    """The `Trainer` wants a model that returns its loss."""
+
     def __init__(self, model: RelationModel) -> None:
         super().__init__()
         self.model = model
@@ -44,7 +46,7 @@ class Stopwatch(TrainerCallback):
 
 
 def trainer_seconds(model: RelationModel, batches: Sequence[list[Row]], targets: Tensor, task: str) -> float:
-    """The time of all the batches but the first, which warms up. The `Trainer`'s own sampler has dealt them."""
+    """The time of all the batches but the first, which warms up. They were batched as the `Trainer` would."""
     if model.device.index:
         raise InputError("device: the benchmark's Trainer takes the first GPU; choose one with CUDA_VISIBLE_DEVICES")
 
@@ -66,8 +68,8 @@ def trainer_seconds(model: RelationModel, batches: Sequence[list[Row]], targets:
             save_strategy="no",
             disable_tqdm=True,
         )
-        stopwatch, dataset = Stopwatch(model.device), batches
-        trainer = Trainer(WithLoss(model), arguments, collate, dataset, callbacks=[stopwatch])
+        stopwatch = Stopwatch(model.device)
+        trainer = Trainer(WithLoss(model), arguments, collate, batches, callbacks=[stopwatch])
         trainer.remove_callback(PrinterCallback)
         if task == "train":
             trainer.train()

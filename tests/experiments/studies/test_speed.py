@@ -53,17 +53,17 @@ def test_an_encoder_that_cannot_be_split_is_refused(task, settings, monkeypatch)
 def test_every_loop_deals_all_the_pairs_and_only_the_conventional_one_pads_much(loop):
     rng = random.Random(0)
     rows = [Row((0,) * rng.randint(10, 100), [number]) for number in range(2000)]
-    dealt = benchmark._deal(loop, rows, 8)
+    dealt = benchmark.epoch_batches(loop, rows, 8)
     for epoch in dealt.values():
         assert sorted(row.index[0] for batch in epoch for row in batch) == list(range(2000))
-    padding = benchmark._padded(*dealt["train"]) / sum(len(row.tokens) for row in rows)
+    padding = benchmark.padded_tokens(*dealt["train"]) / sum(len(row.tokens) for row in rows)
     assert padding > 1.5 if loop == "conventional" else padding < 1.15
 
 
 @pytest.mark.parametrize(("loop", "size"), [("conventional", 8), ("tuned", 48), ("ours", 48)])
 def test_only_the_conventional_loop_keeps_the_trainers_batch_size(loop, size):
     rows = [Row((0,) * 10, [number]) for number in range(96)]
-    assert {len(batch) for batch in benchmark._deal(loop, rows, 48)["train"]} == {size}
+    assert {len(batch) for batch in benchmark.epoch_batches(loop, rows, 48)["train"]} == {size}
 
 
 @pytest.mark.parametrize("work", ["train", "predict"])
@@ -85,7 +85,7 @@ def test_the_benchmark_refuses_a_gpu_that_the_trainer_would_move_the_model_off(t
 
 def test_the_timed_batches_come_from_across_the_sizes():
     batches = [[Row((0,) * length)] for length in random.Random(0).sample(range(1, 81), 80)]
-    assert [len(batch[0].tokens) for batch in benchmark._spread(batches, 4)] == [80, 11, 31, 51, 71]
+    assert [len(batch[0].tokens) for batch in benchmark.sample_batches(batches, 4)] == [80, 11, 31, 51, 71]
 
 
 def test_the_useful_arithmetic_is_counted_by_layer(task, settings):
