@@ -1,1 +1,0 @@
-from etre_core.experiments.tables import Tables as Grids  # noqa: F401
