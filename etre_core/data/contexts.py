@@ -14,7 +14,7 @@ own. With `share_long`, a window that is too long gives way to the pair's senten
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -90,23 +90,24 @@ def encode(
     share_long: bool = False,
 ) -> list[Row]:
     """Tokenize the pairs into rows. No pair is dropped. A pair's suffix follows its context, and is never cut."""
-    # A context has far more pairs than events, so its text, its tokens and its events' places are each found once.
-    documents = {id(pair.document): pair.document for pair in pairs}
-    text_of = cache(lambda key, numbers: _text(documents[key], numbers))
-    tokenize = cache(partial(_tokenize, tokenizer, len(tokenizer.added_tokens_decoder)))
+    documents, added_tokens = {id(pair.document): pair.document for pair in pairs}, len(tokenizer.added_tokens_decoder)
+
+    # A context has far more pairs than events, so its tokens and its events' places are each found once.
+    @cache
+    def encoded(key: int, numbers: Sequence[int], suffix: str) -> _Encoding:
+        return _tokenize(tokenizer, added_tokens, _text(documents[key], numbers), suffix)
 
     @cache
-    def span_of(key: int, numbers: Sequence[int], whole: str, start: int, end: int) -> Span:
-        return tokenize(whole).span(*_place(documents[key], numbers, start, end))
+    def span_of(key: int, numbers: Sequence[int], suffix: str, start: int, end: int) -> Span:
+        return encoded(key, numbers, suffix).span(*_place(documents[key], numbers, start, end))
 
     def read(pair: Pair, contexts: str, suffix: str) -> tuple[Tokens, list[Span]]:
-        key, numbers = id(pair.document), _sentences(pair, contexts, sentences)
-        text = text_of(key, numbers)
-        encoding = tokenize(whole := text + suffix)
+        which = id(pair.document), _sentences(pair, contexts, sentences), suffix
+        encoding = encoded(*which)
         if share_long and contexts == "wide" and len(encoding.tokens) > max_tokens:
             return read(pair, "exact", suffix)
-        spans = [span_of(key, numbers, whole, event.start, event.end) for event in (pair.source, pair.target)]
-        return encoding.cut(len(text), spans, max_tokens, on_grid=share_long)
+        spans = [span_of(*which, event.start, event.end) for event in (pair.source, pair.target)]
+        return encoding.cut(spans, max_tokens, on_grid=share_long)
 
     rows: dict[object, Row] = {}
     for index, pair in enumerate(pairs):
@@ -130,12 +131,13 @@ def encode_texts(
         if not all(0 <= start < end <= len(text) for start, end in places):
             raise InputError(f"rows_from: text {index} has {len(text)} characters, and its events lie at {places}")
         encoding = _tokenize(tokenizer, added_tokens, text)
-        tokens, (source, target) = encoding.cut(len(text), [encoding.span(*place) for place in places], limit)
+        tokens, (source, target) = encoding.cut([encoding.span(*place) for place in places], limit)
         rows.append(Row(tokens, [index], [(source, target)]))
     return rows
 
 
 class _Encoding(NamedTuple):
+    length: int  # of the context, in characters. A suffix may follow it.
     tokens: Tokens
     starts: np.ndarray  # of each token, in characters
     ends: np.ndarray
@@ -147,14 +149,14 @@ class _Encoding(NamedTuple):
             raise InputError("the tokenizer gives no token for one of the events")
         return covering[0], covering[-1] + 1
 
-    def cut(self, length: int, spans: list[Span], max_tokens: int, on_grid: bool = False) -> tuple[Tokens, list[Span]]:
-        """At most `max_tokens` tokens, and the events' spans among them. The context is the first `length` characters.
+    def cut(self, spans: list[Span], max_tokens: int, on_grid: bool = False) -> tuple[Tokens, list[Span]]:
+        """At most `max_tokens` tokens, and the events' spans among them.
 
         It keeps a stretch of the context around each event, and all that lies outside the context: specials and suffix.
         """
         if len(self.tokens) <= max_tokens:
             return self.tokens, spans
-        first, last = self.span(0, length)
+        first, last = self.span(0, self.length)
         kept = {*range(first), *range(last, len(self.tokens))}
         width = (max_tokens - len(kept)) // 2
         for start, end in spans:
@@ -171,7 +173,7 @@ class _Encoding(NamedTuple):
 
 
 @lru_cache(1024)  # the dev set comes again in each epoch
-def _tokenize(tokenizer: "PreTrainedTokenizerBase", _added_tokens: int, text: str) -> _Encoding:
+def _tokenize(tokenizer: "PreTrainedTokenizerBase", _added_tokens: int, text: str, suffix: str = "") -> _Encoding:
     """`_added_tokens` is in the cache's key, since a new token changes the result."""
-    encoding = tokenizer(text, return_offsets_mapping=True, verbose=False)
-    return _Encoding(tuple(encoding["input_ids"]), *np.reshape(encoding["offset_mapping"], (-1, 2)).T)
+    encoding = tokenizer(text + suffix, return_offsets_mapping=True, verbose=False)
+    return _Encoding(len(text), tuple(encoding["input_ids"]), *np.reshape(encoding["offset_mapping"], (-1, 2)).T)

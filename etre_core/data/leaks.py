@@ -6,7 +6,7 @@ Copies seldom share an id, or even their spacing, so texts are compared by their
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from scipy.cluster.hierarchy import DisjointSet
@@ -62,15 +62,14 @@ def originals(documents: Sequence[Document]) -> dict[str, str]:
         for n in {document.sentence_of(event) for pair in pairs_of([document]) for event in (pair.source, pair.target)}:
             text.labelled |= _ngrams_or_whole(_words(document.text[bounds[n] : bounds[n + 1]]), SHORT)
         groups.merge(text.name, document.whole)
-    for one, other in _near_copies(list(texts.values())):
-        groups.merge(one, other)
+    _merge_near_copies(list(texts.values()), groups)
     first_of_group: dict[str, str] = {}
     first = {name: first_of_group.setdefault(groups[name], name) for name in groups}
     return {name: original for name, original in first.items() if original != name}
 
 
-def _near_copies(texts: Sequence[_Text]) -> Iterator[tuple[str, str]]:
-    """Two texts' names, if the second holds all the labelled n-grams of the first, or a third and MIN_SHARED at least.
+def _merge_near_copies(texts: Sequence[_Text], groups: DisjointSet) -> None:
+    """Merge two texts' groups if one holds all the labelled n-grams of the other, or a third and MIN_SHARED at least.
 
     So a common footer makes no copy, as it has no label. Nor does a template: an n-gram that over a third of the texts
     hold is not counted.
@@ -85,7 +84,7 @@ def _near_copies(texts: Sequence[_Text]) -> Iterator[tuple[str, str]]:
         for owner, shared in Counter(owner for ngram in ngrams for owner in owners[ngram][:MAX_OWNERS]).items():
             size = len(counted[owner])
             if shared == size or shared >= max(size / 3, MIN_SHARED):
-                yield texts[owner].name, text.name
+                groups.merge(texts[owner].name, text.name)
 
 
 def _words(text: str) -> Words:

@@ -105,18 +105,18 @@ def questions_of(name: str, documents: Sequence[Document]) -> Iterator[Question]
 
 def _implied(document: Document) -> Iterator[Pair]:
     events = {event.id: event for event in document.events}
-    for earlier, later in (document.model_extra or {})["implied"]:
+    for earlier, later in dict(document)["implied"]:
         yield Pair(document, events[earlier], events[later], "BEFORE")
 
 
 def _times(document: Document) -> dict[str, Event]:
-    return {time["id"]: Event(**time) for time in (document.model_extra or {})["times"]}
+    return {time["id"]: Event(**time) for time in dict(document)["times"]}
 
 
 def _time_links(document: Document) -> Iterator[Pair]:
     """The document's date is not in its text, so an event's link to that pairs the event with itself."""
     events, times = {event.id: event for event in document.events}, _times(document)
-    for link in (document.model_extra or {})["time_links"]:
+    for link in dict(document)["time_links"]:
         event = events[link["source"]]
         yield Pair(document, event, times.get(link["target"], event), link["label"])
 

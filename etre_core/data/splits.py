@@ -5,14 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
-from etre_core.data.documents import Document, pairs_of
+from etre_core.data.documents import SPLITS, Document, Splits, empty_splits, pairs_of
 from etre_core.data.leaks import originals
 from etre_core.errors import InputError
 from etre_core.support.progress import say
 
-Splits = dict[str, list[Document]]  # a user's corpus without splits is all under `documents`
-
-SPLITS = ("train", "dev", "test")
 SPLIT_NAMES = {  # as users name them
     "train": "train",
     "training": "train",
@@ -24,10 +21,6 @@ SPLIT_NAMES = {  # as users name them
     "test": "test",
     "testing": "test",
 }
-
-
-def empty_splits() -> Splits:
-    return {split: [] for split in SPLITS}
 
 
 def wholes(documents: Iterable[Document], original_of: Mapping[str, str] = {}) -> list[list[Document]]:

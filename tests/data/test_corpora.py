@@ -12,7 +12,7 @@ from etre_core.cli import main
 from etre_core.consistency import triangles, violations
 from etre_core.data import load_corpus, pairs_of, read_silver
 from etre_core.data.corpora import download
-from etre_core.data.formats.timeml import read_timeml
+from etre_core.data.formats.timeml import TimeML
 from etre_core.data.shares import labelled_pairs, pool_candidates
 from etre_core.data.synthetic.demo import stories
 from etre_core.errors import InputError
@@ -63,7 +63,7 @@ def test_timeml_offsets_point_into_the_text_element(tmp_path):
         '<TIMEX3>Friday</TIMEX3> and <EVENT eid="e2">froze</EVENT>.</TEXT>'
         '<MAKEINSTANCE eiid="ei1" eventID="e2"/></TimeML>'
     )
-    found = read_timeml(tmp_path / "a.tml")
+    found = TimeML(tmp_path / "a.tml")
     assert found.text == "Rain & hail fell on Friday and froze."
     assert {event.id: found.text[event.start : event.end] for event in found.events} == {"e1": "fell", "e2": "froze"}
     assert found.instances == {"ei1": "e2"}

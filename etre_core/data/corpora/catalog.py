@@ -8,11 +8,11 @@ from pathlib import Path
 from etre_core.data.corpora.matres import read_matres
 from etre_core.data.corpora.tbdense import read_tbdense
 from etre_core.data.corpora.tddman import read_tddman
-from etre_core.data.documents import Document, pairs_of
+from etre_core.data.documents import SPLITS, Document, Splits, pairs_of
 from etre_core.data.formats.own import labels_of, read_parts
 from etre_core.data.formats.readers import SUFFIXES
 from etre_core.data.leaks import originals
-from etre_core.data.splits import SPLITS, Splits, split_documents, with_dev
+from etre_core.data.splits import split_documents, with_dev
 from etre_core.data.synthetic.demo import stories
 from etre_core.errors import InputError
 from etre_core.relations import INTERVAL_LABELS, POINT_LABELS
@@ -105,7 +105,7 @@ def public_held_out() -> list[Document]:
 def read_source(name: str, matres_split: str) -> Mapping[str, Sequence[Document]]:
     """As `load_corpus`, but a path without splits is left whole, and may lack labels."""
     if name in CORPORA:
-        return _built_in(name, matres_split).splits
+        return load_corpus(name, matres_split).splits
     return with_dev(_read_own(name, _version_of(name)), 0, with_home(name))
 
 
@@ -118,7 +118,8 @@ def documents_to_score(name: str, split: str | None, matres_split: str) -> Seque
     if "documents" in parts or (len(parts) == 1 and not split):
         if split:
             say(f"{name}: it has no splits, so all of it is scored")
-        return next(iter(parts.values()))
+        [documents] = parts.values()
+        return documents
     split = split or "test"
     return parts[split] if pairs_of(parts.get(split, ())) else load_corpus(name).splits[split]
 
@@ -154,15 +155,12 @@ def _built_in(name: str, matres_split: str) -> Corpus:
         return Corpus(name, about.labels, about.rule, *parts)
     readers = {"matres": lambda: read_matres(matres_split), "tbdense": read_tbdense, "tddman": read_tddman}
     corpus = Corpus(name, about.labels, about.rule, **readers[name]())
-    if corpus.fingerprint() != FINGERPRINTS[_key(name, matres_split)]:
+    if corpus.fingerprint() != fingerprint(name, matres_split):
         raise RuntimeError(f"{name}: the reader or the sentence splitter changed, so stored runs no longer match")
     return corpus
 
 
 def fingerprint(name: str, matres_split: str, split_seed: int = 0) -> str:
     """For a run's name. A public corpus is not read for it."""
-    return FINGERPRINTS.get(_key(name, matres_split)) or load_corpus(name, split_seed=split_seed).fingerprint()
-
-
-def _key(name: str, matres_split: str) -> str:
-    return f"matres/{matres_split}" if name == "matres" else name
+    key = f"matres/{matres_split}" if name == "matres" else name
+    return FINGERPRINTS.get(key) or load_corpus(name, split_seed=split_seed).fingerprint()

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from etre_core.data.corpora.download import fetch_folder
 from etre_core.data.corpora.order import ordered_document
-from etre_core.data.documents import Document
+from etre_core.data.documents import Document, Splits
 from etre_core.data.formats.brat import parse_annotations
-from etre_core.data.splits import Splits
 from etre_core.support.files import read_text
 
 FOLDER = "phosseini/CREST/994f0aaa74476370f8c4d7ad05209fabe3c95537/data/caters"

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from etre_core.data.corpora.download import fetch_folder
 from etre_core.data.corpora.order import ordered_document
-from etre_core.data.documents import Document
+from etre_core.data.documents import Document, Splits, empty_splits
 from etre_core.data.formats.brat import parse_annotations
-from etre_core.data.splits import Splits, empty_splits
 from etre_core.support.files import read_text
 
 FOLDER = "Kaushik-46/MedNer/eadb31613050f3c7510ca66ff140d99e312100e4/dataset"

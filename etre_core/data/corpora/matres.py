@@ -1,12 +1,10 @@
 """MATRES (Ning et al., 2018): four labels on the start points of verbs, in 275 documents."""
 
-from functools import cache
 from pathlib import Path
 
 from etre_core.data.corpora.download import AQUAINT, PLATINUM, TIMEBANK, fetch_labelled
-from etre_core.data.documents import Document, build_document
-from etre_core.data.formats.timeml import read_timeml
-from etre_core.data.splits import Splits
+from etre_core.data.documents import Document, Splits, build_document
+from etre_core.data.formats.timeml import TimeML
 from etre_core.errors import InputError
 from etre_core.relations import standard
 
@@ -30,9 +28,8 @@ def read_matres(split: str) -> Splits:
     return {"train": train, "dev": dev, "test": _read_part("platinum", PLATINUM)}
 
 
-@cache
-def dev_names() -> frozenset[str]:
-    return frozenset(Path(__file__).with_name("matres-dev.txt").read_text().split())
+def dev_names() -> list[str]:
+    return Path(__file__).with_name("matres-dev.txt").read_text().split()
 
 
 def _read_part(part: str, folder: str) -> list[Document]:
@@ -40,7 +37,7 @@ def _read_part(part: str, folder: str) -> list[Document]:
 
 
 def _join(path: Path, rows: list[list[str]]) -> Document:
-    timeml = read_timeml(path)
+    timeml = TimeML(path)
     mentions = {event.id: timeml.text[event.start : event.end] for event in timeml.events}
 
     def event_id(number: str, verb: str) -> str:

@@ -5,8 +5,7 @@ from typing import Any
 
 from etre_core.data.corpora.download import fetch
 from etre_core.data.corpora.tokens import as_text
-from etre_core.data.documents import Document, Event, build_document
-from etre_core.data.splits import Splits, empty_splits
+from etre_core.data.documents import Document, Event, Splits, build_document, empty_splits
 
 FOLDER = "AlonEirew/event-relation-resources/684963d4b245b1b9c0979195806b5c284847f45c/tre_datasets/OmniTemp"
 LABELS = {"before": "BEFORE", "after": "AFTER", "equal": "SIMULTANEOUS", "uncertain": "VAGUE"}

@@ -1,11 +1,9 @@
 """For corpora that label only a few pairs as BEFORE, from which many more follow."""
 
-from collections import Counter
-
 import networkx as nx
 
 from etre_core.data.documents import Document, Event, build_document
-from etre_core.data.formats.links import merged
+from etre_core.data.formats.links import Skipped, merged
 
 Edges = list[tuple[str, str]]  # of ids: (earlier, later)
 
@@ -17,8 +15,6 @@ def ordered_document(name: str, text: str, events: list[Event], before: Edges, m
     """
     ids = {event.id for event in events}
     links = [(a, b, "BEFORE") for a, b in before if a in ids and b in ids]
-    graph = nx.condensation(nx.DiGraph(before + more))  # each cycle becomes one node
-    members = {node: ids & own for node, own in graph.nodes(data="members")}
-    edges = nx.transitive_closure_dag(graph).edges
-    implied = sorted((a, b) for earlier, later in edges for a in members[earlier] for b in members[later])
-    return build_document(name, text, events, merged(links, Counter()), implied=implied)
+    closure = nx.transitive_closure(nx.DiGraph(before + more)).subgraph(ids)
+    implied = sorted((a, b) for a, b in closure.edges if not closure.has_edge(b, a))
+    return build_document(name, text, events, merged(links, Skipped()), implied=implied)

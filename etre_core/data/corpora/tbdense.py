@@ -1,9 +1,8 @@
 """TB-Dense (Cassidy et al., 2014): six labels on 36 TimeBank documents."""
 
 from etre_core.data.corpora.download import TIMEBANK, fetch_labelled
-from etre_core.data.documents import build_document
-from etre_core.data.formats.timeml import read_timeml
-from etre_core.data.splits import Splits, empty_splits
+from etre_core.data.documents import Splits, build_document, empty_splits
+from etre_core.data.formats.timeml import TimeML
 
 LABEL_FILE = "paramitamirza/CATENA/2d826899876ff46c4523875537e9c64f483995ec/data/TimebankDense.T3.txt"
 CODES = {"b": "BEFORE", "a": "AFTER", "i": "INCLUDES", "ii": "IS_INCLUDED", "s": "SIMULTANEOUS", "v": "VAGUE"}
@@ -24,7 +23,7 @@ TEST = (
 def read_tbdense() -> Splits:
     splits = empty_splits()
     for path, rows in fetch_labelled(LABEL_FILE, TIMEBANK).items():
-        name, timeml = path.stem, read_timeml(path)
+        name, timeml = path.stem, TimeML(path)
         # The other rows link time expressions.
         links = [(source, target, CODES[code]) for source, target, code in rows if source[0] == target[0] == "e"]
         split = "dev" if name in DEV else "test" if name in TEST else "train"

@@ -1,22 +1,19 @@
 """TDDiscourse's manually labelled part (Naik et al., 2019): TB-Dense's documents, with pairs that lie far apart."""
 
-from collections import Counter
-
 from etre_core.data.corpora.download import TIMEBANK, fetch_labelled
 from etre_core.data.corpora.tbdense import CODES
-from etre_core.data.documents import build_document
-from etre_core.data.formats.links import merged, report
-from etre_core.data.formats.timeml import read_timeml
-from etre_core.data.splits import Splits, empty_splits
+from etre_core.data.documents import Splits, build_document, empty_splits
+from etre_core.data.formats.links import Skipped, merged, report
+from etre_core.data.formats.timeml import TimeML
 
 LABEL_FOLDER = "aakanksha19/TDDiscourse/f593085388ccff29e752f45f48a5dd618a6d0fbd/TDDMan"
 
 
 def read_tddman() -> Splits:
-    splits, skipped = empty_splits(), Counter[str]()
+    splits, skipped = empty_splits(), Skipped()
     for split, documents in splits.items():
         for path, rows in fetch_labelled(f"{LABEL_FOLDER}/TDDMan{split.title()}.tsv", TIMEBANK).items():
-            timeml, links = read_timeml(path), []
+            timeml, links = TimeML(path), []
             known = {event.id for event in timeml.events}
             for source, target, code in rows:
                 if source in known and target in known:

@@ -1,15 +1,13 @@
 """TDG (Yao et al., 2020): 500 Wikinews articles, whose events crowd workers linked to times and to each other."""
 
-from collections import Counter
 from itertools import accumulate, chain
 
 from dateutil.parser import parse
 
 from etre_core.data.corpora.download import fetch
 from etre_core.data.corpora.tokens import as_text
-from etre_core.data.documents import Document, build_document
-from etre_core.data.formats.links import merged
-from etre_core.data.splits import SPLITS, Splits
+from etre_core.data.documents import SPLITS, Document, Splits, build_document
+from etre_core.data.formats.links import Skipped, merged
 
 FOLDER = "Jryao/temporal_dependency_graphs_crowdsourcing/8eac7a181398240b40409bd0e57218307ed0dd03/tdg_data"
 LABELS = {"before": "BEFORE", "after": "AFTER", "overlap": "OVERLAP", "included": "IS_INCLUDED"}
@@ -51,7 +49,7 @@ def article_of(article: str) -> Document:
         "tdg-" + head.split('"')[1],
         text,
         events.values(),
-        merged(links, Counter()),
+        merged(links, Skipped()),
         times=list(times.values()),
         time_links=time_links,
         date=parse(as_text(date)[0]).date().isoformat(),

@@ -1,15 +1,13 @@
 """The TimeML markup that TimeBank, AQUAINT and TempEval-3's platinum set came with: links, times and attributes."""
 
-from collections import Counter
 from pathlib import Path
 
 from etre_core.data.corpora import tbdense
 from etre_core.data.corpora.download import AQUAINT, PLATINUM, TIMEBANK, fetch_folder
 from etre_core.data.corpora.matres import dev_names
-from etre_core.data.documents import Document, build_document
-from etre_core.data.formats.links import OF_TIMEML
-from etre_core.data.formats.timeml import read_timeml
-from etre_core.data.splits import Splits, empty_splits
+from etre_core.data.documents import Document, Splits, build_document, empty_splits
+from etre_core.data.formats.links import OF_TIMEML, Skipped
+from etre_core.data.formats.timeml import TimeML
 from etre_core.relations import INVERSE
 
 ATTRIBUTES = ("class", "tense", "aspect", "polarity", "modality")
@@ -28,7 +26,7 @@ def read_timebank() -> Splits:
 
 def marked_up(path: Path) -> Document:
     """A TimeML file as a document, with its events' attributes, its `times`, `time_links` and `date`."""
-    timeml = read_timeml(path)
+    timeml = TimeML(path)
     events = []
     for event in timeml.events:
         instance = timeml.root.find(f".//MAKEINSTANCE[@eventID='{event.id}']")
@@ -46,5 +44,5 @@ def marked_up(path: Path) -> Document:
             source, target, label = target, source, INVERSE[label]
         if source in sources and target in targets:
             time_links.append({"source": source, "target": targets[target], "label": label})
-    links = timeml.event_links(Counter())
+    links = timeml.event_links(Skipped())
     return build_document(path.stem, timeml.text, events, links, times=times, time_links=time_links, **timeml.date)

@@ -2,7 +2,7 @@
 
 from etre_core.data.corpora.download import fetch_folder
 from etre_core.data.corpora.timebank import marked_up
-from etre_core.data.splits import Splits, empty_splits
+from etre_core.data.documents import Splits, empty_splits
 
 FOLDER = "xszhong/syntime/1aef302b7d0682f2cd5f834b79ce267edfeb3cfa/syntime/resources/wikiwars/trainingset/tml"
 SPLIT_OF = ("train", "dev", "train", "test")  # by an article's place in each four; the corpus has none

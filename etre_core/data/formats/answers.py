@@ -3,16 +3,23 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from etre_core.data.documents import Document, T, checked
+from etre_core.data.documents import Document, checked
 from etre_core.data.formats.maven import is_maven, read_maven
-from etre_core.data.formats.readers import SUFFIXES, json_lines, read_file, report_unread, without_brat_texts
+from etre_core.data.formats.readers import (
+    SUFFIXES,
+    json_lines,
+    json_object,
+    read_file,
+    report_unread,
+    without_brat_texts,
+)
 from etre_core.data.formats.spreadsheet import Row, offset_in, rows_of
 from etre_core.errors import InputError, OtherFormat
 from etre_core.relations import standard
@@ -54,11 +61,11 @@ class Answers:
         self.labels: dict[Key, dict[str, str]] = defaultdict(dict)  # each pair's labels, with the place of each
         self.faults: list[str | InputError] = []  # what could not be read
         self.strays: list[str] = []  # answers about what the gold documents lack. They may explain a missing answer.
-        self._by_id = {document.id: [document] for document in gold}
-        self._by_text, self._by_whole = defaultdict(list), defaultdict(list)
+        self._by_text, passages = defaultdict(list), defaultdict(list)
         for document in gold:
             self._by_text[document.text.rstrip()].append(document)  # a file's last line end moves no offset
-            self._by_whole[document.whole].append(document)
+            passages[document.whole].append(document)
+        self._by_name = {document.id: [document] for document in gold} | passages
 
         files = without_brat_texts(files_in(path))
         readable = [file for file in files if file.suffix.lower() in SUFFIXES or file == path]
@@ -72,26 +79,28 @@ class Answers:
                 self.faults.append(error)
 
     def _read_file(self, file: Path) -> None:
-        if file.suffix.lower() in (".csv", ".tsv"):
-            for line, row in self._without_errors(rows_of(file, ("source", "target", "label"))):
-                self._read_row(f"{file}, line {line}", row)
-        elif file.suffix.lower() in (".tml", ".xml", ".ann"):
-            for found in self._without_errors(read_file(file, file.stem, Counter(), labelled=False)):
+        suffix = file.suffix.lower()
+        if suffix in (".csv", ".tsv"):
+            for number, row in rows_of(file, ("source", "target", "label"), self.faults.append):
+                self._read_row(f"{file}, line {number}", row)
+        elif suffix in (".tml", ".xml", ".ann"):
+            [found] = read_file(file, file.stem, Counter(), labelled=False)
+            if isinstance(found, InputError):
+                self.faults.append(found)
+            else:
                 self._read_document(found.place, found.document)
         else:
-            for place, values in self._without_errors(json_lines(read_bytes(file), str(file))):
+            for place, line in json_lines(read_bytes(file), str(file)):
+                try:
+                    values = json_object(line, place)
+                except InputError as error:
+                    self.faults.append(error)
+                    continue
                 if "relations" not in values and "source" in values and "target" in values:  # a row of the CSV
                     cells = {name: str(cell) for name, cell in values.items() if cell is not None}
                     self._read_row(place, dict.fromkeys(("document", "source", "target", "label"), "") | cells)
                 else:
                     self._read_document(place, read_maven(values, place, Counter()) if is_maven(values) else values)
-
-    def _without_errors(self, items: Iterable[T | InputError]) -> Iterator[T]:
-        for item in items:
-            if isinstance(item, InputError):
-                self.faults.append(item)
-            else:
-                yield item
 
     def _read_document(self, place: str, values: object) -> None:
         try:
@@ -131,7 +140,7 @@ class Answers:
             cause = "there is no column 'document'; the header must name document, source, target, label"
             raise OtherFormat(place, cause)
         name, source, target = row.get("document", ""), row["source"], row["target"]
-        documents = self._gold_documents(name if name in self._by_id else _as_id(name), row.get("text"), place)
+        documents = self._gold_documents(name if name in self._by_name else _as_id(name), row.get("text"), place)
         keys: list[Key] = []
         try:
             for document in documents:
@@ -158,7 +167,7 @@ class Answers:
 
     def _gold_documents(self, name: str, text: str | None, place: str) -> list[Document]:
         """Those with this text, or without one those of this name. A name whose text differs is refused."""
-        named = self._by_whole[name] or self._by_id.get(name, [])
+        named = self._by_name.get(name, [])
         if not text:
             return named
         same = self._by_text[text.rstrip()]

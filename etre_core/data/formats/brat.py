@@ -1,13 +1,12 @@
 """Read brat's standoff format: the text in `name.txt`, and its spans and links in `name.ann`."""
 
 import re
-from collections import Counter
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
 from etre_core.data.documents import Document, Event, Link, build_document
-from etre_core.data.formats.links import OF_TIMEML, merged, our_label
+from etre_core.data.formats.links import OF_TIMEML, Skipped, merged, our_label
 from etre_core.data.formats.offsets import likely_cause
 from etre_core.errors import InputError
 from etre_core.relations import standard
@@ -35,7 +34,7 @@ class _Span(NamedTuple):
         return not self.words or " ".join(text[start:end] for start, end in self.parts).split() == self.words.split()
 
 
-def read_brat(path: Path, name: str, skipped: Counter[str]) -> Document:
+def read_brat(path: Path, name: str, skipped: Skipped) -> Document:
     """Events are the triggers of E lines, and the spans of a type that is named so or has a temporal link."""
     spans, triggers, links = parse_annotations(path, skipped)
     text = _text_of(path, list(spans.values()))
@@ -62,7 +61,7 @@ def read_brat(path: Path, name: str, skipped: Counter[str]) -> Document:
     return build_document(name, text, events, merged(relations, skipped), str(path))
 
 
-def parse_annotations(path: Path, skipped: Counter[str]) -> tuple[dict[str, _Span], dict[str, str], list[Link]]:
+def parse_annotations(path: Path, skipped: Skipped) -> tuple[dict[str, _Span], dict[str, str], list[Link]]:
     """The spans by their id, the span of each E line, and the links."""
     spans, triggers, links = {}, {}, []
     for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", read_text(path))), start=1):

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from etre_core.data.corpora.catalog import CORPORA, read_source
-from etre_core.data.documents import Document, as_lines, pairs_of
+from etre_core.data.documents import SPLITS, Document, as_lines, pairs_of
 from etre_core.data.formats.readers import SUFFIXES
-from etre_core.data.splits import SPLITS
 from etre_core.support.files import with_home, write_text
 from etre_core.support.overwriting import (
     add_to_ledger,

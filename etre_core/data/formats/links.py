@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 from etre_core.data.documents import Found, Link
-from etre_core.errors import InputError
+from etre_core.errors import InputError, nearest
 from etre_core.relations import INTERVAL_LABELS, INVERSE, SYNONYMS, VAGUE, standard
 from etre_core.support.progress import say
+
+Skipped = Counter[str]  # what a reader has left out: a count for each reason
 
 # Our label for each relation of TimeML.
 OF_TIMEML = {label: label for label in INVERSE} | {
@@ -24,7 +25,7 @@ OF_TIMEML = {label: label for label in INVERSE} | {
 }
 
 
-def our_label(kind: str, skipped: Counter[str]) -> str | None:
+def our_label(kind: str, skipped: Skipped) -> str | None:
     """Our label for a link of TimeML, brat or MAVEN-ERE. One that none fits, such as OVERLAP, is counted."""
     if label := OF_TIMEML.get(standard(kind).replace("-", "_")):
         return label
@@ -33,7 +34,7 @@ def our_label(kind: str, skipped: Counter[str]) -> str | None:
     return None
 
 
-def merged(links: Iterable[Link], skipped: Counter[str]) -> list[Link]:
+def merged(links: Iterable[Link], skipped: Skipped) -> list[Link]:
     """Keep a pair once, whichever way round it is linked. A definite label beats VAGUE, and otherwise the first wins.
 
     A label of the user's own has no known inverse, so its two directions count as two pairs.
@@ -58,15 +59,15 @@ def merged(links: Iterable[Link], skipped: Counter[str]) -> list[Link]:
     return [(*pair, label) for pair, label in kept.items()]
 
 
-def report(place: object, skipped: Counter[str]) -> None:
+def report(place: object, skipped: Skipped) -> None:
     if skipped:
         say(f"{place}: skipped " + ", ".join(f"{kind}: {count}" for kind, count in skipped.items()))
 
 
 def _resembled(label: str, others: Iterable[str] = ()) -> str | None:
     """The label of ours, or of `others`, that this one is a letter or two away from."""
-    near = get_close_matches(label, [*INTERVAL_LABELS, *SYNONYMS, *others], 1, 0.8)
-    return standard(near[0]) if near and label not in ("IBEFORE", "IAFTER") else None  # those are TimeML's own
+    near = nearest(label, [*INTERVAL_LABELS, *SYNONYMS, *others], 0.8)
+    return standard(near) if near and label not in ("IBEFORE", "IAFTER") else None  # those are TimeML's own
 
 
 def hint(label: str, others: Iterable[str] = ()) -> str:

@@ -1,13 +1,12 @@
 """Read a line of MAVEN-ERE (Wang et al., 2022), which labels chains of mentions in tokenised sentences."""
 
 import re
-from collections import Counter
 from typing import Any
 
 from pydantic import BaseModel
 
 from etre_core.data.documents import Document, build_document, checked
-from etre_core.data.formats.links import merged, our_label
+from etre_core.data.formats.links import Skipped, merged, our_label
 from etre_core.errors import InputError
 
 _QUOTES = ("``", "''")  # as tokenisers write "
@@ -42,7 +41,7 @@ def is_maven(values: dict[str, Any]) -> bool:
     return "text" not in values and "tokens" in values and ("events" in values or "event_mentions" in values)
 
 
-def read_maven(values: dict[str, Any], place: str, skipped: Counter[str]) -> Document:
+def read_maven(values: dict[str, Any], place: str, skipped: Skipped) -> Document:
     """Each mention is an event, and a link between two chains holds for all their mentions."""
     line = checked(_Line, values, place)
     text, spans = _text(line, skipped)
@@ -70,7 +69,7 @@ def read_maven(values: dict[str, Any], place: str, skipped: Counter[str]) -> Doc
     return build_document(line.id, text, events, merged(links, skipped), place)
 
 
-def _text(line: _Line, skipped: Counter[str]) -> tuple[str, dict[int, Spans]]:
+def _text(line: _Line, skipped: Skipped) -> tuple[str, dict[int, Spans]]:
     """The sentences, with a blank line between them so that they stay apart, and the place of each token."""
     text, spans = "", {}
     for number, tokens in enumerate(line.tokens):

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from etre_core.data.documents import Found, pairs_of
-from etre_core.data.formats.links import check_slips, report
+from etre_core.data.documents import SPLITS, Found, Splits, pairs_of
+from etre_core.data.formats.links import Skipped, check_slips, report
 from etre_core.data.formats.offsets import check_offsets
 from etre_core.data.formats.readers import SUFFIXES, files_to_read, read_file, report_unread, without_brat_texts
-from etre_core.data.splits import SPLIT_NAMES, SPLITS, Splits
+from etre_core.data.splits import SPLIT_NAMES
 from etre_core.errors import InputError, OtherFormat
 from etre_core.relations import INTERVAL_LABELS, INVERSE
 from etre_core.support.files import files_in
@@ -17,7 +17,7 @@ from etre_core.support.progress import say
 
 def read_parts(path: Path, *, refuse_offsets: bool = True) -> Splits:
     """The documents by split, or all under `documents` if neither the path nor a column gives splits."""
-    files, skipped = _files_by_split(path), Counter[str]()
+    files, skipped = _files_by_split(path), Skipped()
     found = _read_all(path, files, skipped)
     if not found:
         raise InputError(f"{path}: it holds no document")
@@ -54,32 +54,36 @@ def _split_in(file: Path) -> str | None:
     return next((SPLIT_NAMES[word] for word in re.findall("[a-z]+", str(file).lower()) if word in SPLIT_NAMES), None)
 
 
-def _read_all(path: Path, files: dict[Path, str | None], skipped: Counter[str]) -> list[Found]:
-    """Documents that are named by files of one name are told apart by their folders, unless they are copies."""
+def _read_all(path: Path, files: dict[Path, str | None], skipped: Skipped) -> list[Found]:
+    """Each document, with its split. A file in another format is skipped if no file of its suffix could be read."""
     stems, found, suffixes_read = Counter(file.stem for file in files), [], set()
     places: dict[object, str] = {}
-    others: dict[Path, OtherFormat] = {}
+    unread: dict[Path, OtherFormat] = {}
     for file, split in files.items():
+        # Files of one name are told apart by their folders: the documents of train/a.csv are train/a-2 and so on.
         name = file.stem if stems[file.stem] == 1 else file.relative_to(path).with_suffix("").as_posix()
         for item in read_file(file, name, skipped, labelled=True):
-            if isinstance(item, OtherFormat) and split is None:
-                others.setdefault(file, item)
-                continue
-            if isinstance(item, InputError):
+            if isinstance(item, Found):
+                _check_is_new(item, item.document.id.replace(name, file.stem, 1), places)
+                found.append(item._replace(split=item.split or split))
+                suffixes_read.add(file.suffix.lower())
+            elif isinstance(item, OtherFormat) and split is None:
+                unread.setdefault(file, item)
+            else:
                 raise item
-            place, document, own_split = item
-            plain = document.id.replace(name, file.stem, 1)
-            for key in (document.id, (plain, document.text)):
-                if key in places:
-                    raise InputError(f"{place}: the document id {plain!r} is used twice, also in {places[key]}")
-                places[key] = place
-            found.append(Found(place, document, own_split or split))
-            suffixes_read.add(file.suffix.lower())
-    for file, error in others.items():  # such as metadata.csv among TimeML; among other CSV files it is a mistake
+    for file, error in unread.items():  # such as metadata.csv among TimeML; among other CSV files it is a mistake
         if not found or file.suffix.lower() in suffixes_read:
             raise error
         say(f"{error.place}: skipped: {error.cause}")
     return found
+
+
+def _check_is_new(found: Found, short_id: str, places: dict[object, str]) -> None:
+    """Refuse an id that was seen before, and a file's copy in another folder. `short_id` lacks the folder."""
+    for key in (found.document.id, (short_id, found.document.text)):
+        if key in places:
+            raise InputError(f"{found.place}: the document id {short_id!r} is used twice, also in {places[key]}")
+        places[key] = found.place
 
 
 def _by_split(path: Path, found: list[Found], *, by_file: bool) -> Splits:

@@ -1,16 +1,15 @@
 """Read JSON Lines, and choose any other file's reader by the end of its name."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json
 
-from etre_core.data.documents import Document, Found, checked, sound
+from etre_core.data.documents import Document, Found, checked
 from etre_core.data.formats.brat import read_brat
-from etre_core.data.formats.links import check_slips
+from etre_core.data.formats.links import Skipped, check_slips
 from etre_core.data.formats.maven import is_maven, read_maven
 from etre_core.data.formats.spreadsheet import read_spreadsheet
 from etre_core.data.formats.timeml import read_linked
@@ -27,21 +26,23 @@ _FOREIGN_KEYS = {
 }
 
 
-def read_documents(path: str | Path, *, check_labels: bool = True) -> list[Document]:
-    """A JSON Lines file in our format. `check_labels` refuses a label that looks like a slip: see `check_slips`."""
+def read_documents(path: str | Path) -> list[Document]:
+    """A JSON Lines file in our format. A label that is surely a slip is refused: see `check_slips`."""
     found: dict[str, Found] = {}
-    for place, values in sound(json_lines(read_bytes(with_home(path)), str(path))):
-        document = checked(Document, values, place)
+    for place, line in json_lines(read_bytes(with_home(path)), str(path)):
+        document = checked(Document, json_object(line, place), place)
         if document.id in found:
             raise InputError(f"{place}: the document id {document.id!r} is used twice")
         found[document.id] = Found(place, document)
-    if check_labels:
-        check_slips(found.values())
+    check_slips(found.values())
     return [one.document for one in found.values()]
 
 
-def read_file(path: Path, name: str, skipped: Counter[str], *, labelled: bool) -> Iterator[Found | InputError]:
-    """A file of any other suffix must be JSON Lines. `name` is for documents that the file does not name."""
+def read_file(path: Path, name: str, skipped: Skipped, *, labelled: bool) -> Iterator[Found | InputError]:
+    """Each document of a file, or in its place the error that spoils it, so that a caller may read on.
+
+    A file of an unknown suffix must be JSON Lines. `name` is for documents that the file does not name.
+    """
     suffix = path.suffix.lower()
     try:
         if suffix in (".tml", ".xml"):
@@ -56,44 +57,49 @@ def read_file(path: Path, name: str, skipped: Counter[str], *, labelled: bool) -
         yield error
 
 
-def read_lines(content: bytes, path: str, skipped: Counter[str], *, labelled: bool) -> Iterator[Found | InputError]:
+def read_lines(content: bytes, path: str, skipped: Skipped, *, labelled: bool) -> Iterator[Found | InputError]:
     """JSON Lines, in our format or in MAVEN-ERE's."""
-    for line in json_lines(content, path):
+    for place, line in json_lines(content, path):
         try:
-            yield line if isinstance(line, InputError) else _document(*line, skipped, labelled)
+            values = json_object(line, place)
+            if is_maven(values):
+                yield Found(place, read_maven(values, place, skipped))
+            else:
+                if labelled:
+                    _refuse_other_formats(values, place)
+                yield Found(place, checked(Document, values, place))
         except InputError as error:
             yield error
 
 
-def json_lines(content: bytes, path: str) -> Iterator[tuple[str, dict[str, Any]] | InputError]:
-    """Each line's place and object."""
+def json_lines(content: bytes, path: str) -> Iterator[tuple[str, bytes]]:
+    """Each line that is not blank, with its place."""
     if not re.search(rb"^(?:\xef\xbb\xbf)?[ \t]*\{[ \t]*\S", content, re.MULTILINE) and decode(content, path).strip():
         raise OtherFormat(path, "not JSON Lines, which has a whole JSON object on each line")
-    advice = "(each line must hold one whole document, as a JSON object)"
     for number, line in enumerate(content.splitlines(), start=1):
-        place = f"{path}, line {number}"
-        try:
-            if (text := decode(line, place)).strip():
-                value = from_json(text)
-                yield (place, value) if isinstance(value, dict) else InputError(f"{place}: not an object {advice}")
-        except InputError as error:
-            yield error
-        except ValueError as error:
-            yield InputError(f"{place}: Invalid JSON: {str(error).replace('at line 1 column', 'at column')} {advice}")
+        if line.decode("utf-8-sig", "replace").strip():
+            yield f"{path}, line {number}", line
 
 
-def _document(place: str, values: dict[str, Any], skipped: Counter[str], labelled: bool) -> Found:
-    if is_maven(values):
-        return Found(place, read_maven(values, place, skipped))
-    if labelled and "text" not in values:
+def json_object(line: bytes, place: str) -> dict[str, Any]:
+    text, cause = decode(line, place), "not an object"
+    try:
+        if isinstance(values := from_json(text), dict):
+            return values
+    except ValueError as error:
+        cause = f"Invalid JSON: {error}".replace("at line 1 column", "at column")
+    raise InputError(f"{place}: {cause} (each line must hold one whole document, as a JSON object)")
+
+
+def _refuse_other_formats(values: dict[str, Any], place: str) -> None:
+    if "text" not in values:
         raise OtherFormat(place, f"there is no key 'text', only {', '.join(map(repr, values)):.100}")
     for ours, foreign in _FOREIGN_KEYS.items():
         theirs = [key for key in foreign if _holds_entries(values.get(key))]
         if "source" in values and "target" in values:  # a pair on each line
             theirs.append("target")
-        if labelled and theirs and ours not in values:
+        if theirs and ours not in values:
             raise OtherFormat(place, f"it has {theirs[0]!r} and no {ours!r}, as another format does")
-    return Found(place, checked(Document, values, place))
 
 
 def _holds_entries(value: object) -> bool:

@@ -13,7 +13,7 @@ from etre_core.data.documents import Document
 from etre_core.data.formats.answers import Answers, Key, reverse
 from etre_core.data.formats.links import hint
 from etre_core.errors import InputError
-from etre_core.metrics import confusion_matrix, label_scores, score
+from etre_core.metrics import label_scores, score
 from etre_core.relations import INTERVAL_LABELS, INVERSE, VAGUE
 
 NO_ANSWER = ""  # a class of its own. Unlike VAGUE, it lowers precision under every rule, so silence never pays.
@@ -41,11 +41,10 @@ def answers_to(
     """The gold labels, a file's answer to each, and what was amiss in it. `flag` is how a user asks for `lenient`."""
     truth = gold_labels(documents, name)
     answers = Answers(predicted, documents)
-    faults = answers.faults
     known = {*INTERVAL_LABELS, *truth.values()}
     # With labels of the user's own, one that the gold pairs lack may still be of their set, and is simply wrong.
     any_label_goes = len(known) > len(INTERVAL_LABELS) and not lenient
-    guesses, missing, unreadable, conflicts = dict.fromkeys(truth, NO_ANSWER), [], 0, 0
+    guesses, missing, unreadable, conflicts = dict.fromkeys(truth, NO_ANSWER), [], [], 0
     for key in truth:
         # An answer the other way round counts with its inverse label. A label of the user's own has none.
         inverted = {
@@ -59,14 +58,13 @@ def answers_to(
         if not labels:
             missing.append(key)
         elif len(labels) > 1:
-            unreadable += 1
-            faults.append(f"{places[1]}: both {labels[0]!r:.60} and {labels[1]!r:.60} are given for {_named(key)}")
+            unreadable.append(f"{places[1]}: both {labels[0]!r:.60} and {labels[1]!r:.60} are given for {_named(key)}")
         elif labels[0] in known or any_label_goes:
             guesses[key] = labels[0]
         else:
-            unreadable += 1
-            faults.append(f"{places[0]}: the unknown label {labels[0]!r:.60}{hint(labels[0])} for {_named(key)}")
+            unreadable.append(f"{places[0]}: the unknown label {labels[0]!r:.60}{hint(labels[0])} for {_named(key)}")
 
+    faults = [*answers.faults, *unreadable]
     clue = f" {answers.strays[0]}, which the gold labels lack." if answers.strays else ""
     if faults and not lenient:
         raise InputError(f"{faults[0]}; {flag} counts what cannot be read as wrong")
@@ -84,7 +82,7 @@ def answers_to(
         notes.append(f"Pairs with another answer the other way round: {conflicts}. The one in the gold order counts.")
     if others := sorted(set(guesses.values()) - known - {NO_ANSWER}):
         notes.append(f"Labels that no gold pair has, and that count as wrong: {', '.join(others):.200}.")
-    return truth, list(guesses.values()), {"missing": len(missing), "unreadable": unreadable, "notes": notes}
+    return truth, list(guesses.values()), {"missing": len(missing), "unreadable": len(unreadable), "notes": notes}
 
 
 def rule_of(name: str) -> str:
@@ -103,14 +101,13 @@ def gold_labels(documents: Sequence[Document], name: str) -> dict[Key, str]:
 def scores_of(gold: Sequence[str], predicted: Sequence[str], rule: str) -> dict[str, Any]:
     """The rule's scores, and under `labels` those of each label against the rest."""
     kept = [pair for pair in zip(gold, predicted, strict=True) if rule != "drop-vague" or pair[0] != VAGUE]
-    found = {label for pair in kept for label in pair}
-    names = [*(label for label in INTERVAL_LABELS if label in found), *sorted(found - set(INTERVAL_LABELS))]
-    ids = torch.tensor([[names.index(label) for label in pair] for pair in kept], dtype=torch.long).view(-1, 2)
-    confusion, counts = confusion_matrix(ids[:, 0], ids[:, 1], len(names)), Counter(label for label, _ in kept)
-    each = {label: values | {"pairs": counts[label]} for label, values in label_scores(confusion, names).items()}
-    each.pop(NO_ANSWER, None)
-    overall = score(confusion, names, rule) if kept else dict.fromkeys(("precision", "recall", "f1"), 0.0)
-    return {"rule": rule, "pairs": len(kept), **overall, "labels": each}
+    counts, sizes = Counter(kept), Counter(label for label, _ in kept)
+    found = set().union(*kept)
+    names = [*INTERVAL_LABELS, *sorted(found.difference(INTERVAL_LABELS))]
+    confusion = torch.tensor([[counts[row, column] for column in names] for row in names])
+    scores = label_scores(confusion, names)
+    each = {label: scores[label] | {"pairs": sizes[label]} for label in names if label in found - {NO_ANSWER}}
+    return {"rule": rule, "pairs": len(kept), **score(confusion, names, rule), "labels": each}
 
 
 def as_text(scores: dict[str, Any]) -> str:

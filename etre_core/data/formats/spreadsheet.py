@@ -4,11 +4,12 @@ import csv
 import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
-from etre_core.data.documents import Event, Found, build_document, sound
-from etre_core.data.formats.links import merged
+from etre_core.data.documents import Event, Found, build_document
+from etre_core.data.formats.links import Skipped, merged
 from etre_core.data.formats.offsets import likely_cause
 from etre_core.data.splits import SPLIT_NAMES
 from etre_core.errors import InputError, OtherFormat
@@ -21,17 +22,21 @@ OPTIONAL = ("document", "split", "source_start", "target_start")
 DOCUMENT_NAMES = ("doc", "docid", "doc_id", "document_id")
 
 Row = dict[str, str]  # the cells by column; all but the text without white space around them
+OnError = Callable[[InputError], None]
 
 
-def rows_of(path: Path, required: Sequence[str]) -> Iterator[tuple[int, Row] | InputError]:
-    """Each row with the number of its line. Commas, semicolons or tabs part the cells."""
+def _refuse(error: InputError) -> None:
+    raise error
+
+
+def rows_of(path: Path, required: Sequence[str], on_error: OnError = _refuse) -> Iterator[tuple[int, Row]]:
+    """Each row with the number of its line. Commas, semicolons or tabs part the cells. A broken row goes `on_error`."""
     lines = io.StringIO(read_text(path), newline="").readlines()
     # A title above the header is blanked and not cut, so that the lines keep their numbers.
     above = next((number for number, line in enumerate(lines) if _is_header(line, required)), 0)
     lines[:above] = [""] * above
     delimiter = max("\t,;" if path.suffix.lower() == ".tsv" else ",;\t", key="".join(lines[: above + 1]).count)
-    rows = _cells(path, lines, delimiter)
-    line, names = next(sound(rows), (1, []))
+    line, names = next(_cells(path, lines, delimiter, _refuse), (1, []))
     header = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in names]
     if "document" not in header:
         header = ["document" if name in DOCUMENT_NAMES else name for name in header]
@@ -40,14 +45,10 @@ def rows_of(path: Path, required: Sequence[str]) -> Iterator[tuple[int, Row] | I
         raise OtherFormat(f"{path}, line {line}", cause)
     if twice := [name for name in (*REQUIRED, *OPTIONAL) if header.count(name) > 1]:
         raise InputError(f"{path}, line {line}: there are two columns for {twice[0]!r}")
-    for item in rows:
-        if isinstance(item, InputError):
-            yield item
-            continue
-        line, cells = item
+    for line, cells in islice(_cells(path, lines, delimiter, on_error), 1, None):
         if "".join(cells[len(header) :]).strip():
             cause = f"more cells than the header has; put text that holds {delimiter!r} in quotes"
-            yield InputError(f"{path}, line {line}: {cause}")
+            on_error(InputError(f"{path}, line {line}: {cause}"))
         else:
             row = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
             yield line, {name: cell if name == "text" else cell.strip() for name, cell in row.items()}
@@ -57,7 +58,7 @@ def _is_header(line: str, required: Sequence[str]) -> bool:
     return set(required) <= {cell.strip("\"' \r\n") for cell in re.split("[,;\t]", line.lower())}
 
 
-def _cells(path: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]] | InputError]:
+def _cells(path: Path, lines: list[str], delimiter: str, on_error: OnError) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     while (first := reader.line_num + 1) <= len(lines):
         try:
@@ -66,41 +67,29 @@ def _cells(path: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, 
         except csv.Error as error:
             place = f"line {first}" + (f" to {reader.line_num}" if reader.line_num > first else "")
             advice = '; a cell that starts with " must end with one, and double those inside it'
-            yield InputError(f"{path}, {place}: {error}{'' if 'limit' in str(error) else advice}")
+            on_error(InputError(f"{path}, {place}: {error}{'' if 'limit' in str(error) else advice}"))
 
 
-def read_spreadsheet(path: Path, name: str, skipped: Counter[str], *, labelled: bool) -> Iterator[Found | InputError]:
+def read_spreadsheet(path: Path, name: str, skipped: Skipped, *, labelled: bool) -> Iterator[Found | InputError]:
     """Rows with the same text make one document. Unless `labelled`, a row needs only its text, and `date` is read."""
     required = REQUIRED if labelled else ("text",)
-    items = list(rows_of(path, required))
-    has_splits = False
-    if labelled:
-        rows = [item[1] for item in items if not isinstance(item, InputError)]
-        has_splits = any(row.get("split", "").lower() in SPLIT_NAMES for row in rows)
-        if not has_splits and any(row.get("split") for row in rows):
-            say(f"{path}: the column split is not read, since it names none of train, dev and test")
-        unnamed = sum(not row.get("document") for row in rows)
-        if 0 < unnamed < len(rows):
-            say(f"{path}: rows with an empty document, whose passages may each fall into any split: {unnamed}")
-
+    has_splits = labelled and _has_splits(path)
+    errors: list[InputError] = []
     lines: dict[tuple[str, str, str | None, str], int] = {}  # each document's first, by its name, text, split and date
     events, links = defaultdict(list), defaultdict(list)  # by that first line
-    for item in items:
-        if isinstance(item, InputError):
-            yield item
-            continue
-        line, row = item
+    for line, row in rows_of(path, required, errors.append):
         try:
             pair = _pair_in(row, required)
             split = _split(row["split"]) if has_splits else None
         except InputError as error:
-            yield InputError(f"{path}, line {line}: {error}")
+            errors.append(InputError(f"{path}, line {line}: {error}"))
             continue
         given = row.get("document", "" if "target" in row else row.get("id", ""))  # an `id` beside a pair is the pair's
         first = lines.setdefault((given, row["text"], split, "" if labelled else row.get("date", "")), line)
         if pair:
             events[first].extend(pair)
             links[first].append((pair[0].id, pair[1].id, standard(row.get("label", ""))))
+    yield from errors
 
     passages, named = Counter(given for given, *_ in lines), set()
     for (given, text, split, date), line in lines.items():
@@ -113,6 +102,18 @@ def read_spreadsheet(path: Path, name: str, skipped: Counter[str], *, labelled: 
             keys["date"] = date
         document = build_document(own, text, dict.fromkeys(events[line]).keys(), merged(links[line], skipped), **keys)
         yield Found(f"{path}, line {line}", document, split)
+
+
+def _has_splits(path: Path) -> bool:
+    """Whether the column `split` names splits. Reports what leaves a row's split in doubt."""
+    rows = [row for _, row in rows_of(path, REQUIRED, lambda _: None)]
+    has_splits = any(row.get("split", "").lower() in SPLIT_NAMES for row in rows)
+    if not has_splits and any(row.get("split") for row in rows):
+        say(f"{path}: the column split is not read, since it names none of train, dev and test")
+    unnamed = sum(not row.get("document") for row in rows)
+    if 0 < unnamed < len(rows):
+        say(f"{path}: rows with an empty document, whose passages may each fall into any split: {unnamed}")
+    return has_splits
 
 
 def _pair_in(row: Row, required: Sequence[str]) -> list[Event]:

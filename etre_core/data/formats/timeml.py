@@ -1,14 +1,12 @@
 """Read a TimeML file. ElementTree never loads an external entity: it refuses the file."""
 
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from etre_core.data.documents import Document, Event, Link, build_document
-from etre_core.data.formats.links import merged, our_label
+from etre_core.data.formats.links import Skipped, merged, our_label
 from etre_core.errors import InputError, OtherFormat
 from etre_core.support.files import read_bytes
 
@@ -20,30 +18,40 @@ _SOURCES = ("eventInstanceID", "timeID", "eventID", "from", "fromID")
 _TARGETS = ("relatedToEventInstance", "relatedToTime", "relatedToEvent", "relatedToEventID", "to", "toID")
 
 
-@dataclass(frozen=True)
 class TimeML:
-    root: Element
-    text: str  # of the <TEXT> element; events tagged in the headers are left out
-    events: list[Event]
-    times: list[Event]  # where the text has a <TIMEX3>
-    instances: dict[str, str]  # eiid -> eid, from <MAKEINSTANCE>
-    tags: dict[str, Element]  # each <EVENT> and <TIMEX3> of the whole file, by its id
+    """A file's text, and its markup. Events and times that are tagged in the headers are among `tags` alone."""
 
-    @property
-    def creation_time(self) -> str | None:
-        """The id of the time in <DCT>, or else of one that is marked as the day of writing."""
-        in_dct = self.root.find(".//DCT/TIMEX3")
-        if in_dct is not None and _id(in_dct):
-            return _id(in_dct)
-        return next((name for name, tag in self.tags.items() if tag.get("functionInDocument") in _OF_WRITING), None)
+    def __init__(self, path: Path) -> None:
+        self.root = root = _parse(path)
+        self.tags = {_id(tag): tag for tag in root.iter() if tag.tag in ("EVENT", "TIMEX3")}
+        try:
+            self.text, self.events, self.times = _read_body(root)
+        except RecursionError:
+            raise InputError(f"{path}: the tags in the text are nested too deeply") from None
+        self._check_events(path)
+        self.instances = {  # eiid -> eid
+            tag.attrib["eiid"]: tag.get("eventID") or _id(tag)
+            for tag in (*root.iter("MAKEINSTANCE"), *root.iter("EVENT"))
+            if "eiid" in tag.attrib
+        }
+        # The day of writing is the time in <DCT>, or else one that is marked so.
+        in_dct = [_id(tag) for tag in root.findall(".//DCT/TIMEX3")[:1] if _id(tag)]
+        names = in_dct or [name for name, tag in self.tags.items() if tag.get("functionInDocument") in _OF_WRITING]
+        self.creation_time = names[0] if names else None
+        self.date = {"date": self.tags[names[0]].get("value", "").partition("T")[0]} if names else {}  # for a Document
 
-    @property
-    def date(self) -> dict[str, str]:
-        """A document's key `date`, if the file has a day of writing."""
-        name = self.creation_time
-        return {} if name is None else {"date": self.tags[name].get("value", "").partition("T")[0]}
+    def _check_events(self, path: Path) -> None:
+        if not self.events:
+            has_empty_event = any(not "".join(tag.itertext()).strip() for tag in self.root.iter("EVENT"))
+            is_timeml = self.root.tag in ("TIMEML", "TEMPEVAL") or any(self.tags)
+            if has_empty_event or self.root.findall("TAGS") or not is_timeml:
+                raise OtherFormat(path, "XML, but not TimeML, which has its <EVENT> tags around words of the text")
+        for event in self.events:
+            if not event.id:
+                cause = f"the <EVENT> around {self.text[event.start : event.end]!r:.60} has no eid"
+                raise InputError(f"{path}: {cause}") if self.root.tag == "TIMEML" else OtherFormat(path, cause)
 
-    def event_links(self, skipped: Counter[str]) -> list[Link]:
+    def event_links(self, skipped: Skipped) -> list[Link]:
         """The TLINKs between two events of the text, each pair once. `skipped` counts the others."""
         in_text = {event.id for event in self.events}
         times = {name for name, tag in self.tags.items() if tag.tag == "TIMEX3"}
@@ -71,14 +79,14 @@ class TimeML:
             yield given if names_event else self.instances.get(given, given)
 
 
-def read_linked(path: Path, name: str, skipped: Counter[str], *, dated: bool) -> Document:
+def read_linked(path: Path, name: str, skipped: Skipped, *, dated: bool) -> Document:
     """The file as a document, with its TLINKs between events, and if `dated` its `date`."""
-    timeml = read_timeml(path)
+    timeml = TimeML(path)
     keys = timeml.date if dated else {}
     return build_document(name, timeml.text, timeml.events, timeml.event_links(skipped), str(path), **keys)
 
 
-def read_timeml(path: Path) -> TimeML:
+def _parse(path: Path) -> Element:
     content = read_bytes(path)
     try:
         root = fromstring(content)
@@ -88,26 +96,7 @@ def read_timeml(path: Path) -> TimeML:
         element.tag = element.tag.rpartition("}")[2].upper()  # without a namespace
     if len(list(root.iter("TIMEML"))) > 1:
         raise InputError(f"{path}: it holds several <TimeML> documents; give each a file of its own")
-    tags = {_id(tag): tag for tag in root.iter() if tag.tag in ("EVENT", "TIMEX3")}
-    try:
-        text, events, times = _read_body(root)
-    except RecursionError:
-        raise InputError(f"{path}: the tags in the text are nested too deeply") from None
-    if not events:
-        has_empty_event = any(not "".join(tag.itertext()).strip() for tag in root.iter("EVENT"))
-        is_timeml = root.tag in ("TIMEML", "TEMPEVAL") or any(tags)
-        if has_empty_event or root.find("TAGS") is not None or not is_timeml:
-            raise OtherFormat(path, "XML, but not TimeML, which has its <EVENT> tags around words of the text")
-    for event in events:
-        if not event.id:
-            cause = f"the <EVENT> around {text[event.start : event.end]!r:.60} has no eid"
-            raise InputError(f"{path}: {cause}") if root.tag == "TIMEML" else OtherFormat(path, cause)
-    instances = {
-        tag.attrib["eiid"]: tag.get("eventID") or _id(tag)
-        for tag in (*root.iter("MAKEINSTANCE"), *root.iter("EVENT"))
-        if "eiid" in tag.attrib
-    }
-    return TimeML(root, text, events, times, instances, tags)
+    return root
 
 
 def _id(tag: Element) -> str:

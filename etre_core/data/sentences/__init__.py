@@ -53,8 +53,12 @@ def _built_in_texts() -> frozenset[str]:
 
 def _news_starts(text: str) -> list[int]:
     """The simple rule for the built-in texts: a stop, and then a capital."""
-    words = pairwise(re.finditer(r"\S+", text))
-    return [0, *(after.start() for word, after in words if _stops(word.group()) and _capital(after.group()))]
+    starts = [0]
+    for word, after in pairwise(re.finditer(r"\S+", text)):
+        first = after[0].lstrip(_OPENING)[:1]
+        if _stops(word[0]) and (first.isupper() or first.isdigit()):
+            starts.append(after.start())
+    return starts
 
 
 def _stops(word: str) -> bool:
@@ -62,17 +66,12 @@ def _stops(word: str) -> bool:
     return bare.rstrip(_CLOSING).endswith((".", "!", "?")) and not _ABBREVIATIONS.fullmatch(bare)
 
 
-def _capital(word: str) -> bool:
-    first = word.lstrip(_OPENING)[:1]
-    return first.isupper() or first.isdigit()
-
-
 def _starts(text: str) -> list[int]:
     starts: list[int] = []
     previous, lower_case = "", False
     for opening, first, last, apart in lines_of(text):
         for number, found in enumerate(_WORD.finditer(text, first, last)):
-            word = (found["word"] or found.group()).strip("*_")  # without Markdown's emphasis
+            word = (found["word"] or found[0]).strip("*_")  # without Markdown's emphasis
             if (apart and number == 0) or _ends_between(previous, word, lower_case):
                 starts.append(found.start() if number else opening)
                 lower_case = word.lstrip(_OPENING).islower()
@@ -103,7 +102,7 @@ def _ends_between(word: str, after: str, lower_case: bool) -> bool:
 def _cut_by_length(text: str, start: int, end: int) -> Iterator[int]:
     """A piece ends after its last comma or the like, if that lies in its second half, or else after its last space."""
     yield start
-    if end - start <= MAX_SENTENCE or len(" ".join(text[start:end].split())) <= MAX_SENTENCE:
+    if len(" ".join(text[start:end].split())) <= MAX_SENTENCE:
         return
     end = start + len(text[start:end].rstrip())
     while end - start > PIECE:

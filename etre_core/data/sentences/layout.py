@@ -1,22 +1,25 @@
 """Which line breaks end a sentence: those of paragraphs, lists, headings, tables and mail, but not of wrapped prose."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, zip_longest
 
-_LINE = re.compile(r"(?P<quotes>(?:[ \t]*>)*+)(?P<rest>[^\n\r\f\v\x85\u2028\u2029]*)(?:\r\n|.|\Z)", re.DOTALL)
+_BREAKS = r"\n\r\f\v\x85\u2028\u2029"
+_LINE = re.compile(
+    rf"(?P<indent>(?P<quotes>(?:[ \t]*>)*+)[^\S{_BREAKS}]*)(?P<text>[^{_BREAKS}]*)(?:\r\n|[{_BREAKS}]|\Z)"
+)
 # Bullets, arrows, ticks, emoji, and the private signs of word processors.
 SYMBOL = "[•‣·→■-◿☀-➿⭐\uf0a7\uf0b7\U0001f300-\U0001faff]\ufe0f?"
 _BULLET = re.compile(
     SYMBOL + r"\s*|-(?=[^\W\d])"
     r"|(?:[-*+]{1,3}|[–—o]|\(?(?:\d{1,3}(?:\.\d+)*|[a-zA-Z]|[ivx]{2,4}|[IVX]{2,4})[.)]|\[\d+\])\s+"
 )
-_HEADING = re.compile(r"#{1,6}\s|==.*==$")
+_HEADING = re.compile(r"#{1,6}\s|==.*==$|\|")  # or a row of a Markdown table
 _FIELD = re.compile(  # the start of a line in a mail's header, a chat, a log or a chronology
     r"\[?(?:[A-Z][a-z]{2} +\d\d? )?\d\d?:\d\d|\[?\d{1,4}[-/.]\d\d?[-/.]\d\d|\d{4} ?[-–—:] |[\w-]+(?: [A-Z][\w-]*)?:\s"
 )
-_STOP = re.compile(r"[^\W\d][.!?]\W*?(?:\s|$)")
+_STOP = re.compile(r"[^\W\d][.!?]\W*?(?:\s|$)|[.!?]$")
 _SHORTENED = re.compile(r"\b(?:[A-Z][a-z]{0,3}|p|pp|no)\.$")  # such as Dec. or Dr., before a number or an initial
 _UNFINISHED = re.compile(
     r"(?:[,&(/–—-]|\b(?:a|an|the|of|to|and|or|but|with|by|for|from|at|in|on|as|that|than|said|(?:Mr|Mrs|Ms|Dr)\.))$"
@@ -25,12 +28,13 @@ _UNFINISHED = re.compile(
 _OPENER = re.compile(r"(?:The|An|This|These|There|It|He|She|We|They|In|On|At|After|Before|When|Then)\s+[a-z]")
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Line:
     start: int
     depth: int  # of quotation, in mail
     indent: int
     text: str  # without quote marks and white space at its ends
+    wrapped: bool = False  # it is so long that the next word would not have fitted
 
     @property
     def capital(self) -> bool:
@@ -43,87 +47,92 @@ def lines_of(text: str) -> Iterator[tuple[int, int, int, bool]]:
 
     A line's words leave out its quote marks and its bullet or number.
     """
-    lines = []
-    for found in _LINE.finditer(text):
-        words = found["rest"].lstrip()
-        indent = found.end("rest") - len(words) - found.start()
-        lines.append(_Line(found.start(), found["quotes"].count(">"), indent, words.rstrip()))
+    lines = [
+        _Line(found.start(), found["quotes"].count(">"), len(found["indent"]), found["text"].rstrip())
+        for found in _LINE.finditer(text)
+    ]
     # A paragraph ends at a line without words, such as a blank one or a rule, and where the depth changes.
     for (has_words, _), group in groupby(lines, lambda line: (any(map(str.isalnum, line.text)), line.depth)):
         if has_words:
             paragraph = list(group)
-            for line, apart in zip(paragraph, _starts_anew(paragraph), strict=True):
+            for line, apart in zip(paragraph, _starts_sentence(paragraph), strict=True):
                 first = line.start + line.indent
                 bullet = _BULLET.match(line.text) if apart else None
                 opening = line.start if line.depth else first
                 yield opening, first + (bullet.end() if bullet else 0), first + len(line.text), apart
 
 
-def _starts_anew(lines: Sequence[_Line]) -> Iterator[bool]:
+def _starts_sentence(lines: list[_Line]) -> Iterator[bool]:
     """For each line of a paragraph, whether it starts a sentence."""
-    # Where prose is wrapped, the next word would not have fitted. The slack is for fonts whose letters differ in width.
     width = max(len(re.sub(r"\S{30,}", "", line.text)) for line in lines)  # a web address runs over any margin
-    full = [len(a.text) + 1 + len(b.text.split(maxsplit=1)[0]) > 0.75 * width for a, b in pairwise(lines)]
-    notes = _are_notes(lines, all(full))
-    items = _items(lines, full)
-    apart = _headings_and_rows(lines)
+    for above, line in pairwise(lines):
+        # The slack is for fonts whose letters differ in width.
+        above.wrapped = len(f"{above.text} {line.text.split()[0]}") > 0.75 * width
+    notes, items, alone = _are_notes(lines), _list_items(lines), _headings_and_rows(lines)
+
     yield True
-    for number, (line, after) in enumerate(pairwise(lines)):
-        fields = _FIELD.match(line.text) and _FIELD.match(after.text)
-        if items[number + 1] or apart[number] or apart[number + 1] or fields or (notes and len(lines) > 3):
+    for number, (above, line) in enumerate(pairwise(lines), start=1):
+        are_fields = _FIELD.match(above.text) and _FIELD.match(line.text)
+        has_opener = bool(_OPENER.match(line.text))
+        if items[number] or alone[number - 1] or alone[number] or are_fields or (notes and len(lines) > 3):
             yield True
-        elif _UNFINISHED.search(line.text[-8:]) and (full[number] or not _OPENER.match(after.text)):
+        elif _UNFINISHED.search(above.text) and (above.wrapped or not has_opener):
             yield False
-        elif full[number]:
-            yield notes or (line.text[-1].isalnum() and bool(_OPENER.match(after.text)))
+        elif above.wrapped:  # or a title as wide as its text
+            yield notes or (above.text[-1].isalnum() and has_opener)
         else:
-            yield notes or after.capital
+            yield notes or line.capital
 
 
-def _are_notes(lines: Sequence[_Line], all_full: bool) -> bool:
+def _are_notes(lines: list[_Line]) -> bool:
     """Notes have a line for each item. They lack stops, and their lines are ragged or all start with a capital."""
-    stops = [bool(_STOP.search(line.text)) or line.text[-1] in ".!?" for line in lines]
+    stops = [_STOP.search(line.text) for line in lines]
     if all(line.capital for line in lines):
         return not stops[-1] or (len(lines) > 3 and not any(stops[:-1]))
-    return not any(stops) and not all_full and not any(_UNFINISHED.search(line.text[-8:]) for line in lines[:3])
+    ragged = not all(line.wrapped for line in lines[:-1])
+    return ragged and not any(stops) and not any(_UNFINISHED.search(line.text) for line in lines[:3])
 
 
-def _headings_and_rows(lines: Sequence[_Line]) -> list[bool]:
-    """Prose may hold a tab or a wide gap, so a table's row needs a neighbour with the same columns."""
+def _headings_and_rows(lines: list[_Line]) -> list[bool]:
+    """Whether each line stands alone. Prose may hold a tab or a wide gap, so a row needs a neighbour like it."""
+    alone = [bool(_HEADING.match(line.text)) for line in lines]
     texts = [" " * line.indent + ("" if _BULLET.match(line.text) else line.text) for line in lines]
-    alike = [False, *(_same_columns(a, b) for a, b in pairwise(texts)), False]
-    return [
-        any(alike[n : n + 2]) or bool(_HEADING.match(line.text)) or line.text[0] == "|" for n, line in enumerate(lines)
-    ]
+    for number, (upper, lower) in enumerate(pairwise(texts)):
+        if _same_columns(upper, lower):
+            alone[number] = alone[number + 1] = True
+    return alone
 
 
 def _same_columns(one: str, other: str) -> bool:
     """Whether both lines are rows of a table: with tabs or bars, as CSV, or with wide gaps in the same places."""
     if any(mark in one.lstrip() and mark in other.lstrip() for mark in "\t|│"):
         return True
-    marks = [len(re.findall(r",(?!\d{3}\b)|;", text)) for text in (one, other)]  # not those of 1,200
-    if marks[0] == marks[1] > 1 and not re.search(r"[,;] ", one + other):
+    commas, commas_below = (len(re.findall(r",(?!\d{3}\b)|;", text)) for text in (one, other))  # not those of 1,200
+    if commas == commas_below > 1 and not re.search(r"[,;] ", one + other):
         return True
-    gaps, below = ([gap.span() for gap in re.finditer(r"(?<=[^\s.!?]) {2,}", text)] for text in (one, other))
-    if not gaps or len(gaps) != len(below):
+    gaps, gaps_below = (list(re.finditer(r"(?<=[^\s.!?]) {2,}", text)) for text in (one, other))
+    if not gaps or len(gaps) != len(gaps_below):
         return False
-    facing = list(zip(gaps, below, strict=True))
+    facing = zip(gaps, gaps_below, strict=True)
     # Justified prose has lines of one length with many words, whose narrow gaps can overlap by chance.
-    if abs(len(one) - len(other)) < 2 and len(one.split()) > 4 and all(end - start < 5 for start, end in gaps):
-        return len(gaps) > 2 and all(b == d for (_, b), (_, d) in facing)
-    return all(a <= d and c <= b for (a, b), (c, d) in facing)
+    if abs(len(one) - len(other)) < 2 and len(one.split()) > 4 and all(len(gap[0]) < 5 for gap in gaps):
+        return len(gaps) > 2 and all(gap.end() == below.end() for gap, below in facing)
+    return all(gap.start() <= below.end() and below.start() <= gap.end() for gap, below in facing)
 
 
-def _items(lines: Sequence[_Line], full: Sequence[bool]) -> list[bool]:
-    """Wrapping can put a dash, a number or an initial first, so in mid-sentence a bullet needs another like it."""
+def _list_items(lines: list[_Line]) -> list[bool]:
+    """For each line, whether it starts an item of a list.
+
+    Wrapping can put a dash, a number or an initial first, so in mid-sentence a bullet needs another like it.
+    """
     kinds = [_kind_of_bullet(line.text) for line in lines]
-    items, listed = [], set()
-    for number, (kind, following) in enumerate(pairwise([*kinds, None])):
-        before = lines[number - 1].text[-8:] if number and full[number - 1] else "."  # the end of a wrapped line
-        at_end = before[-1] in ".!?:" and not (kind in ("0.", "a.") and _SHORTENED.search(before))
-        if kind and (at_end or kind == following or re.match(SYMBOL, kind)):
+    items, listed, before = [], set(), "."
+    for line, kind, next_kind in zip_longest(lines, kinds, kinds[1:]):
+        after_stop = before[-1] in ".!?:" and not (kind in ("0.", "a.") and _SHORTENED.search(before))
+        if kind and (after_stop or kind == next_kind or re.match(SYMBOL, kind)):
             listed.add(kind)
         items.append(kind in listed)
+        before = line.text if line.wrapped else "."  # a short line ends as a stop does
     return items
 
 

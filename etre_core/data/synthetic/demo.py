@@ -4,9 +4,9 @@ Each event gets an interval on a hidden timeline, and the labels are read off th
 The text gives it away only in part: by tense, by connectives, and by "maybe" for an event with no known time.
 """
 
-import random
+from collections.abc import Sequence
 from itertools import combinations
-from typing import NamedTuple
+from random import Random
 
 from etre_core.data.documents import Document, Event, build_document
 from etre_core.relations import VAGUE, relation
@@ -18,43 +18,33 @@ TENSES = ("had {}ed", "{}ed", "will {}")  # the three eras of a story, in order
 CONNECTIVES = {"before": (8, 9), "after": (1, 2), "while": (3, 7), "just as": (4, 6), "and midway": (4.5, 5.5)}
 
 
-class _Clause(NamedTuple):
-    lead: str  # the words before the subject
-    form: str  # the verb phrase, with {} for the verb
-    interval: tuple[float, float] | None  # None: the story does not say when
-
-
 def stories(count: int, seed: int, *, points: bool = False) -> list[Document]:
     """`count` stories with six labels, or with four if `points`, which compares start points as MATRES does."""
-    rng = random.Random(seed)
+    rng = Random(seed)
     return [_story(f"synthetic-{seed}-{number:03}", rng, points) for number in range(count)]
 
 
-def _sentence(number: int, rng: random.Random) -> list[_Clause]:
+def _clauses(sentence: int, rng: Random) -> Sequence[tuple[str, str, tuple[float, float] | None]]:
+    """For each clause of a sentence: the words before its subject, its tense, and its event's interval, if known."""
     era = rng.randrange(len(TENSES))
     # Within an era a story mostly moves forward. The odd flashback is not marked, so no model can be perfect.
-    origin = 1000 * era + 10 * (number if rng.random() < 0.9 else -number)
+    origin = 1000 * era + 10 * (sentence if rng.random() < 0.9 else -sentence)
     connective, (start, end) = rng.choice(list(CONNECTIVES.items()))
     said = "and" if rng.random() < 0.1 else connective
-    clauses = [
-        _Clause("", TENSES[era], (origin + 4, origin + 6)),
-        _Clause(f" {said} ", TENSES[era], (origin + start, origin + end)),
-    ]
-    if rng.random() < 0.35:
-        clauses.append(_Clause(", and maybe ", "{}s", None))
-    return clauses
+    clauses = [("", TENSES[era], (origin + 4, origin + 6)), (f" {said} ", TENSES[era], (origin + start, origin + end))]
+    return [*clauses, (", and maybe ", "{}s", None)] if rng.random() < 0.35 else clauses
 
 
-def _story(name: str, rng: random.Random, points: bool) -> Document:
+def _story(name: str, rng: Random, points: bool) -> Document:
     text, sentence_of, interval_of = "", {}, {}
     events: list[Event] = []
-    for number in range(3):
-        for clause in _sentence(number, rng):
-            *auxiliary, verb = clause.form.format(rng.choice(VERBS)).split()
-            text += clause.lead + " ".join([rng.choice(PEOPLE), *auxiliary, verb])
-            event = Event(id=f"e{len(events) + 1}", start=len(text) - len(verb), end=len(text))
-            events.append(event)
-            sentence_of[event.id], interval_of[event.id] = number, clause.interval
+    for sentence in range(3):
+        for lead, tense, interval in _clauses(sentence, rng):
+            verb = tense.format(rng.choice(VERBS))
+            text += f"{lead}{rng.choice(PEOPLE)} {verb}"
+            key = f"e{len(events) + 1}"
+            events.append(Event(id=key, start=text.rindex(" ") + 1, end=len(text)))  # the last word
+            sentence_of[key], interval_of[key] = sentence, interval
         text += ". "
 
     def label(source: str, target: str) -> str:

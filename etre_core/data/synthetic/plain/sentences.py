@@ -1,17 +1,12 @@
 """Documents from the forms of `forms.yml` and the times of `times.py`: a training set, and two suites to score on."""
 
 import re
-from functools import cache
-from itertools import combinations
-from pathlib import Path
+from itertools import combinations, product
 from random import Random
-from typing import Any
-
-import yaml
 
 from etre_core.data.documents import Document, build_document
-from etre_core.data.synthetic.plain.clauses import Clause, words
-from etre_core.data.synthetic.plain.times import KINDS, Times, mixed_dates, span
+from etre_core.data.synthetic.plain.clauses import clause, load, words
+from etre_core.data.synthetic.plain.times import KINDS, draw_times, span
 
 FINGERPRINT = "6684a6dda4c3"  # of the training set, for the names of runs
 MARK = re.compile(r"\[(@?)(\w+):([^\]]*)\]")  # [A:opened] is the event A, and [@A:Monday] its time
@@ -20,21 +15,16 @@ FAR = "far apart"
 LONG = ("years", "months of years", "full dates", "mixed dates", "24-hour clock")  # they have enough different times
 
 
-@cache
-def _forms() -> dict[str, Any]:
-    return yaml.safe_load(Path(__file__).with_name("forms.yml").read_text(encoding="utf-8"))
-
-
 def plain_sentences(size: int = 6000) -> list[Document]:
     """To train on. A few are long stories, in which most pairs lie far apart."""
-    rng, forms, kinds, documents = Random("train"), _forms(), KINDS["train"], []
+    rng, forms, documents = Random("train"), load("forms"), []
     for number in range(size):
-        what = rng.choices(["form", "three", "together", "times", "story"], [52, 8, 1, 37, 2])[0]
+        [what] = rng.choices(["form", "three", "together", "times", "story"], [52, 8, 1, 37, 2])
         if what == "times":
-            form = rng.choice([*kinds, "24-hour clock", "12-hour clock", "years"])
-            text = _timed(kinds[form](rng, rng.choice([2, 2, 3, 4])), rng, "train")
+            kind = rng.choice([*KINDS["train"], "24-hour clock", "12-hour clock", "years"])
+            text = _timed(kind, rng.choice([2, 2, 3, 4]), rng, "train")
         elif what == "story":
-            text = _timed(kinds[rng.choice(LONG)](rng, rng.randint(9, 13)), rng, "train", fillers=1)
+            text = _timed(rng.choice(LONG), rng.randint(9, 13), rng, "train", fillers=1)
         else:
             templates = rng.choice(list(forms["train"].values())) if what == "form" else forms[what]
             text = _filled(rng.choice(templates), rng, "train")
@@ -49,39 +39,38 @@ def plain_suite(split: str, each: int = 20) -> list[Document]:
 
     A document names its `form`, and says whether that is `held_out` of training.
     """
-    forms = [(form, part) for part in ("train", split) for form in [*_forms()[part], *KINDS[part]]]
-    documents = []
-    for form, part in [*forms, (FAR, "train")]:
+    forms, documents = load("forms"), []
+    held_out = [*forms[split], *KINDS[split]]
+    templates = forms["train"] | forms[split]
+    for form in [*forms["train"], *KINDS["train"], *held_out, FAR]:
         rng = Random(f"{split}/{form}")
-        for label in ("BEFORE", "AFTER"):
-            for number in range(each):
-                document = _example(form, part, label, rng, split)
-                keys = {"id": f"{form}, {label.lower()} {number}", "form": form, "held_out": part != "train"}
-                documents.append(document.model_copy(update=keys))
+        for label, number in product(("BEFORE", "AFTER"), range(each)):
+            while True:  # until a text has the label
+                if form == FAR:
+                    text = _timed("mixed dates", 2, rng, split, fillers=12)
+                elif form in templates:
+                    text = _filled(rng.choice(templates[form]), rng, split)
+                else:
+                    text = _timed(form, 2, rng, split)
+                document = _document(f"{form}, {label.lower()} {number}", text)
+                if document.relations[0].label == label:
+                    break
+            documents.append(document.model_copy(update={"form": form, "held_out": form in held_out}))
     return documents
-
-
-def _example(form: str, part: str, label: str, rng: Random, split: str) -> Document:
-    """Draw documents of this form, with the words of this split, until one has the label."""
-    while True:
-        if form == FAR:
-            text = _timed(mixed_dates(rng, 2), rng, split, fillers=12)
-        elif form in KINDS[part]:
-            text = _timed(KINDS[part][form](rng, 2), rng, split)
-        else:
-            text = _filled(rng.choice(_forms()[part][form]), rng, split)
-        document = _document("", text)
-        if document.relations[0].label == label:
-            return document
 
 
 def _filled(template: str, rng: Random, split: str) -> str:
     """A template of `forms.yml`, with its choices made and its clauses drawn."""
     template = re.sub(r"\(([^()]*)\)", lambda choices: rng.choice(choices[1].split("|")), template)
     who = rng.choice(words("people", split))
-    clauses = {name: Clause(name.upper(), rng, split, who if name.islower() else None) for name in "ABCabc"}
     opening = rng.choice(words("openings", split)) + " " if rng.random() < 0.1 else ""
-    return opening + template.format(**clauses, who=who, span=span(rng))
+    template = template.replace("{who}", who).replace("{span}", span(rng))
+
+    def drawn(field: re.Match[str]) -> str:
+        name, spec = field.groups()
+        return clause(name.upper(), spec, rng, split, who if name.islower() else None)
+
+    return opening + re.sub(r"\{(\w):?(.*?)\}", drawn, template)
 
 
 def _filler(rng: Random, split: str) -> str:
@@ -89,22 +78,24 @@ def _filler(rng: Random, split: str) -> str:
     return MARK.sub(r"\3", _filled("{A}.", rng, split))
 
 
-def _timed(times: Times, rng: Random, split: str, fillers: int = 0) -> str:
-    """An event for each time, told in any order. Up to `fillers` sentences without a time follow each."""
-    style = rng.choices(["after", "before", "either", "log"], [4, 2, 4, 1])[0]
-    joints = [". ", ". ", ", and ", "; ", ", but ", " and "] if len(times) < 4 and not fillers else [". "]
+def _timed(kind: str, count: int, rng: Random, split: str, fillers: int = 0) -> str:
+    """So many events with a time, told in any order. Up to `fillers` sentences without a time follow each."""
+    times = draw_times(kind, count, rng)
+    [style] = rng.choices(["after", "before", "either", "log"], [4, 2, 4, 1])
+    joints = [". ", ". ", ", and ", "; ", ", but ", " and "] if count < 4 and not fillers else [". "]
     text = ""
-    for place, time in rng.sample(list(enumerate(times)), len(times)):
+    for place, time in rng.sample(list(enumerate(times)), count):
         name = chr(ord("A") + place)
-        clause = format(Clause(name, rng, split), rng.choices(["", "had en"], [12, 1])[0])
+        what = clause(name, rng.choices(["", "had en"], [12, 1])[0], rng, split)
         when = time.replace("[", f"[@{name}:")
         if style == "log" and re.search(r"\[\d", time):  # a log's line starts with a number, and has no preposition
-            text += f"{when[when.index('[') :]}{rng.choice([' ', ': ', ' - '])}{clause}.\n"
+            text += f"{when[when.index('[') :]}{rng.choice([' ', ': ', ' - '])}{what}.\n"
         elif style == "before" or (style == "either" and rng.random() < 0.5):
-            text += f"{when}{rng.choice([',', ',', ''])} {clause}{rng.choice(joints)}"
+            text += f"{when}{rng.choice([',', ',', ''])} {what}{rng.choice(joints)}"
         else:
-            text += f"{clause} {when}{rng.choice(joints)}"
-        text += "".join(f"{_filler(rng, split)} " for _ in range(rng.randint(fillers // 4, fillers)))
+            text += f"{what} {when}{rng.choice(joints)}"
+        for _ in range(rng.randint(fillers // 4, fillers)):
+            text += _filler(rng, split) + " "
     return re.sub(r"(\.|;|,? and|, but)\s$", ".", text)
 
 

@@ -8,8 +8,7 @@ import re
 from itertools import combinations
 from pathlib import Path
 
-from etre_core.data.documents import Document, build_document
-from etre_core.data.splits import Splits, empty_splits
+from etre_core.data.documents import Document, Splits, build_document, empty_splits
 
 MARK = re.compile(r"[\[{]([^|]+)\|(\d*)-?(\d*)[\]}]")  # its words, its first place and its last
 SPLIT_OF = {4: "dev", 9: "test"}  # by a text's place in each ten of its file
