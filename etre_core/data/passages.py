@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import torch
@@ -31,16 +31,20 @@ def mixed_steps(
             target_at[place] = len(encoded)
             encoded.append(replace(pair, source=pair.target))
     with_far_pairs = {pairs[place].document.text for place in target_at}
-    by_text, short, long = defaultdict(list), [], []
+    by_text: dict[str, list[list[Row]]] = defaultdict(list)
+    short, long = [], []
     for row in sorted(encode(encoded), key=lambda row: encoded[row.index[0]].source.start):
         text = encoded[row.index[0]].document.text
         if text in with_far_pairs:
-            by_text[text].append(row)
+            own = by_text[text]  # the document's passages so far
+            if not own or sum(len(each.tokens) for each in (*own[-1], row)) > MAX_TOKENS:
+                own.append([])
+            own[-1].append(row)
         elif len(row.tokens) < SHORT:
             short.append(row)
         else:
             long.append(row)
-    passages = [_joined(collate(rows), target_at, len(pairs)) for own in by_text.values() for rows in _cut(own)]
+    passages = [_joined(collate(rows), target_at, len(pairs)) for own in by_text.values() for rows in own]
     passages = [batch for batch in passages if len(batch.index)]
 
     def dealt(rng: random.Random) -> list[list[Batch]]:
@@ -52,17 +56,6 @@ def mixed_steps(
         return rng.sample([batches[first::count] for first in range(count)], count)
 
     return dealt
-
-
-def _cut(rows: Sequence[Row]) -> Iterator[list[Row]]:
-    """A document's rows, as passages of at most MAX_TOKENS."""
-    passage: list[Row] = []
-    for row in rows:
-        if passage and sum(len(each.tokens) for each in (*passage, row)) > MAX_TOKENS:
-            yield passage
-            passage = []
-        passage.append(row)
-    yield passage
 
 
 def _joined(batch: Batch, target_at: dict[int, int], size: int) -> Batch:

@@ -12,9 +12,9 @@ from etre_core.data import (
     read_sketches,
     read_stories,
     read_tdg,
-    read_timebank,
 )
 from etre_core.data.corpora.catalog import fingerprint, load_corpus, public_held_out
+from etre_core.data.corpora.timebank import ATTRIBUTES, read_timebank
 from etre_core.data.documents import Document, Event, Pair, as_lines, in_text_order, pairs_of
 from etre_core.data.leaks import without_copies
 from etre_core.data.shares import corpus_for
@@ -88,8 +88,7 @@ def questions_of(name: str, documents: Sequence[Document]) -> Iterator[Question]
     ordered = in_text_order(pairs, {str(pair.label) for pair in pairs} - {"OVERLAP"})
     yield Question(ORDER if name in ORDERED else name, ordered, ORDERED.get(name, 0.5), relation=True)
     if name in IMPLIED:
-        implied = [pair for document in documents for pair in _implied(document)]
-        yield Question(ORDER, in_text_order(implied, ["BEFORE"]), IMPLIED[name], relation=True)
+        yield Question(ORDER, in_text_order(_implied(documents), ["BEFORE"]), IMPLIED[name], relation=True)
     if name in OWN_TIMES:
         asked = [pair for document in documents for pair in _own_times(document, OWN_TIMES[name])]
         yield Question("own time", asked, 0.2)
@@ -99,14 +98,15 @@ def questions_of(name: str, documents: Sequence[Document]) -> Iterator[Question]
     if name == "timebank":
         yield Question("timebank time", [pair for pair in links if pair.source is not pair.target], 0.2)
         yield Question("word", [pair for document in documents for pair in _tagged_words(document)], 0.05)
-        for key in ("class", "tense", "aspect", "polarity", "modality"):
+        for key in ATTRIBUTES:
             yield Question(key, [pair for document in documents for pair in _attributes(document, key)], 0.05)
 
 
-def _implied(document: Document) -> Iterator[Pair]:
-    events = {event.id: event for event in document.events}
-    for earlier, later in dict(document)["implied"]:
-        yield Pair(document, events[earlier], events[later], "BEFORE")
+def _implied(documents: Sequence[Document]) -> Iterator[Pair]:
+    for document in documents:
+        events = {event.id: event for event in document.events}
+        for earlier, later in dict(document)["implied"]:
+            yield Pair(document, events[earlier], events[later], "BEFORE")
 
 
 def _times(document: Document) -> dict[str, Event]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
-from etre_core.data.documents import SPLITS, Document, Splits, empty_splits, pairs_of
+from etre_core.data.documents import SPLITS, Document, Splits, pairs_of, split_in_turn
 from etre_core.data.leaks import originals
 from etre_core.errors import InputError
 from etre_core.support.progress import say
@@ -79,7 +79,4 @@ def _draw(documents: Sequence[Document], held_out: list[str], seed: int, path: P
         say(f"{path}: documents that share a split with a copy, as {copy!r} does with {original!r}: {len(original_of)}")
     splits = held_out * max(1, round(len(labelled) / 10))
     drawn = dict(zip(random.Random(seed).sample(labelled, len(splits)), splits, strict=True))
-    parts = empty_splits()
-    for document in documents:
-        parts[drawn.get(group(document), "train")].append(document)
-    return parts
+    return split_in_turn(documents, [drawn.get(group(document), "train") for document in documents])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from etre_core.data.corpora.download import fetch_folder
 from etre_core.data.corpora.order import ordered_document
-from etre_core.data.documents import Document, Splits, empty_splits
+from etre_core.data.documents import Document, Splits, split_in_turn
 from etre_core.data.formats.brat import parse_annotations
 from etre_core.support.files import read_text
 
@@ -16,10 +16,7 @@ SPLIT_OF = ("train",) * 13 + ("dev",) * 3 + ("test",) * 4  # by a report's place
 
 def read_maccrobat() -> Splits:
     """Its train, dev and test documents. `implied` has the pairs (earlier, later) that follow from a report's links."""
-    splits = empty_splits()
-    for number, path in enumerate(fetch_folder(FOLDER, ".ann")):
-        splits[SPLIT_OF[number % len(SPLIT_OF)]].append(report_of(path))
-    return splits
+    return split_in_turn(map(report_of, fetch_folder(FOLDER, ".ann")), SPLIT_OF)
 
 
 def report_of(path: Path) -> Document:

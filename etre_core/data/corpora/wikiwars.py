@@ -2,7 +2,7 @@
 
 from etre_core.data.corpora.download import fetch_folder
 from etre_core.data.corpora.timebank import marked_up
-from etre_core.data.documents import Splits, empty_splits
+from etre_core.data.documents import Splits, split_in_turn
 
 FOLDER = "xszhong/syntime/1aef302b7d0682f2cd5f834b79ce267edfeb3cfa/syntime/resources/wikiwars/trainingset/tml"
 SPLIT_OF = ("train", "dev", "train", "test")  # by an article's place in each four; the corpus has none
@@ -10,7 +10,4 @@ SPLIT_OF = ("train", "dev", "train", "test")  # by an article's place in each fo
 
 def read_wikiwars() -> Splits:
     """Its train, dev and test documents. Their `date` is the day of the download, long after what they tell."""
-    splits = empty_splits()
-    for number, path in enumerate(fetch_folder(FOLDER)):
-        splits[SPLIT_OF[number % len(SPLIT_OF)]].append(marked_up(path))
-    return splits
+    return split_in_turn(map(marked_up, fetch_folder(FOLDER)), SPLIT_OF)

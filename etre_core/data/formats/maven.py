@@ -73,7 +73,7 @@ def _text(line: _Line, skipped: Skipped) -> tuple[str, dict[int, Spans]]:
     """The sentences, with a blank line between them so that they stay apart, and the place of each token."""
     text, spans = "", {}
     for number, tokens in enumerate(line.tokens):
-        sentence = "".join(line.sentences[number : number + 1])
+        sentence = line.sentences[number] if number < len(line.sentences) else ""
         if (places := _places(tokens, sentence)) is None:
             if sentence:
                 skipped["sentences that differ from their tokens, which are read in their place"] += 1

@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from etre_core.data.documents import Document, Found, checked
+from etre_core.data.documents import Document, Found, build_document, checked
 from etre_core.data.formats.brat import read_brat
 from etre_core.data.formats.links import Skipped, check_slips
 from etre_core.data.formats.maven import is_maven, read_maven
 from etre_core.data.formats.spreadsheet import read_spreadsheet
-from etre_core.data.formats.timeml import read_linked
+from etre_core.data.formats.timeml import TimeML
 from etre_core.errors import InputError, OtherFormat
 from etre_core.support.files import decode, files_in, read_bytes, with_home
 from etre_core.support.overwriting import source_files
@@ -43,16 +43,19 @@ def read_file(path: Path, name: str, skipped: Skipped, *, labelled: bool) -> Ite
 
     A file of an unknown suffix must be JSON Lines. `name` is for documents that the file does not name.
     """
-    suffix = path.suffix.lower()
+    suffix, place = path.suffix.lower(), str(path)
     try:
         if suffix in (".tml", ".xml"):
-            yield Found(str(path), read_linked(path, name, skipped, dated=not labelled))
+            timeml = TimeML(path)
+            links = timeml.event_links(skipped)
+            keys = {} if labelled else timeml.date
+            yield Found(place, build_document(name, timeml.text, timeml.events, links, place, **keys))
         elif suffix == ".ann":
-            yield Found(str(path), read_brat(path, name, skipped))
+            yield Found(place, read_brat(path, name, skipped))
         elif suffix in (".csv", ".tsv"):
             yield from read_spreadsheet(path, name, skipped, labelled=labelled)
         else:
-            yield from read_lines(read_bytes(path), str(path), skipped, labelled=labelled)
+            yield from read_lines(read_bytes(path), place, skipped, labelled=labelled)
     except InputError as error:
         yield error
 

@@ -80,7 +80,9 @@ def read_spreadsheet(path: Path, name: str, skipped: Skipped, *, labelled: bool)
     for line, row in rows_of(path, required, errors.append):
         try:
             pair = _pair_in(row, required)
-            split = _split(row["split"]) if has_splits else None
+            split = SPLIT_NAMES.get(row["split"].lower()) if has_splits else None
+            if has_splits and not split:
+                raise InputError(f"the split is {row['split']!r}, and should be train, dev or test")
         except InputError as error:
             errors.append(InputError(f"{path}, line {line}: {error}"))
             continue
@@ -127,12 +129,6 @@ def _pair_in(row: Row, required: Sequence[str]) -> list[Event]:
     if pair and pair[0] == pair[1]:
         raise InputError("the source and the target are the same words")
     return pair
-
-
-def _split(given: str) -> str:
-    if split := SPLIT_NAMES.get(given.lower()):
-        return split
-    raise InputError(f"the split is {given!r}, and should be train, dev or test")
 
 
 def offset_in(row: Row, side: str) -> int | None:

@@ -5,7 +5,7 @@ from io import StringIO
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
-from etre_core.data.documents import Document, Event, Link, build_document
+from etre_core.data.documents import Event, Link
 from etre_core.data.formats.links import Skipped, merged, our_label
 from etre_core.errors import InputError, OtherFormat
 from etre_core.support.files import read_bytes
@@ -77,13 +77,6 @@ class TimeML:
             given = link.get(attribute, "").strip()
             names_event = attribute in ("eventID", "relatedToEvent", "relatedToEventID") and given in self.tags
             yield given if names_event else self.instances.get(given, given)
-
-
-def read_linked(path: Path, name: str, skipped: Skipped, *, dated: bool) -> Document:
-    """The file as a document, with its TLINKs between events, and if `dated` its `date`."""
-    timeml = TimeML(path)
-    keys = timeml.date if dated else {}
-    return build_document(name, timeml.text, timeml.events, timeml.event_links(skipped), str(path), **keys)
 
 
 def _parse(path: Path) -> Element:

@@ -44,14 +44,14 @@ def _story(name: str, rng: Random, points: bool) -> Document:
             text += f"{lead}{rng.choice(PEOPLE)} {verb}"
             key = f"e{len(events) + 1}"
             events.append(Event(id=key, start=text.rindex(" ") + 1, end=len(text)))  # the last word
+            if points and interval:
+                interval = interval[0], interval[0]
             sentence_of[key], interval_of[key] = sentence, interval
         text += ". "
 
-    def label(source: str, target: str) -> str:
-        a, b = interval_of[source], interval_of[target]
-        if a is None or b is None:
-            return VAGUE
-        return relation((a[0], a[0]), (b[0], b[0])) if points else relation(a, b)
-
-    links = [(a, b, label(a, b)) for a, b in combinations(sentence_of, 2) if sentence_of[b] - sentence_of[a] <= 1]
+    links = []
+    for source, target in combinations(sentence_of, 2):
+        if sentence_of[target] - sentence_of[source] <= 1:
+            a, b = interval_of[source], interval_of[target]
+            links.append((source, target, relation(a, b) if a and b else VAGUE))
     return build_document(name, text.rstrip(), events, links)

@@ -1,5 +1,5 @@
 # The words of the generated sentences, all written by a language model. They are combined at random, so that nothing but
-# a sentence's form tells its order. Each list is dealt into train, dev and test by place: see `sentences.py`.
+# a sentence's form tells its order. Each list is dealt into train, dev and test by place: see `clauses.py`.
 
 # A verb's past tense and past participle, where they do not end in -ed.
 irregular: >
