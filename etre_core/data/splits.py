@@ -5,14 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
-from etre_core.data.documents import Document, pairs_of
+from etre_core.data.documents import SPLITS, Document, Splits, pairs_of, split_in_turn
 from etre_core.data.leaks import originals
 from etre_core.errors import InputError
 from etre_core.support.progress import say
 
-Splits = dict[str, list[Document]]  # a user's corpus without splits is all under `documents`
-
-SPLITS = ("train", "dev", "test")
 SPLIT_NAMES = {  # as users name them
     "train": "train",
     "training": "train",
@@ -24,10 +21,6 @@ SPLIT_NAMES = {  # as users name them
     "test": "test",
     "testing": "test",
 }
-
-
-def empty_splits() -> Splits:
-    return {split: [] for split in SPLITS}
 
 
 def wholes(documents: Iterable[Document], original_of: Mapping[str, str] = {}) -> list[list[Document]]:
@@ -86,7 +79,4 @@ def _draw(documents: Sequence[Document], held_out: list[str], seed: int, path: P
         say(f"{path}: documents that share a split with a copy, as {copy!r} does with {original!r}: {len(original_of)}")
     splits = held_out * max(1, round(len(labelled) / 10))
     drawn = dict(zip(random.Random(seed).sample(labelled, len(splits)), splits, strict=True))
-    parts = empty_splits()
-    for document in documents:
-        parts[drawn.get(group(document), "train")].append(document)
-    return parts
+    return split_in_turn(documents, [drawn.get(group(document), "train") for document in documents])
