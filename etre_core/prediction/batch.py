@@ -15,10 +15,10 @@ import pandas as pd
 
 from etre_core.data.documents import Document, Found, as_lines
 from etre_core.encoders.cards import files_loaded
-from etre_core.errors import InputError
+from etre_core.errors import InputError, RunError
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.saved import load_model
-from etre_core.prediction.texts import each_text, grouped, input_files
+from etre_core.prediction.texts import each_text, input_files
 from etre_core.prediction.timeline import Timeline, by_date
 from etre_core.prediction.timelines import views
 from etre_core.prediction.timelines.days import as_day
@@ -28,6 +28,8 @@ from etre_core.support.overwriting import add_to_ledger, check_replaceable, lies
 from etre_core.support.spreadsheets import as_text
 
 FORMS = {".csv": "csv", ".html": "html", ".htm": "html", ".jsonl": "jsonl", ".ndjson": "jsonl"}  # of timelines
+
+Convert = Callable[[Predictor, Sequence[Document]], list[str]]  # gives a text for each document
 
 
 def predict_files(model: Path, source: str, out: Path | None, consistent: bool | None, **loading: Any) -> int:
@@ -106,7 +108,7 @@ def _convert_files(
     model: Path,
     source: str,
     out: Path | None,
-    convert: Callable[[Predictor, Sequence[Document]], list[str]],
+    convert: Convert,
     header: str = "",
     footer: Callable[[], str] = lambda: "",
     **loading: Any,
@@ -116,52 +118,61 @@ def _convert_files(
     Returns the exit status: 2 if some input was bad, and 1 if a document failed for another reason.
     """
     predictor = cache(lambda: load_model(model, **loading))  # bad input need not wait for the model
-    statuses = []
-
-    def report(message: object, status: int) -> None:
-        print(f"etre: {message}", file=sys.stderr)
-        statuses.append(status)
-
-    def readable() -> Iterator[Found]:
-        for found in each_text(source, out):
-            if isinstance(found, InputError):
-                report(found, 2)
-            else:
-                yield found
-
-    def converted(loaded: Predictor, group: list[Found]) -> Iterator[str]:
-        try:
-            yield from convert(loaded, [found.document for found in group])
-        except Exception as error:  # such as a lack of memory
-            if len(group) > 1:  # find the one that fails
-                for found in group:
-                    yield from converted(loaded, [found])
-            elif isinstance(error, InputError):
-                report(f"{group[0].place}, {error}", 2)
-            else:
-                report(f"{group[0].place}, document {group[0].document.id!r}: {error!r}", 1)
-
-    written = 0
+    written, faults = 0, []
     output = _output(out, source, files_loaded(model, loading.get("encoder")))
     with output as file, redirect_stdout(sys.stderr):  # progress must not mix with documents
-        for group in grouped(readable(), lambda group: predictor().shares_batches([f.document for f in group])):
-            for text in converted(predictor(), group):
-                content = (text if written else header + text).encode()
-                if not written and out and out.is_file():  # an earlier output stays until there is a new one
-                    file.truncate(0)
-                file.write(content)
-                file.flush()
-                written += 1
+        for result in _results(each_text(source, out), predictor, convert):
+            if isinstance(result, Exception):
+                print(f"etre: {result}", file=sys.stderr)
+                faults.append(result)
+                continue
+            content = (result if written else header + result).encode()
+            if not written and out and out.is_file():  # an earlier output stays until there is a new one
+                file.truncate(0)
+            file.write(content)
+            file.flush()
+            written += 1
         if written:
             file.write(footer().encode())
-    if not statuses and not written:
+    if not faults and not written:
         if Path(source).is_dir():
             raise InputError(f"{source}: the folder holds no document")
         if out:  # an empty file has an empty result
             out.write_bytes((header + footer()).encode())
-    if statuses and len(statuses) + written > 1:
-        print(f"etre: documents written: {written}; faults, named above: {len(statuses)}", file=sys.stderr)
-    return min(statuses, default=0)
+    if faults and len(faults) + written > 1:
+        print(f"etre: documents written: {written}; faults, named above: {len(faults)}", file=sys.stderr)
+    return min((2 if isinstance(fault, InputError) else 1 for fault in faults), default=0)
+
+
+def _results(
+    texts: Iterator[Found | InputError], predictor: Callable[[], Predictor], convert: Convert
+) -> Iterator[str | Exception]:
+    """Each document's text or fault. Documents that can share batches are converted together."""
+    group: list[Found] = []
+    for found in texts:
+        if isinstance(found, InputError):
+            yield found
+            continue
+        if group and not predictor().shares_batches([one.document for one in (*group, found)]):
+            yield from _converted(group, predictor(), convert)
+            group = []
+        group.append(found)
+    if group:
+        yield from _converted(group, predictor(), convert)
+
+
+def _converted(group: list[Found], predictor: Predictor, convert: Convert) -> Iterator[str | Exception]:
+    """If the group fails, each of its documents is tried alone."""
+    try:
+        yield from convert(predictor, [found.document for found in group])
+    except Exception as error:  # such as a lack of memory
+        for found in group:
+            if len(group) > 1:
+                yield from _converted([found], predictor, convert)
+            elif isinstance(error, InputError):
+                yield InputError(f"{found.place}, {error}")
+            else:
+                yield RunError(f"{found.place}, document {found.document.id!r}: {error!r}")
 
 
 @contextmanager

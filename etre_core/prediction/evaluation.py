@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from etre_core.data import Document, pairs_of
 from etre_core.data.corpora.catalog import CORPORA, Corpus, documents_to_score, load_corpus
-from etre_core.data.documents import Document, pairs_of
 from etre_core.data.formats.scoring import gold_labels, rule_of, scores_of
 from etre_core.data.shares import corpus_for
 from etre_core.encoders.cards import model_folder, read_card

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from etre_core.data.corpora.catalog import load_corpus
+from etre_core.data import load_corpus
 from etre_core.data.synthetic.plain.sentences import plain_suite
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.recipe import train_model

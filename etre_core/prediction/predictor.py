@@ -16,12 +16,12 @@ from etre_core.methods.han import decode_consistently
 from etre_core.methods.registry import method_named
 from etre_core.models import RelationModel
 from etre_core.prediction.tagger import Tagger, find_events
-from etre_core.prediction.texts import as_documents, grouped, with_nearby_pairs
+from etre_core.prediction.texts import as_documents, with_nearby_pairs
 from etre_core.prediction.timeline import Timeline
 from etre_core.prediction.timelines.days import day_of_writing
 from etre_core.prediction.timelines.fixes import Fixes, read_fixes
 from etre_core.prediction.timelines.language import notice_on
-from etre_core.prediction.timelines.reading import Reading
+from etre_core.prediction.timelines.reading import Reading, can_reuse_states
 from etre_core.prediction.timelines.table import analyse, tables
 from etre_core.relations import inverse_ids
 from etre_core.settings import Han
@@ -72,9 +72,13 @@ class Predictor:
         `consistent` decodes with the integer program, and marks each link that this changes with `changed_from`.
         It is on by default for a model trained by Han et al.'s method, of which it is a part.
         """
-        documents = as_documents([texts] if isinstance(texts, str | Document) else texts)
+        groups: list[list[Document]] = []
+        for document in as_documents([texts] if isinstance(texts, str | Document) else texts):
+            if not groups or not self.shares_batches([*groups[-1], document]):
+                groups.append([])
+            groups[-1].append(document)
         predicted = []
-        for group in grouped(documents, self.shares_batches):
+        for group in groups:
             kept = KeptStates()
             predicted += self._with_labels(self._with_pairs(group, kept), consistent, kept)
         return predicted
@@ -89,8 +93,8 @@ class Predictor:
 
     @property
     def _one_pass(self) -> bool:
-        """Whether the states that the tagger has read serve the relations too. A subclass may compute others."""
-        return self.tagger.layer is not None and type(self.model) is RelationModel
+        """Whether the states that the tagger has read serve the relations too."""
+        return self.tagger.layer is not None and can_reuse_states(self.model)
 
     def _with_pairs(self, documents: Sequence[Document], kept: KeptStates | None) -> list[Document]:
         untagged = [document.text for document in documents if not document.events]

@@ -10,7 +10,7 @@ from typing import Any
 from torch import Tensor
 
 from etre_core import training
-from etre_core.data.corpora.catalog import CORPORA, Corpus
+from etre_core.data import CORPORA, Corpus
 from etre_core.data.documents import Document, Pair, as_lines, in_text_order, pairs_of
 from etre_core.data.leaks import without_copies
 from etre_core.data.questions import PLAIN, extra_documents

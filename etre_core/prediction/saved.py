@@ -18,7 +18,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from etre_core.data.documents import Document, Event, Pair
+from etre_core.data import Document, Event, Pair
 from etre_core.encoders.adapters import merge_adapters
 from etre_core.encoders.cards import (
     ADAPTERS,

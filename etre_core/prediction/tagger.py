@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from etre_core.data import Document, Event, Pair
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import encode
-from etre_core.data.documents import Document, Event, Pair
 from etre_core.encoders.states import KeptStates
 from etre_core.inference import layer_states, over_rows
 from etre_core.metrics import label_scores

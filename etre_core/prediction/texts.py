@@ -4,9 +4,8 @@ import re
 import sys
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 from etre_core.data.documents import Document, Found, Relation, sound
 from etre_core.data.formats.links import report
@@ -25,8 +24,6 @@ from etre_core.errors import InputError, OtherFormat
 from etre_core.support.files import decode, read_text, with_home
 from etre_core.support.overwriting import check_replaceable, has_content, named_by_out, source_files
 from etre_core.support.progress import say
-
-T = TypeVar("T")
 
 MAX_CHARACTERS = 1_000_000  # of a document, whose pairs are held in memory
 MAX_TEXT_BYTES, MAX_CORPUS_BYTES = 100 * 2**20, 1024 * 2**20  # of a file; MAVEN-ERE has thousands of documents in one
@@ -162,15 +159,3 @@ def nearby_pairs(document: Document) -> tuple[Relation, ...]:
 def with_nearby_pairs(document: Document) -> Document:
     """A document without relations gets all its nearby pairs."""
     return document.model_copy(update={"relations": document.relations or nearby_pairs(document)})
-
-
-def grouped(items: Iterable[T], fit_together: Callable[[list[T]], bool]) -> Iterator[list[T]]:
-    """Cut the items into consecutive groups, each as long as its items fit together."""
-    group: list[T] = []
-    for item in items:
-        if group and not fit_together([*group, item]):
-            yield group
-            group = []
-        group.append(item)
-    if group:
-        yield group

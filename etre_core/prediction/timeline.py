@@ -12,7 +12,7 @@ import networkx as nx
 import pandas as pd
 from matplotlib.figure import Figure
 
-from etre_core.data.documents import Document, Event, Relation
+from etre_core.data import Document, Event, Relation
 from etre_core.errors import InputError
 from etre_core.prediction.timelines import views
 from etre_core.prediction.timelines.days import day_of_writing

@@ -3,14 +3,16 @@
 import re
 from bisect import bisect_left, bisect_right
 
-from etre_core.data.documents import Document
+from etre_core.data import Document
 
 Span = tuple[int, int]
 
 JOINS = "when|while|because|although|though|whereupon|which|who|whose|where|but|so that|if|unless|whether|by the time"
 MARKS = r"(?:(?<=\d)|(?<=\d[a-z]{2})|(?<=day))\r?\n(?=(?-i:[A-Z]))"  # the end of a heading
+# Punctuation, but not that of "1,000", "9:30" or "May 3, 2019"; and the space in "at 9 p.m. The".
 MARKS += r"|(?<!\d)[,:]|[,:](?!\d| \d{4}\b)|[;()\[\]—|]|\s[-–]+\s|(?<=[ap]\.m\.)\s+(?=(?-i:[A-Z][a-z]))(?!\w+day)"
-# The weak ones part two clauses only with an event on each side. What was said is a clause of its own.
+# The weak ones part two clauses only with an event on each side: a conjunction such as "and", the space before a new
+# subject, as in "on arriving he left", and that after "said".
 WEAK = (
     r"\b(?:and|that|as|so|after|before|until|since|once|than)\b"
     r"|(?<!after|efore|until|since| once| that|. and)\s(?=(?:he|she|they|we|I|then|it (?:ha[sd]|w\w+|is))\b)"
@@ -19,8 +21,12 @@ WEAK = (
 BREAK = re.compile(rf"{MARKS}|\b(?:{JOINS})\b|(?P<weak>{WEAK})", re.IGNORECASE)
 
 
+def sentence_at(document: Document, offset: int) -> int:
+    return bisect_right(document.boundaries, offset) - 1
+
+
 def sentence_around(document: Document, offset: int) -> Span:
-    number = bisect_right(document.boundaries, offset) - 1
+    number = sentence_at(document, offset)
     return document.boundaries[number], document.boundaries[number + 1]
 
 

@@ -1,20 +1,20 @@
 """Give each event its time: one of its own clause, or else one that it shares with its sentence or a neighbour."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise, product
 
-from etre_core.data.documents import Document
+from etre_core.data import Document
 from etre_core.prediction.timelines.clauses import clause_around, events_in, sentence_around
 from etre_core.prediction.timelines.mentions import Mention
 from etre_core.prediction.timelines.reading import Reading
 from etre_core.prediction.timelines.times.completing import complete
 from etre_core.prediction.timelines.times.finding import Expression, find_expressions
-from etre_core.prediction.timelines.times.headings import Surroundings
 from etre_core.prediction.timelines.times.moments import Moment
-from etre_core.prediction.timelines.times.roles import role_of
-from etre_core.prediction.timelines.times.story import Time
+from etre_core.prediction.timelines.times.roles import Time
 
 STATED, INFERRED, MODEL, USER = "stated", "inferred", "model", "user"
 # The least probability that an event lies within a time, by where the time stands. Chosen on TDG's and TimeBank's dev.
@@ -48,23 +48,27 @@ def date_events(
     if probabilities is None:
         probabilities = {(event, number): 1.0 for number, events in enumerate(in_clause) for event in events}
 
-    roles = []
+    times = []
     for number, events in enumerate(in_clause):
-        own = {event: probabilities.get((event, number), 0) for event in events}
-        role = role_of(document, expressions[number], _owner(mentions, own), today is None)
-        roles.append(role)
-        if len(events) == 1 and (role.opens_line or role.lead in ("on", "at", "from", "between")):
-            probabilities[events[0], number] = max(IN_CLAUSE, *own.values())  # too plain for the model to refuse
-    probabilities |= _respectively(document, mentions, expressions)
-    times = complete(document, expressions, roles, today)
+        of_clause = {event: probabilities.get((event, number), 0) for event in events}
+        time = Time(document, expressions[number], _owner(mentions, of_clause), today is None)
+        times.append(time)
+        if len(events) == 1 and (time.line.opens_line or time.lead in ("on", "at", "from", "between")):
+            probabilities[events[0], number] = max(IN_CLAUSE, *of_clause.values())  # too plain for the model to refuse
+    for first, second in pairwise(times):
+        second.preceding = first
+        first.range_end = second if second.ends_range else None
+    probabilities |= _respectively(document, mentions, times)
+    complete(document, times, today)
 
-    offered: list[dict[int, float]] = [{} for _ in mentions]
-    for (event, number), probability in probabilities.items():
-        offered[event][number] = probability
+    # For each event, the times of its own clause and the others, with their probabilities.
+    own, others = defaultdict[int, dict](dict), defaultdict[int, dict](dict)
+    for event, number in sorted(probabilities, key=probabilities.__getitem__, reverse=True):
+        offered = own if event in in_clause[number] else others
+        offered[event][times[number]] = probabilities[event, number]
     datings = _under_headings(document, mentions, times)
     for event, mention in enumerate(mentions):
-        in_own_clause = {number for number in offered[event] if event in in_clause[number]}
-        if dating := _dating(document.text, mention, times, offered[event], in_own_clause):
+        if dating := _dating(document.text, mention, own[event], others[event]):
             datings[event] = dating
     return times, datings
 
@@ -86,19 +90,19 @@ def _events_of(document: Document, mentions: Sequence[Mention], expression: Expr
 
 
 def _respectively(
-    document: Document, mentions: Sequence[Mention], expressions: Sequence[Expression]
+    document: Document, mentions: Sequence[Mention], times: Sequence[Time]
 ) -> dict[tuple[int, int], float]:
     """Pair the verbs of "A opened and B closed in 1994 and 1996, respectively" with its times, or else date none."""
     probabilities: dict[tuple[int, int], float] = {}
     for found in re.finditer(r"\brespectively\b", document.text):
         first, last = sentence_around(document, found.start())
-        times = [number for number, expression in enumerate(expressions) if first <= expression.start < last]
+        numbers = [number for number, time in enumerate(times) if first <= time.start < last]
         events = events_in(document, first, last)
         verbs = [event for event in events if not mentions[event].is_noun]
-        if len(times) > 1:
-            probabilities |= {(event, time): 0.0 for event in events for time in times}
-        if len(times) == len(verbs) > 1:
-            probabilities |= dict.fromkeys(zip(verbs, times, strict=True), PAIRED)
+        if len(numbers) > 1:
+            probabilities |= dict.fromkeys(product(events, numbers), 0)
+        if len(numbers) == len(verbs) > 1:
+            probabilities |= dict.fromkeys(zip(verbs, numbers, strict=True), PAIRED)
     return probabilities
 
 
@@ -108,92 +112,82 @@ def _owner(mentions: Sequence[Mention], probabilities: Mapping[int, float]) -> M
     return mentions[max(ranks, key=lambda event: ranks[event])] if ranks else None
 
 
-def _dating(
-    text: str, mention: Mention, times: Sequence[Time], probabilities: Mapping[int, float], own: set[int]
-) -> Dating | None:
-    """Choose among the times that are offered to an event, of which those of its clause are its `own`."""
-    likely = []
-    for number, probability in probabilities.items():
-        if probability >= (IN_CLAUSE if number in own else _least_to_borrow(text, mention, times[number])):
-            likely.append(number)
-    likely.sort(key=lambda number: (number not in own, -probabilities[number]))
+def _dating(text: str, mention: Mention, own: dict[Time, float], others: dict[Time, float]) -> Dating | None:
+    """Choose among the times of the event's own clause, and the others. In each, the likeliest comes first."""
+    likely = [time for time in own if own[time] >= IN_CLAUSE]
     # A time of its own clause is never passed over for another, even if it is a limit or cannot be read.
-    has_own = any(not _is_length(times[number]) for number in own)
-    if has_own:
-        likely = [number for number in likely if number in own]
-    else:  # nor is the likeliest for one of another sentence
-        likely = [number for number in likely if times[number].sentence == times[likely[0]].sentence]
-    # A range is known by its first end.
-    firsts = [number - 1 if times[number].expression.ends_range else number for number in likely]
-    usable = [number for number in firsts if _can_date(text, mention, times, number)]
+    has_own = not all(map(_is_length, own))
+    if not has_own:
+        likely += [time for time in others if others[time] >= _least_to_borrow(text, mention, time)]
+        # Nor is the likeliest passed over for one of another sentence.
+        likely = [time for time in likely if time.sentence == likely[0].sentence]
+    firsts = [time.preceding if time.ends_range else time for time in likely]  # a range is known by its first end
+    usable = [time for time in firsts if time and _can_date(text, mention, time)]
     if not usable:
         return None
-    chosen = min(usable, key=lambda number: _distance(mention, times[number].expression)) if has_own else usable[0]
-    for number in usable:  # "On Monday it failed at 17:00" has the hour
-        inner, outer = times[number].moment, times[chosen].moment
+    chosen = min(usable, key=lambda time: _distance(mention, time)) if has_own else usable[0]
+    for time in usable:  # "On Monday it failed at 17:00" has the hour
+        inner, outer = time.moment, chosen.moment
         if inner and outer and inner.unit != outer.unit and outer.holds(inner):
-            chosen = number
-    return _of_time(text, times, chosen, is_own=has_own or probabilities.get(chosen) == PAIRED)
+            chosen = time
+    return _of_time(text, chosen, is_own=has_own or (own | others).get(chosen) == PAIRED)
 
 
 def _is_length(time: Time) -> bool:
     """Whether it says how long an event took, as "for two days" does. "Within two days" says when it was."""
-    return time.expression.written.duration is not None and not time.words.startswith("within")
+    return time.written.duration is not None and not time.words.startswith("within")
 
 
-def _distance(mention: Mention, time: Expression) -> tuple[bool, int]:
+def _distance(mention: Mention, time: Time) -> tuple[bool, int]:
     """A time within the event's clause is nearer than any before that clause."""
     return time.end <= mention.clause[0], max(time.start - mention.event.end, mention.event.start - time.end)
 
 
 def _least_to_borrow(text: str, mention: Mention, time: Time) -> float:
     """The probability that an event needs to take a time from another clause. PAIRED means that none is enough."""
-    event_start, time_start, role = mention.event.start, time.expression.start, time.role
-    if mention.kind in ("negated", "possible") or (mention.is_perfect and not role.is_perfect):
+    event_start = mention.event.start
+    if mention.kind in ("negated", "possible") or (mention.is_perfect and not time.is_perfect):
         return PAIRED
     if ANOTHER_TIME.search(text, max(0, mention.clause[0] - 8), event_start):  # "after the quake killed 60"
         return PAIRED
-    if event_start < time_start:  # "it fell after the war began in 1914"
-        return PAIRED if ANOTHER_CLAUSE.search(text, event_start, time_start) else ELSEWHERE
-    if role.in_brackets:
+    if event_start < time.start:  # "it fell after the war began in 1914"
+        return PAIRED if ANOTHER_CLAUSE.search(text, event_start, time.start) else ELSEWHERE
+    if time.in_brackets:
         return PAIRED
     # It is safest where a verb plainly goes on from a day of the story.
-    is_day = time.moment and time.moment.has_day and not role.is_aside
-    is_plain = not (mention.is_noun or mention.is_infinitive) and bool(mention.is_ahead) == bool(role.is_ahead)
+    is_day = time.moment and time.moment.has_day and not time.is_aside
+    is_plain = not (mention.is_noun or mention.is_infinitive) and bool(mention.is_ahead) == bool(time.is_ahead)
     return IN_STORY if is_day and is_plain else ELSEWHERE
 
 
-def _can_date(text: str, mention: Mention, times: Sequence[Time], number: int) -> bool:
+def _can_date(text: str, mention: Mention, time: Time) -> bool:
     """Whether the time says when this event was, and not when something beside it was."""
-    time, previous = times[number], times[number - 1].expression
-    if number > 0 and previous.written.anchor and mention.event.start < previous.start:
-        between = text[previous.end : time.expression.start]
+    previous = time.preceding
+    if previous and previous.written.anchor and mention.event.start < previous.start:
+        between = text[previous.end : time.start]
         if re.fullmatch(r"[\w\s'’-]{1,40}", between):  # "it was due 30 days after the invoice of 1 March"
             return False
-    gap = mention.event.start - time.expression.end
-    if time.role.modifies_noun:  # "the 1998 treaty was repealed"
+    gap = mention.event.start - time.end
+    if time.modifies_noun:  # "the 1998 treaty was repealed"
         return mention.is_noun and 0 < gap < 40
-    if time.expression.written.anchor and 0 < gap < 8:  # the event is what it counts from
+    if time.written.anchor and 0 < gap < 8:  # the event is what it counts from
         return False
-    return time.moment is not None and not time.role.is_limit
+    return time.moment is not None and not time.is_limit
 
 
-def _of_time(text: str, times: Sequence[Time], number: int, *, is_own: bool) -> Dating | None:
+def _of_time(text: str, time: Time, *, is_own: bool) -> Dating | None:
     """The dating that a time gives, with the end of its range if it opens one."""
-    time = times[number]
-    moment = time.moment
+    moment, last = time.moment, time.range_end
     if moment and not is_own and moment.has_clock:  # a neighbour shares the day, and not the minute
         moment = moment.widened("day")
     if not moment or not (is_own or moment.shown):
         return None
-    is_range = number + 1 < len(times) and times[number + 1].expression.ends_range
-    last = times[number + 1] if is_range else time
     return Dating(
         moment,
         basis=STATED if is_own and time.is_stated else INFERRED,
-        words=" ".join(text[time.expression.start : last.expression.end].split()),
-        until=last.moment if is_range else None,
-        is_anywhere=is_range and (time.role.lead == "between" or not is_own),
+        words=" ".join(text[time.start : (last or time).end].split()),
+        until=last.moment if last else None,
+        is_anywhere=bool(last) and (time.lead == "between" or not is_own),
         is_borrowed=not is_own,
     )
 
@@ -202,22 +196,22 @@ def _under_headings(document: Document, mentions: Sequence[Mention], times: Sequ
     """What is plainly told below a dated heading lies within that date, until the story goes to a time outside it."""
     text, datings = document.text, {}
     for number, heading in enumerate(times):
-        if not heading.role.is_heading or not (dating := _of_time(text, times, number, is_own=False)):
+        if not heading.is_heading or not (dating := _of_time(text, heading, is_own=False)):
             continue
         end, skipped = len(text), set()  # the end of the section, and its sentences that speak of other times
         for time in times[number + 1 :]:
-            role, is_within = time.role, time.moment and dating.moment.holds(time.moment)
-            if not role.is_heading and (is_within or time.expression.written.duration):
+            is_within = time.moment and dating.moment.holds(time.moment)
+            if not time.is_heading and (is_within or time.written.duration):
                 continue
             skipped.add(time.sentence)
-            if role.is_heading or not (role.is_limit or role.is_aside or role.is_perfect):
-                end = time.expression.start
+            if time.is_heading or not (time.is_limit or time.is_aside or time.is_perfect):
+                end = time.start
                 break
         # In Markdown, the next title of its level or above ends the section too.
-        level = Surroundings(text, heading.expression).before.count("#") or 6
-        if title := re.compile(rf"\n#{{1,{level}}} ").search(text, heading.expression.end, end):
+        level = heading.line.before.count("#") or 6
+        if title := re.compile(rf"\n#{{1,{level}}} ").search(text, heading.end, end):
             end = title.start()
-        for event in events_in(document, heading.expression.start + 1, end):
+        for event in events_in(document, heading.start + 1, end):
             mention = mentions[event]
             is_plain = not (mention.is_noun or mention.is_infinitive or mention.is_perfect or mention.is_ahead)
             if is_plain and mention.kind == "event" and document.sentence_of(mention.event) not in skipped:

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, date, datetime
 
-from etre_core.data.documents import Document
+from etre_core.data import Document
 from etre_core.errors import InputError
 from etre_core.prediction.timelines.times.written import parsed
 

@@ -10,7 +10,7 @@ from etre_core.errors import InputError, did_you_mean
 from etre_core.prediction.timelines.times.completing import complete
 from etre_core.prediction.timelines.times.finding import find_expressions
 from etre_core.prediction.timelines.times.moments import Moment, moment_of
-from etre_core.prediction.timelines.times.roles import Role
+from etre_core.prediction.timelines.times.roles import Time
 from etre_core.support.files import with_home
 
 KEYS = ("document", "event", "date", "before")
@@ -57,41 +57,43 @@ def _fix(place: str, values: object) -> Fix:
     document, event, date, before = (filled.get(key, "") for key in KEYS)
     if not event or not (date or before):
         raise InputError(f"{place}: a fix needs an event, and its date or the event that it comes before")
-    moment = _moment(place, date) if date and date.lower() != NO_DATE else None
+    moment = _moment(date)
+    if date and date.lower() != NO_DATE and not moment:
+        raise InputError(
+            f"{place}: the date {date!r:.60} should be such as 2019, 2019-03, 2019-03-14T09:30 or {NO_DATE}"
+        )
     return Fix(place, document, event, before, bool(date), moment)
 
 
-def _moment(place: str, date: str) -> Moment:
-    """Read a date as the column `date` writes it, or as a text would."""
-    if len(date) > 3 and (moment := moment_of(date)):
+def _moment(date: str) -> Moment | None:
+    """Read a date as the column `date` writes it, or as a text would. None unless it is all one time, with its year."""
+    if len(date) > 3 and (moment := moment_of(date)):  # "19" and "193" would be a century and a decade
         return moment
     document = Document(id="date", text=date)
-    expressions = find_expressions(document)
-    if [(expression.start, expression.end) for expression in expressions] == [(0, len(date))]:
-        [time] = complete(document, expressions, [Role()], None)
-        is_ambiguous = time.moment and time.moment.unit == "year" and not date.isalnum() and " " not in date
-        if time.moment and not time.moment.unknown and not is_ambiguous:
-            return time.moment
-    raise InputError(f"{place}: the date {date!r:.60} should be such as 2019, 2019-03, 2019-03-14T09:30 or {NO_DATE}")
+    times = [Time(document, expression, None, False) for expression in find_expressions(document)]
+    complete(document, times, None)
+    if not times or times[0].words != date.lower() or not (moment := times[0].moment):
+        return None
+    # Of 03/04/1985, which may be either of two days, only the year is read.
+    is_ambiguous = moment.unit == "year" and not date.isalnum() and " " not in date
+    return None if moment.unknown or is_ambiguous else moment
 
 
 def resolve(
     fixes: Iterable[Fix], document: Document, events: Sequence[Event]
 ) -> tuple[dict[int, Moment | None], list[tuple[int, int]]]:
     """This document's dates and pairs (earlier, later), by the events' numbers."""
-    ids = [event.id for event in events]
-    words = [document.text[event.start : event.end] for event in events]
+    numbers = {event.id: number for number, event in enumerate(events)}
+    words = {event.id: document.text[event.start : event.end] for event in events}
 
     def number_of(name: str, place: str) -> int:
-        if name in ids:
-            return ids.index(name)
         place += f": document {document.id!r}"
-        if name not in words:
-            raise InputError(f"{place} has no event {name!r}{did_you_mean(name, words)}")
-        if words.count(name) > 1:
-            choices = [event.id for event, word in zip(events, words, strict=True) if word == name]
-            raise InputError(f"{place} has several events {name!r}; name one of {', '.join(choices[:10])}")
-        return words.index(name)
+        ids = [name] if name in numbers else [key for key in words if words[key] == name]
+        if not ids:
+            raise InputError(f"{place} has no event {name!r}{did_you_mean(name, words.values())}")
+        if len(ids) > 1:
+            raise InputError(f"{place} has several events {name!r}; name one of {', '.join(ids[:10])}")
+        return numbers[ids[0]]
 
     dates: dict[int, Moment | None] = {}
     pairs = []

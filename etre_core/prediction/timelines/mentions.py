@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from etre_core.data.documents import Document, Event
+from etre_core.data import Document, Event
 from etre_core.prediction.timelines.clauses import Span, clause_around
 from etre_core.prediction.timelines.reading import Reading
 

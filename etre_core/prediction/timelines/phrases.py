@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from etre_core.data.documents import Document
+from etre_core.data import Document
 from etre_core.prediction.timelines.clauses import Span, clause_around, sentence_around
 from etre_core.prediction.timelines.mentions import Mention
 from etre_core.prediction.timelines.times.words import UNIT

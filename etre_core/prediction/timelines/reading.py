@@ -3,21 +3,21 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from etre_core.data import Document, Event, Pair
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import lie_apart
-from etre_core.data.documents import Document, Event, Pair
 from etre_core.data.questions import ORDER, WORD
 from etre_core.encoders.states import KeptStates
 from etre_core.inference import over_kept_rows, predict
 from etre_core.methods.last_layers import question_logits
-from etre_core.models import Head, MeanHead, PairHead, RelationModel, pair_states
-from etre_core.prediction.timelines.clauses import Span
+from etre_core.models import Head, RelationModel, overrides, pair_states
+from etre_core.prediction.timelines.clauses import Span, sentence_at
 from etre_core.prediction.timelines.ordering import Answers, Ints
 from etre_core.relations import START_POINTS, standard
 
@@ -25,6 +25,11 @@ NEXT, DISTANT = 80, 20  # each event is paired with so many that follow it, and 
 CHUNK = 4_096  # far pairs at a time
 TIME_REACH = 7  # sentences after a time, in which an event may take it
 ORDER_SHARE = 0.9  # of the question ORDER in a near pair's answer, beside the model's own. Chosen on dev.
+
+
+def can_reuse_states(model: RelationModel) -> bool:
+    """Whether its logits are its head's on the encoder's states of plain rows, which are the same for any pairs."""
+    return not overrides(model, RelationModel, "rows", "batch", "states", "last_states", "forward")
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class Reading:
         document, pairs = self.document, {}
         sentences = list(map(document.sentence_of, events))
         for number, (start, end) in enumerate(spans):
-            sentence = bisect_right(document.boundaries, start) - 1
+            sentence = sentence_at(document, start)
             time = Event(id="", start=start, end=min(end, document.boundaries[sentence + 1]))
             for event in range(bisect_left(sentences, sentence), bisect_right(sentences, sentence + TIME_REACH)):
                 if self._in_one_row(pair := Pair(document, events[event], time)):
@@ -72,41 +77,42 @@ class Reading:
 
     def answers(self, events: Sequence[Event]) -> Answers:
         """The order of pairs of events. Those that no row holds are answered only if the head can compare two rows."""
-        model, numbers = self.model, _pairs_to_ask(len(events))
+        model, near, far = self.model, {}, []
+        sentences, reach = list(map(self.document.sentence_of, events)), max(2, model.sentences)
+        for first, second in _pairs_to_ask(len(events)).tolist():
+            is_close = sentences[second] - sentences[first] < reach  # a fast test, which rules out most pairs
+            if is_close and self._in_one_row(pair := Pair(self.document, events[first], events[second])):
+                near[first, second] = pair
+            else:
+                far.append((first, second))
 
-        def as_pairs(rows: Ints) -> list[Pair]:
-            return [Pair(self.document, events[first], events[second]) for first, second in rows.tolist()]
-
-        sentences = np.array(list(map(self.document.sentence_of, events)))
-        is_near = np.diff(sentences[numbers])[:, 0] < max(2, model.sentences)  # fast, and it rules out most pairs
-        is_near[is_near] = list(map(self._in_one_row, as_pairs(numbers[is_near])))
-        answered, far = numbers[is_near], numbers[~is_near]
-
-        pairs = as_pairs(answered)
+        pairs, answered = list(near.values()), list(near)
         orders = _before_and_after(self._ask(pairs, None), model.labels)
         if ORDER in model.questions:  # which has learnt from far pairs, and from text that is not news
             orders = orders.lerp(_before_and_after(self._ask(pairs, ORDER), model.questions[ORDER]), ORDER_SHARE)
-        if len(far) and type(model) is RelationModel and type(model.head) in (MeanHead, PairHead):
-            answered = np.concatenate([answered, far])
-            orders = torch.cat([orders, *self._far(events, far)])
-        return Answers(answered, *orders.double().numpy().T)
+        if far and can_reuse_states(model) and not overrides(model.head, Head, "read", "forward"):
+            answered += far
+            orders = torch.cat([orders, *self._far(events, torch.tensor(far))])
+        return Answers(np.array(answered, int).reshape(-1, 2), *orders.double().numpy().T)
 
     @torch.no_grad()
-    def _far(self, events: Sequence[Event], numbers: Ints) -> Iterator[Tensor]:
+    def _far(self, events: Sequence[Event], numbers: Tensor) -> Iterator[Tensor]:
         """`_before_and_after` of far pairs, in chunks. Each event has its states from a row of its own."""
-        model, head = self.model, cast(Head, self.model.head)
+        model, labels = self.model, self.model.questions.get("far")
+        head: Any = model.head
         states, _ = over_kept_rows(model, self._alone(events), self.kept, pair_states).chunk(2, dim=1)  # (N, H)
-        question = "far" if "far" in model.questions else None
-        for chunk in torch.from_numpy(numbers).split(CHUNK):
-            logits = question_logits(model, head.combine(states[chunk].flatten(1).to(model.device)), question)
-            yield _before_and_after(logits.softmax(dim=1).cpu(), model.questions.get("far", model.labels))
+        for chunk in numbers.split(CHUNK):
+            features = head.combine(states[chunk].flatten(1).to(model.device))
+            logits = question_logits(model, features, "far") if labels else head.classifier(features)
+            yield _before_and_after(logits.softmax(dim=1).cpu(), labels or model.labels)
 
     def _ask(self, pairs: Sequence[Pair], question: str | None) -> Tensor:
         """The probabilities of a question's labels: (P, C). None is the model's own question."""
-        model, head = self.model, cast(Head, self.model.head)
+        model = self.model
+        head: Any = model.head
         if not pairs:
             return torch.empty(0, len(model.questions[question] if question else model.labels))
-        if not question and type(model) is not RelationModel:  # a subclass may compute other states
+        if not question and not can_reuse_states(model):
             return predict(model, pairs)
 
         def logits(states: Tensor, batch: Batch) -> Tensor:

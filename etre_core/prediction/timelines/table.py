@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import networkx as nx
 import numpy as np
 
-from etre_core.data.documents import Document, Event
+from etre_core.data import Document, Event
 from etre_core.errors import InputError
 from etre_core.prediction.timelines.clauses import sentence_around
 from etre_core.prediction.timelines.confidence import confidences
@@ -20,8 +20,7 @@ from etre_core.prediction.timelines.ordering import CERTAIN, Answers, Fixed, Pla
 from etre_core.prediction.timelines.phrases import listed, on_one_line, phrase_of
 from etre_core.prediction.timelines.reading import Reading
 from etre_core.prediction.timelines.times.moments import is_finer
-from etre_core.prediction.timelines.times.story import Time
-from etre_core.prediction.timelines.times.written import Written
+from etre_core.prediction.timelines.times.roles import Time
 from etre_core.relations import START_POINTS
 
 Line = dict[str, Any]
@@ -134,25 +133,22 @@ def tables(document: Document, analysis: Analysis) -> dict[str, list[Line]]:
         }
         lines.append(line)
     lines.sort(key=itemgetter("position"))
-    return {"events": lines, "times": [_time_line(text, time) for time in times]}
+    rows = [{"start": t.start, "end": t.end, "words": text[t.start : t.end], "value": _value(t)} for t in times]
+    return {"events": lines, "times": rows}
 
 
 def _sentence(document: Document, offset: int) -> str:
     return on_one_line(document.text[slice(*sentence_around(document, offset))]).strip()
 
 
-def _time_line(text: str, time: Time) -> Line:
-    start, end = time.expression.start, time.expression.end
-    value = time.moment.value if time.moment else _without_moment(time.expression.written, text[start:end])
-    return {"start": start, "end": end, "words": text[start:end], "value": value}
-
-
-def _without_moment(written: Written, words: str) -> str:
-    """TimeML's value of a duration, such as P3Y, or of a word such as "now"."""
-    if duration := written.duration:
+def _value(time: Time) -> str:
+    """In TimeML's notation: that of its moment, of a duration, such as P3Y, or of a word such as "now"."""
+    if time.moment:
+        return time.moment.value
+    if duration := time.written.duration:
         unit = "CE" if duration.unit == "century" else duration.unit[0].upper()
         return f"{'PT' if is_finer(duration.unit, 'day') else 'P'}{duration.count or 'X'}{unit}"
-    return next((value for value, pattern in REFERENCES.items() if re.fullmatch(pattern, words.lower())), "")
+    return next((value for value, pattern in REFERENCES.items() if re.fullmatch(pattern, time.words)), "")
 
 
 def with_all_columns(document: Document, line: Line) -> Line:

@@ -6,7 +6,7 @@ from datetime import datetime, time, timedelta
 
 from etre_core.prediction.timelines.times import words as w
 from etre_core.prediction.timelines.times.moments import MIDNIGHT
-from etre_core.prediction.timelines.times.written import LINE, NEVER, UNREAD, Kind, Written, parsed
+from etre_core.prediction.timelines.times.written import LINE, NEVER, UNREAD, Kind, Match, Written, parsed
 
 # "John 3:16" and "won the set 21:15" have none of these before them.
 AT = rf"\b(?:at|by|until|till|from|around|about|approximately|before|after|since|between|was) |{LINE}|[(\[@~|] ?"
@@ -18,7 +18,7 @@ FOUR_DIGITS = r"(?P<digits>(?:[01]\d|2[0-3])[0-5]\d)"
 MINUTES = "(half|quarter|five|ten|twenty(?:-five)?)"
 
 
-def _clock(found: re.Match[str]) -> Written:
+def _clock(found: Match) -> Written:
     """Read the groups `digits`, `half` (am or pm) and `zone`, as far as the pattern has them."""
     digits, half, zone = (found.groupdict().get(key) or "" for key in ("digits", "half", "zone"))
     if not digits[0].isdigit():
@@ -39,7 +39,7 @@ def _clock(found: re.Match[str]) -> Written:
     )
 
 
-def _past_or_to(found: re.Match[str]) -> Written:
+def _past_or_to(found: Match) -> Written:
     """Such as "a quarter to nine"."""
     written = _clock(found)
     minutes = timedelta(minutes={"half": 30, "quarter": 15}.get(found[1].lower()) or w.number_of(found[1]) or 0)

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from itertools import pairwise
 
-from etre_core.data.documents import Document
-from etre_core.prediction.timelines.clauses import clause_around, sentence_around
-from etre_core.prediction.timelines.times.finding import Expression
+from etre_core.data import Document
+from etre_core.prediction.timelines.clauses import sentence_around
 from etre_core.prediction.timelines.times.moments import MIDNIGHT, Moment, is_finer
-from etre_core.prediction.timelines.times.roles import Role
-from etre_core.prediction.timelines.times.story import Context, Story, Time
+from etre_core.prediction.timelines.times.roles import Time
+from etre_core.prediction.timelines.times.story import Context, Story
 from etre_core.prediction.timelines.times.written import CONTEXT, EITHER, TODAY, Step, Written
 
 # Chosen on the training and dev documents of WikiWars and TimeBank.
@@ -22,30 +22,25 @@ NIGHT = 20  # the first hour of that part of the day
 LAST_YEAR = 2199
 
 
-def complete(
-    document: Document, expressions: Sequence[Expression], roles: Sequence[Role], today: date | None
-) -> list[Time]:
-    """`today` is the day of writing. A mail's header or a diary's heading takes its place for what follows."""
-    order = list(zip(expressions, roles, strict=True))
-    for number, (first, second) in enumerate(pairwise(expressions)):
+def complete(document: Document, times: Sequence[Time], today: date | None) -> None:
+    """Give each time its moment. `today` is the day of writing, until a mail's header or a heading takes its place."""
+    order = list(times)
+    for number, (first, second) in enumerate(pairwise(times)):
         # In "At 5 pm he left on 3 May", the day must be read before the hour.
         is_bare_clock = first.written.clock and not first.written.names_day
         is_bare_day = second.written.names_day and not second.written.clock and not second.ends_range
-        if is_bare_clock and is_bare_day and second.start < clause_around(document, first.start, first.end)[1]:
+        if is_bare_clock and is_bare_day and second.start < first.clause_end:
             order[number], order[number + 1] = order[number + 1], order[number]
 
-    story = Story(document, expressions, roles, today)
-    for expression, role in order:
-        context = Context(story, expression, role)
-        try:
-            moment = _moment(expression.written, context)
-        except (ValueError, OverflowError):  # such as 31 June
-            moment = None
-        if moment and context.is_within(0, context.flashback):  # it belongs to the flashback, whatever its tense
-            role = replace(role, is_perfect=True)
-        is_stated = moment is not None and _is_stated(expression.written, moment)
-        story.add(Time(expression, role, moment, is_stated, context.sentence, context.words))
-    return sorted(story.times, key=lambda time: time.expression.start)
+    story = Story(document, times, today)
+    for time in order:
+        context = Context(story, time)
+        with suppress(ValueError, OverflowError):  # such as 31 June
+            time.moment = _moment(time.written, context)
+        if time.moment:
+            time.is_stated = _is_stated(time.written, time.moment)
+            time.is_perfect |= context.is_within(0, context.flashback)  # it belongs to that, whatever its tense
+        story.add(time)
 
 
 def _is_stated(written: Written, moment: Moment) -> bool:
@@ -62,13 +57,13 @@ def _is_stated(written: Written, moment: Moment) -> bool:
 
 
 def _moment(written: Written, context: Context) -> Moment | None:
-    if written.duration and context.role.is_ahead and context.role.lead == "in":  # "it will open in six weeks"
+    if written.duration and context.time.is_ahead and context.time.lead == "in":  # "it will open in six weeks"
         written = Written(step=written.duration)
     moment, offset = _date(written, context), written.offset
     if moment and offset:
         moment = _stepped(moment, offset, keeps_day=offset.origin == TODAY or offset.unit == "week")
     if moment and moment.has_day:
-        moment = _with_hour(moment, written, context.role.is_perfect)
+        moment = _with_hour(moment, written, context.time.is_perfect)
     return moment if moment and moment.year <= LAST_YEAR else None
 
 
@@ -104,7 +99,7 @@ def _year(written: Written, context: Context) -> int | None:
 def _from_step(written: Written, step: Step, context: Context) -> Moment | None:
     """For "two days later", and for a finer part within where the step leads, as in "in June last year"."""
     # "A week later" is a day, and "the next week" is a week.
-    is_counted = step.origin == CONTEXT and step.unit == "week" and context.words.endswith(("later", "earlier"))
+    is_counted = step.origin == CONTEXT and step.unit == "week" and context.time.words.endswith(("later", "earlier"))
     origin = _origin_of_step(step, context)
     moment = origin and _stepped(origin, step, keeps_day=is_counted and written.weekday is None)
     if moment is None:
@@ -124,11 +119,13 @@ def _origin_of_step(step: Step, context: Context) -> Moment | None:
         return None if needs_hour else context.today
     if needs_hour:
         reference = context.story.reference
-        is_limit = reference and reference.role.lead in ("before", "after", "by")  # "after midnight" gives no hour
+        is_limit = reference and reference.lead in ("before", "after", "by")  # "after midnight" gives no hour
         return None if is_limit else context.recent_day
     if step.unit in ("day", "week"):
         return context.recent_day or context.made_up("day")
-    if re.fullmatch("an? year earlier", context.words) and context.is_about_present():  # as a firm compares results
+    if (
+        re.fullmatch("an? year earlier", context.time.words) and context.is_about_present()
+    ):  # as a firm compares results
         return context.today
     return context.recent_date()
 
@@ -143,23 +140,23 @@ def _from_month(written: Written, context: Context) -> Moment | None:
 
 
 def _month_near_today(written: Written, context: Context) -> Moment | None:
-    today, role, side = context.today, context.role, written.side
+    today, time, side = context.today, context.time, written.side
     if today is None:
         return None
     options = _in_years_around(today, written)
     if side and side.count:
         return _beside(options, today, side.count)
-    moment = _by_tense(options, today, role.is_ahead)
-    if side or role.is_ahead or context.is_near_today(moment, NINE_WEEKS):
+    moment = _by_tense(options, today, time.is_ahead)
+    if side or time.is_ahead or context.is_near_today(moment, NINE_WEEKS):
         return moment
     follows_old_year = context.is_within(1, context.dated) and not context.is_near_today(context.date, 2 * YEAR)
-    may_be_old = follows_old_year or context.story.is_history or role.is_beginning
+    may_be_old = follows_old_year or context.story.is_history or time.is_beginning
     return _without_year(written, context) if may_be_old else moment
 
 
 def _month_in_story(written: Written, context: Context) -> Moment | None:
-    origin, role, side = context.date, context.role, written.side
-    follows_birth = context.dated and context.dated.role.is_beginning and not side  # which may be years back
+    origin, time, side = context.date, context.time, written.side
+    follows_birth = context.dated and context.dated.is_beginning and not side  # which may be years back
     is_in_doubt = follows_birth or context.follows_aside()
     if is_in_doubt or not origin or not origin.is_dated or origin.unit in ("decade", "century"):
         return _without_year(written, context)
@@ -171,13 +168,12 @@ def _month_in_story(written: Written, context: Context) -> Moment | None:
     if side or origin.unit == "year":
         return _in_year_of(origin, written)
 
-    ends_range = context.expression.ends_range
-    if role.is_perfect or role.lead == "since":
+    if time.is_perfect or time.lead == "since":
         months_back = 9
     else:  # a story goes back only within its year
-        months_back = 0 if ends_range else min(MONTHS_BACK, origin.start.month - 1)
+        months_back = 0 if time.ends_range else min(MONTHS_BACK, origin.start.month - 1)
     moment = _first_from(options, origin.widened("month").moved(-months_back, "month"))
-    is_guess = moment and moment.year > origin.year and not (origin.unknown or ends_range)
+    is_guess = moment and moment.year > origin.year and not (origin.unknown or time.ends_range)
     if is_guess and context.next_year() == origin.year:  # the story has not left its year after all
         return _in_year_of(origin, written)
     return moment
@@ -198,14 +194,17 @@ def _from_day(day: int, context: Context) -> Moment | None:
     months = _around(origin, "month") if origin.has_day else [origin]
     options = [option for month in months if (option := _on_day(month, day))]
     if is_near_today:
-        return _by_tense(options, origin, context.role.is_ahead)
-    return _first_from(options, origin.moved(-27 if context.role.is_perfect else -10, "day"))
+        return _by_tense(options, origin, context.time.is_ahead)
+    return _first_from(options, origin.moved(-27 if context.time.is_perfect else -10, "day"))
 
 
 def _from_weekday(weekday: int, side: Step | None, context: Context) -> Moment | None:
     """For "Tuesday" or "last Friday", which lack their week."""
-    role = context.role
-    origin, is_in_story = _origin_of_weekday(side, context)
+    time = context.time
+    is_in_story = side.origin != TODAY if side else _is_weekday_of_story(context)
+    origin = context.recent_day if is_in_story else context.today
+    if not side and not is_in_story and _is_long_past(context):
+        origin = None
     if origin is None and side and side.origin == TODAY:
         return None
     if origin is None or origin.unknown not in ("", "week"):
@@ -216,31 +215,35 @@ def _from_weekday(weekday: int, side: Step | None, context: Context) -> Moment |
     if side and side.count:
         return _beside(options, origin, side.count)
     if not is_in_story:
-        return in_week if in_week.holds(origin) else _beside(options, origin, 1 if role.is_ahead else -1)
-    if role.is_perfect:
+        return in_week if in_week.holds(origin) else _beside(options, origin, 1 if time.is_ahead else -1)
+    if time.is_perfect:
         days_back = 6
-    elif role.is_ahead or role.is_heading or context.expression.ends_range:
+    elif time.is_ahead or time.is_heading or time.ends_range:
         days_back = 0
     else:
         days_back = 2
     return _first_from(options, day.moved(-days_back, "day"))
 
 
-def _origin_of_weekday(side: Step | None, context: Context) -> tuple[Moment | None, bool]:
-    """The day near which a weekday lies, and whether that is the story's and not the day of writing."""
+def _is_weekday_of_story(context: Context) -> bool:
+    """Whether a bare weekday goes on from the story's day, and not from the day of writing."""
+    reference, recent = context.reference, context.recent_day
+    follows_weekday = reference and reference.written.weekday is not None
+    if context.follows_heading or (context.time.ends_range and follows_weekday):  # "from Monday to Friday"
+        return True
+    if not (reference and recent) or reference.dates_depth is not None:
+        return False
+    # "On Monday, 3 May 1915 it sailed. On Friday it sank."
+    return bool(follows_weekday or recent.unknown == "week") and not context.is_near_today(recent, NINE_WEEKS)
+
+
+def _is_long_past(context: Context) -> bool:
+    """Whether the text is a history, or has just told of a day decades ago. Its "Tuesday" is then not this week's."""
     reference, recent, story = context.reference, context.recent_day, context.story
-    if side and side.origin == TODAY:
-        return context.today, False
-    follows_weekday = reference and reference.expression.written.weekday is not None
-    if side or context.follows_heading or (context.expression.ends_range and follows_weekday):
-        return recent, True
-    if reference and recent and reference.role.dates_depth is None:
-        if (follows_weekday or recent.unknown == "week") and not context.is_near_today(recent, NINE_WEEKS):
-            return recent, True
-        is_long_ago = not recent.unknown and not context.is_near_today(recent, 30 * YEAR)
-        if is_long_ago and story.present_times < 3 and not reference.role.is_beginning:
-            return None, True
-    return None if story.is_history else context.today, False
+    if story.is_history or not (reference and recent):
+        return story.is_history
+    is_long_ago = not recent.unknown and not context.is_near_today(recent, 30 * YEAR)
+    return is_long_ago and story.present_times < 3 and not reference.is_beginning and reference.dates_depth is None
 
 
 def _from_anchor(anchor: str, context: Context) -> Moment | None:
@@ -250,9 +253,9 @@ def _from_anchor(anchor: str, context: Context) -> Moment | None:
     stem = re.escape(anchor[: max(4, len(anchor) - 5)])
     document, found = context.story.document, []
     for earlier in context.story.times[-8:]:
-        start, end = sentence_around(document, earlier.expression.start)
-        sentence = document.text[start : min(end, context.expression.start)]
-        if earlier.moment and not earlier.expression.written.anchor and re.search(rf"\b{stem}", sentence):
+        start, end = sentence_around(document, earlier.start)
+        sentence = document.text[start : min(end, context.time.start)]
+        if earlier.moment and not earlier.written.anchor and re.search(rf"\b{stem}", sentence):
             found.append(earlier.moment)
     return found[0] if len(found) == 1 else None
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from etre_core.prediction.timelines.times import words as w
-from etre_core.prediction.timelines.times.written import LINE, NEVER, UNREAD, Kind, Written, parsed
+from etre_core.prediction.timelines.times.written import LINE, NEVER, UNREAD, Kind, Match, Written, parsed
 
 # A date that starts with its day or its month. One without its year needs an "on".
 FIGURES = rf"(\d\d?)([/.-])(\d\d?)\2{w.YEAR}|\d\d?/\d\d?/\d\d|(?<=\bon )\d\d?/\d\d?(?! of)"
@@ -34,11 +34,11 @@ def in_figures(words: str, orders: Sequence[str]) -> Written:
     return replace(written, month=min(days).month, day=min(days).day) if len(days) == 1 else written
 
 
-def _iso_day(found: re.Match[str]) -> Written:
+def _iso_day(found: Match) -> Written:
     return in_figures("-".join(found.group("year", "month", "day")), ["YMD"])
 
 
-def _date(found: re.Match[str]) -> Written:
+def _date(found: Match) -> Written:
     """Read the groups `year`, `month` and `day`, as far as the pattern has them."""
     year, month, day = map(found.groupdict().get, ("year", "month", "day"))
     parts: dict[str, Any] = {}
@@ -51,40 +51,40 @@ def _date(found: re.Match[str]) -> Written:
     return Written(**parts)
 
 
-def _weekday(found: re.Match[str]) -> Written:
+def _weekday(found: Match) -> Written:
     return Written(weekday=w.place_of(found[0], w.WEEKDAYS))
 
 
-def _season(found: re.Match[str]) -> Written:
+def _season(found: Match) -> Written:
     return Written(month=w.SEASONS[found[1].lower()], period="season")
 
 
-def _holiday(found: re.Match[str]) -> Written:
+def _holiday(found: Match) -> Written:
     month, day = w.HOLIDAYS[found[0].lower()]
     return Written(month=month, day=day)
 
 
-def _part_of_year(found: re.Match[str]) -> Written:
+def _part_of_year(found: Match) -> Written:
     period, months = ("half", 6) if "half" in found[0].lower() else ("quarter", 3)
     number = w.number_of(found[1] or found[2]) or 12 // months  # "the last quarter"
     return Written(month=(number - 1) * months + 1, period=period)
 
 
-def _spoken_year(found: re.Match[str]) -> Written:
+def _spoken_year(found: Match) -> Written:
     century, rest = map(w.number_of, found.groups())
     return Written(year=100 * century + rest) if century and rest else UNREAD
 
 
-def _era(found: re.Match[str]) -> str:
+def _era(found: Match) -> str:
     return "BC" if (found["era"] or "").startswith("B") else "AD"
 
 
-def _year_of_era(found: re.Match[str]) -> Written:
+def _year_of_era(found: Match) -> Written:
     year, era = int(found["year"].replace(",", "")), _era(found)
     return Written(year=-year if era == "BC" else year, era=era)
 
 
-def _decade(found: re.Match[str]) -> Written:
+def _decade(found: Match) -> Written:
     year, era = int(found[1]), _era(found)
     if year < 100 and not found["era"]:
         return Written(short_year=year, period="decade")
@@ -93,7 +93,7 @@ def _decade(found: re.Match[str]) -> Written:
     return Written(year=1 - year - years if era == "BC" else year, period=period, era=era)
 
 
-def _century(found: re.Match[str]) -> Written:
+def _century(found: Match) -> Written:
     end, era = 100 * (w.number_of(found[1]) or 1), _era(found)
     return Written(year=1 - end if era == "BC" else end - 100, period="century", era=era)
 

@@ -7,11 +7,11 @@ from datetime import time
 from itertools import pairwise
 from typing import Any
 
-from etre_core.data.documents import Document
+from etre_core.data import Document
 from etre_core.prediction.timelines.clauses import Span
 from etre_core.prediction.timelines.times import clocks, dates, steps
 from etre_core.prediction.timelines.times import words as w
-from etre_core.prediction.timelines.times.written import NEVER, UNREAD, Kind, Written
+from etre_core.prediction.timelines.times.written import NEVER, UNREAD, Kind, Match, Written
 
 # The edges of a piece, which is no part of a word, an amount or a longer number.
 STARTS = r"(?:(?<![\w$£€#/%])(?<!\d[.,:])|(?<=\dT)|(?<=/\d{4}:))"
@@ -98,7 +98,7 @@ def _follows(pattern: str, text: str, start: int) -> bool:
     return bool(re.compile(rf"(?:{pattern})\Z", re.I).search(text, max(0, start - 30), start))
 
 
-def _matches(pattern: str, text: str) -> Iterator[re.Match[str]]:
+def _matches(pattern: str, text: str) -> Iterator[Match]:
     return re.finditer(f"{STARTS}(?:{pattern}){ENDS}", text, re.I)
 
 

@@ -3,7 +3,17 @@
 import re
 
 from etre_core.prediction.timelines.times import words as w
-from etre_core.prediction.timelines.times.written import CONTEXT, EITHER, NEVER, TODAY, UNREAD, Kind, Step, Written
+from etre_core.prediction.timelines.times.written import (
+    CONTEXT,
+    EITHER,
+    NEVER,
+    TODAY,
+    UNREAD,
+    Kind,
+    Match,
+    Step,
+    Written,
+)
 
 SIDES = {
     "last": (-1, TODAY),
@@ -39,7 +49,7 @@ def _step(count: str | None, unit: str, sign: int, origin: str) -> Step:
     return Step(None if number is None else sign * times * number, unit, origin)
 
 
-def _counted(found: re.Match[str]) -> Written:
+def _counted(found: Match) -> Written:
     """Such as "two days later", "a year ago today" or "five days before admission"."""
     way, following = found["way"].lower(), found.string[found.end() : found.end() + 40]
     sign = -1 if re.match("ago|earlier|before|previously|prior", way) else 1
@@ -52,7 +62,7 @@ def _counted(found: re.Match[str]) -> Written:
     return Written(step=step)
 
 
-def _beside(found: re.Match[str]) -> Written:
+def _beside(found: Match) -> Written:
     """Such as "last year", "that evening" or "the following July"."""
     (count, origin), word = SIDES[found[1].lower()], found[2].lower()
     if word in w.PARTS or word in ("day", "date"):
@@ -62,17 +72,17 @@ def _beside(found: re.Match[str]) -> Written:
     return Written(step=step) if word else Written(side=step)  # the "July" is a piece of its own
 
 
-def _from_today(found: re.Match[str]) -> Written:
+def _from_today(found: Match) -> Written:
     word = found[0].lower()
     days = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1}[word]
     return Written(step=Step(days, "day", TODAY), part=w.PARTS["night"] if word == "tonight" else None)
 
 
-def _current(found: re.Match[str]) -> Written:
+def _current(found: Match) -> Written:
     return Written(step=Step(0, found[1].lower(), EITHER))
 
 
-def _duration(found: re.Match[str]) -> Written:
+def _duration(found: Match) -> Written:
     return Written(duration=_step(found["count"], found["unit"], 1, TODAY))
 
 

@@ -11,6 +11,8 @@ TODAY, CONTEXT, EITHER = "today", "context", "either"
 NEVER = "(?!)"  # as a kind's `after`: it is a time only beside another piece
 LINE = r"(?:^|\n)[^\w\n]*"  # the start of a line, or of an item in a list
 
+Match = re.Match[str]
+
 
 @dataclass(frozen=True)
 class Step:
@@ -67,7 +69,7 @@ class Kind:
     """A kind of piece. Case does not count in its patterns, except within (?-i:...)."""
 
     pattern: str
-    read: Callable[[re.Match[str]], Written]
+    read: Callable[[Match], Written]
     after: str = ""  # if given, a piece that stands alone is a time only after these words
 
 
