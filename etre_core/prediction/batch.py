@@ -94,10 +94,8 @@ def _timeline_as(form: str, timeline: Timeline) -> str:
 
 def _lines_as(form: str, lines: Sequence[Line]) -> str:
     """A chronology. In CSV and JSON Lines, one document's timeline has the same form."""
-    if form == "html":
-        return views.chronology_as_html(lines)
-    if form == "text":
-        return views.chronology_as_text(lines)
+    if form in ("text", "html"):
+        return views.as_chronology(lines, form)
     table = pd.DataFrame(lines, columns=EVENT_COLUMNS)
     if form == "csv":
         return table.map(as_text).to_csv(header=False, index=False, lineterminator="\r\n")

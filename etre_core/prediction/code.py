@@ -24,14 +24,14 @@ MOVED = {
 }
 
 
-def run_saved(path: Path) -> ModuleType:
-    """Run the source that a model was saved with."""
+def saved_classes(path: Path, names: dict[str, str]) -> dict[str, Any]:
+    """Run the source that a model was saved with, and return the classes that its card names."""
     source = path.read_text(encoding="utf-8")
     for then, now in MOVED.items():
         source = re.sub(then, now, source)
     module = sys.modules["etre_saved_code"] = ModuleType("etre_saved_code")
     exec(compile(source, path, "exec"), vars(module))
-    return module
+    return {part: getattr(module, name) for part, name in names.items()}
 
 
 def source_of(roots: Iterable[Any], *, mutable: bool = True) -> str:
@@ -40,10 +40,14 @@ def source_of(roots: Iterable[Any], *, mutable: bool = True) -> str:
     What has no source is left out. Without `mutable`, so are lists and dictionaries, which may fill as a program runs.
     Run records hold a hash of the result, so it must stay the same from release to release.
     """
-    imports, parts = set(), []
+    imports, definitions = set(), []
     seen: set[object] = set()  # names, and the ids of what is defined
+    plain_types: Any = str | int | float | tuple
+    if mutable:
+        plain_types |= list | dict | set | None
 
     def define(thing: Any) -> None:
+        """Add the source of a class or a function, after that of all the global names that it uses."""
         if id(thing) in seen or (found := _definition(thing)) is None:
             return
         seen.add(id(thing))
@@ -52,29 +56,29 @@ def source_of(roots: Iterable[Any], *, mutable: bool = True) -> str:
             if name in namespace and name not in seen:
                 seen.add(name)
                 include(name, namespace[name], thing.__module__)
-        parts.append(text)
+        definitions.append(text)
 
-    def include(name: str, value: Any, home: str | None) -> None:
-        """Make `name` stand for `value`: by its definition if it is of the module `home`, and else by an import."""
+    def include(name: str, value: Any, users_module: str | None) -> None:
+        """Make `name` stand for `value` in the result. Only what the user's module has defined is copied."""
         module, own_name = getattr(value, "__module__", None), getattr(value, "__name__", None)
         if inspect.ismodule(value):
             imports.add(f"import {own_name} as {name}")
-        elif home and module == home and own_name:
+        elif own_name and users_module and module == users_module:
             define(value)
-            if name != own_name:
-                parts.append(f"{name} = {own_name}")
-        elif own_name and getattr(sys.modules.get(str(module)), own_name, None) is value:
+            if name != own_name:  # an alias
+                definitions.append(f"{name} = {own_name}")
+        elif own_name and getattr(sys.modules.get(str(module)), own_name, None) is value:  # it can be imported
             imports.add(f"from {module} import {own_name} as {name}")
-        elif isinstance(value, str | int | float | tuple) or (mutable and isinstance(value, list | dict | set | None)):
-            with suppress(ValueError, SyntaxError):
-                parts.append(f"{name} = {ast.literal_eval(repr(value))!r}")
+        elif isinstance(value, plain_types):
+            with suppress(ValueError, SyntaxError):  # it holds something that has no literal
+                definitions.append(f"{name} = {ast.literal_eval(repr(value))!r}")
 
     for root in roots:
         module = str(getattr(root, "__module__", None))
         file = getattr(sys.modules.get(module), "__file__", "")
         is_installed = module.startswith("etre_core.") or "-packages" in str(file)
         include(getattr(root, "__name__", "_"), root, None if is_installed else module)
-    return "\n\n\n".join(["\n".join(sorted(imports)), *parts]).strip() + "\n"
+    return "\n\n\n".join(["\n".join(sorted(imports)), *definitions]).strip() + "\n"
 
 
 def _definition(thing: Any) -> tuple[str, dict[str, Any]] | None:

@@ -41,7 +41,7 @@ from etre_core.methods.own import build
 from etre_core.methods.registry import named_by_user
 from etre_core.models import HEADS as HEAD_CLASSES
 from etre_core.models import RelationModel
-from etre_core.prediction.code import run_saved, source_of
+from etre_core.prediction.code import saved_classes, source_of
 from etre_core.prediction.predictor import Predictor
 from etre_core.prediction.tagger import Tagger
 from etre_core.settings import validated
@@ -108,28 +108,26 @@ def save_model(predictor: Predictor, folder: str | Path) -> None:
 
 def _write(predictor: Predictor, folder: Path) -> None:
     model = predictor.model
+    card = {"format": FORMAT, **predictor.card, "tagger_layer": predictor.tagger.layer}
     folder.mkdir()
     if _needs_base(model):
         own = {name: weight.cpu() for name, weight in learnt(model).items() if name.startswith("encoder.")}
         save_file(own, folder / ADAPTERS)
+        card |= _base(model)
     else:
         with quietly():
             model.encoder.save_pretrained(folder / ENCODER)
             model.tokenizer.save_pretrained(folder / ENCODER)
+    if model.questions:
+        card["questions"] = model.questions
     if classes := _own_classes(model):
         (folder / CODE).write_text(source_of(classes.values()), encoding="utf-8")
+        card["classes"] = {part: kind.__name__ for part, kind in classes.items()}
     heads = _heads(model, predictor.tagger).state_dict()
     save_file({name: weight.cpu().clone() for name, weight in heads.items()}, folder / HEADS)
 
-    paths = [path for path in folder.rglob("*") if path.is_file()]
-    files = {path.relative_to(folder).as_posix(): pooch.file_hash(str(path)) for path in paths}
-    card = {"format": FORMAT, **predictor.card, "tagger_layer": predictor.tagger.layer, "files": files}
-    if _needs_base(model):
-        card |= _base(model)
-    if model.questions:
-        card["questions"] = model.questions
-    if classes:
-        card["classes"] = {part: kind.__name__ for part, kind in classes.items()}
+    paths = everything_in(folder)
+    card["files"] = {path.relative_to(folder).as_posix(): pooch.file_hash(str(path)) for path in paths}
     card["checksum"] = digest(card)
     (folder / CARD).write_text(json.dumps(card, indent=1) + "\n")
     for path in paths:  # safetensors writes files that only their owner can read
@@ -194,7 +192,12 @@ def load_model(
             raise InputError("precision: int8 runs on an Intel or AMD processor with AVX2, and on no other device")
         values.update(device="cpu", precision="fp32", lean=True)
     settings = validated(values, str(folder))
-    classes = _read_classes(folder / CODE, card["classes"], trust_code) if "classes" in card else {}
+    classes, code = {}, folder / CODE
+    if "classes" in card:
+        if not trust_code:
+            raise InputError(f"{code}: the model runs this code. If you trust it, add --trust-code, or trust_code=True")
+        with refusing(f"{code}: it does not run"):
+            classes = saved_classes(code, card["classes"])
     model = build(settings, card["labels"], **classes).eval()
     model.backbone.stop_caching()  # the states of a user's texts stay off the disk
     add_questions(model, card.get("questions", {}))
@@ -206,15 +209,6 @@ def load_model(
     tagger = Tagger(model.encoder.config.hidden_size, card.get("tagger_layer")).eval()
     _heads(model, tagger).load_state_dict(load_file(folder / HEADS))
     return Predictor(model, tagger, {key: value for key, value in card.items() if key not in FOLDER_KEYS})
-
-
-def _read_classes(path: Path, names: dict[str, str], trusted: bool) -> dict[str, Any]:
-    """Run a model's `code.py`, and return the classes that its card names."""
-    if not trusted:
-        raise InputError(f"{path}: the model runs this code. If you trust it, add --trust-code, or trust_code=True")
-    with refusing(f"{path}: it does not run"):
-        module = run_saved(path)
-        return {part: getattr(module, name) for part, name in names.items()}
 
 
 def _heads(model: RelationModel, tagger: Tagger) -> nn.Module:

@@ -13,7 +13,7 @@ from etre_core.data import Document, load_corpus, pairs_of, read_documents, writ
 from etre_core.encoders import lean, states
 from etre_core.encoders.padded import PaddedRunner
 from etre_core.inference import predict
-from etre_core.models import RelationModel, pair_states
+from etre_core.models import MeanHead, RelationModel, pair_states
 from etre_core.prediction import Predictor, load_model, predictor, save_model, saved, tagger, train_model
 
 TEXTS = [document.text for document in load_corpus("demo").dev[:5]]
@@ -85,6 +85,32 @@ def test_a_subclass_reads_the_pairs_in_its_own_way(folder):
     model.model.__class__, model.tagger.classifier[-1].bias.data = Marking, torch.tensor([1e9])
     found = model.predict("Ada rested.")
     assert_alike(found, model.predict(found))
+
+
+def test_a_subclass_that_overrides_no_step_takes_the_path_of_its_base_class(folder, batches):
+    class Renamed(RelationModel):
+        pass
+
+    class OwnHead(MeanHead):
+        pass
+
+    model, text = load_model(folder), " ".join(TEXTS)
+    batches.clear()
+    expected, read = model.timeline(text).document, list(batches)
+    model.model.__class__, model.model.head.__class__ = Renamed, OwnHead
+    batches.clear()
+    assert model.timeline(text).document == expected and batches == read
+
+
+@pytest.mark.parametrize("method", ["rows", "batch", "states", "last_states", "forward", "head.read", "head.forward"])
+def test_far_pairs_are_left_out_where_they_would_pass_over_a_subclass(folder, method):
+    model = load_model(folder)
+    reading = model.reading(Document(id="d", text=" ".join(TEXTS)))
+    with_far = len(reading.answers(reading.document.events).pairs)
+    path, _, name = method.rpartition(".")
+    base = type(part := model.model.get_submodule(path))
+    part.__class__ = type("Own", (base,), {name: lambda *args, **options: getattr(base, name)(*args, **options)})
+    assert 0 < len(reading.answers(reading.document.events).pairs) < with_far
 
 
 def test_short_documents_share_batches_and_keep_their_own_answers(folder, batches, monkeypatch):

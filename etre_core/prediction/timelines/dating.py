@@ -20,6 +20,7 @@ STATED, INFERRED, MODEL, USER = "stated", "inferred", "model", "user"
 # The least probability that an event lies within a time, by where the time stands. Chosen on TDG's and TimeBank's dev.
 IN_CLAUSE, IN_STORY, ELSEWHERE = 0.2, 0.25, 0.7
 PAIRED = 2.0  # above any probability. Only a time that "respectively" pairs with an event has it.
+# Words between an event and a time, which show that the event was at another time or is of another clause.
 ANOTHER_TIME = re.compile(r"\b(?:after|before|since|until|because|later|earlier|previously|eventually)\b", re.I)
 ANOTHER_CLAUSE = re.compile(rf"{ANOTHER_TIME.pattern}|\b(?:which|who|that|then|I|he|she|they|we)\b")
 
@@ -53,22 +54,22 @@ def date_events(
         of_clause = {event: probabilities.get((event, number), 0) for event in events}
         time = Time(document, expressions[number], _owner(mentions, of_clause), today is None)
         times.append(time)
-        if len(events) == 1 and (time.line.opens_line or time.lead in ("on", "at", "from", "between")):
+        if len(events) == 1 and (time.opens_line or time.lead in ("on", "at", "from", "between")):
             probabilities[events[0], number] = max(IN_CLAUSE, *of_clause.values())  # too plain for the model to refuse
     for first, second in pairwise(times):
         second.preceding = first
         first.range_end = second if second.ends_range else None
     probabilities |= _respectively(document, mentions, times)
-    complete(document, times, today)
+    complete(times, today)
 
-    # For each event, the times of its own clause and the others, with their probabilities.
+    # For each event, the times of its own clause and the others, with their probabilities, the highest first.
     own, others = defaultdict[int, dict](dict), defaultdict[int, dict](dict)
-    for event, number in sorted(probabilities, key=probabilities.__getitem__, reverse=True):
+    for (event, number), probability in sorted(probabilities.items(), key=lambda item: -item[1]):
         offered = own if event in in_clause[number] else others
-        offered[event][times[number]] = probabilities[event, number]
+        offered[event][times[number]] = probability
     datings = _under_headings(document, mentions, times)
     for event, mention in enumerate(mentions):
-        if dating := _dating(document.text, mention, own[event], others[event]):
+        if dating := _dating(mention, own[event], others[event]):
             datings[event] = dating
     return times, datings
 
@@ -108,21 +109,21 @@ def _respectively(
 
 def _owner(mentions: Sequence[Mention], probabilities: Mapping[int, float]) -> Mention | None:
     """The event whose tense tells which Tuesday is meant: a likely one, a verb if possible."""
-    ranks = {event: (p >= IN_CLAUSE, not mentions[event].is_noun, p) for event, p in probabilities.items()}
-    return mentions[max(ranks, key=lambda event: ranks[event])] if ranks else None
+    ranks = {mentions[event]: (p >= IN_CLAUSE, not mentions[event].is_noun, p) for event, p in probabilities.items()}
+    return max(ranks, key=ranks.__getitem__, default=None)
 
 
-def _dating(text: str, mention: Mention, own: dict[Time, float], others: dict[Time, float]) -> Dating | None:
+def _dating(mention: Mention, own: dict[Time, float], others: dict[Time, float]) -> Dating | None:
     """Choose among the times of the event's own clause, and the others. In each, the likeliest comes first."""
     likely = [time for time in own if own[time] >= IN_CLAUSE]
     # A time of its own clause is never passed over for another, even if it is a limit or cannot be read.
     has_own = not all(map(_is_length, own))
     if not has_own:
-        likely += [time for time in others if others[time] >= _least_to_borrow(text, mention, time)]
+        likely += [time for time in others if others[time] >= _least_to_borrow(mention, time)]
         # Nor is the likeliest passed over for one of another sentence.
         likely = [time for time in likely if time.sentence == likely[0].sentence]
     firsts = [time.preceding if time.ends_range else time for time in likely]  # a range is known by its first end
-    usable = [time for time in firsts if time and _can_date(text, mention, time)]
+    usable = [time for time in firsts if time and _can_date(mention, time)]
     if not usable:
         return None
     chosen = min(usable, key=lambda time: _distance(mention, time)) if has_own else usable[0]
@@ -130,7 +131,7 @@ def _dating(text: str, mention: Mention, own: dict[Time, float], others: dict[Ti
         inner, outer = time.moment, chosen.moment
         if inner and outer and inner.unit != outer.unit and outer.holds(inner):
             chosen = time
-    return _of_time(text, chosen, is_own=has_own or (own | others).get(chosen) == PAIRED)
+    return _of_time(chosen, is_own=has_own or (own | others).get(chosen) == PAIRED)
 
 
 def _is_length(time: Time) -> bool:
@@ -143,9 +144,9 @@ def _distance(mention: Mention, time: Time) -> tuple[bool, int]:
     return time.end <= mention.clause[0], max(time.start - mention.event.end, mention.event.start - time.end)
 
 
-def _least_to_borrow(text: str, mention: Mention, time: Time) -> float:
+def _least_to_borrow(mention: Mention, time: Time) -> float:
     """The probability that an event needs to take a time from another clause. PAIRED means that none is enough."""
-    event_start = mention.event.start
+    text, event_start = time.document.text, mention.event.start
     if mention.kind in ("negated", "possible") or (mention.is_perfect and not time.is_perfect):
         return PAIRED
     if ANOTHER_TIME.search(text, max(0, mention.clause[0] - 8), event_start):  # "after the quake killed 60"
@@ -160,11 +161,11 @@ def _least_to_borrow(text: str, mention: Mention, time: Time) -> float:
     return IN_STORY if is_day and is_plain else ELSEWHERE
 
 
-def _can_date(text: str, mention: Mention, time: Time) -> bool:
+def _can_date(mention: Mention, time: Time) -> bool:
     """Whether the time says when this event was, and not when something beside it was."""
     previous = time.preceding
     if previous and previous.written.anchor and mention.event.start < previous.start:
-        between = text[previous.end : time.start]
+        between = time.document.text[previous.end : time.start]
         if re.fullmatch(r"[\w\s'’-]{1,40}", between):  # "it was due 30 days after the invoice of 1 March"
             return False
     gap = mention.event.start - time.end
@@ -175,7 +176,7 @@ def _can_date(text: str, mention: Mention, time: Time) -> bool:
     return time.moment is not None and not time.is_limit
 
 
-def _of_time(text: str, time: Time, *, is_own: bool) -> Dating | None:
+def _of_time(time: Time, *, is_own: bool) -> Dating | None:
     """The dating that a time gives, with the end of its range if it opens one."""
     moment, last = time.moment, time.range_end
     if moment and not is_own and moment.has_clock:  # a neighbour shares the day, and not the minute
@@ -185,7 +186,7 @@ def _of_time(text: str, time: Time, *, is_own: bool) -> Dating | None:
     return Dating(
         moment,
         basis=STATED if is_own and time.is_stated else INFERRED,
-        words=" ".join(text[time.start : (last or time).end].split()),
+        words=" ".join(time.document.text[time.start : (last or time).end].split()),
         until=last.moment if last else None,
         is_anywhere=bool(last) and (time.lead == "between" or not is_own),
         is_borrowed=not is_own,
@@ -196,7 +197,7 @@ def _under_headings(document: Document, mentions: Sequence[Mention], times: Sequ
     """What is plainly told below a dated heading lies within that date, until the story goes to a time outside it."""
     text, datings = document.text, {}
     for number, heading in enumerate(times):
-        if not heading.is_heading or not (dating := _of_time(text, heading, is_own=False)):
+        if not heading.is_heading or not (dating := _of_time(heading, is_own=False)):
             continue
         end, skipped = len(text), set()  # the end of the section, and its sentences that speak of other times
         for time in times[number + 1 :]:
@@ -208,7 +209,7 @@ def _under_headings(document: Document, mentions: Sequence[Mention], times: Sequ
                 end = time.start
                 break
         # In Markdown, the next title of its level or above ends the section too.
-        level = heading.line.before.count("#") or 6
+        level = heading.before.count("#") or 6
         if title := re.compile(rf"\n#{{1,{level}}} ").search(text, heading.end, end):
             end = title.start()
         for event in events_in(document, heading.start + 1, end):

@@ -71,7 +71,7 @@ def _moment(date: str) -> Moment | None:
         return moment
     document = Document(id="date", text=date)
     times = [Time(document, expression, None, False) for expression in find_expressions(document)]
-    complete(document, times, None)
+    complete(times, None)
     if not times or times[0].words != date.lower() or not (moment := times[0].moment):
         return None
     # Of 03/04/1985, which may be either of two days, only the year is read.

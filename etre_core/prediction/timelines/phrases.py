@@ -11,12 +11,14 @@ from etre_core.prediction.timelines.times.words import UNIT
 
 WORDS_BEFORE, WORDS_AFTER = 12, 10  # in a phrase, on each side of its event, at most
 WORD = re.compile(r"\S+")
+# What a phrase drops: bullets and "and" at its start, and at its end a stop, but not that of "U.S.", and "of the".
 LEADS = re.compile(r"(?:[\s\"“*•#>+-]+|(?:and|but|so|that|as)\s+)*")
 ENDS = re.compile(r"(?:[\s!?\"”]|(?<!\.\w)\.)$")
 DANGLES = re.compile(r">+|an?|the|his|her|its|their|and|or|of|in|on|at|to|by|for|from|with|as|that|soon|shortly|just")
-COUNT = re.compile(rf"\b{UNIT}s?[\s>]+$")
+COUNT = re.compile(rf"\b{UNIT}s?[\s>]+$")  # "days ", before "after"
 AUXILIARY = re.compile(r"ha[sd]|have|was|were|is|are|did|been")
 PRONOUN = re.compile(r"it|its|s?he|her|hi[sm]|they|their|them|we|wh(?:o|ich|ere|en)", re.IGNORECASE)  # a tagger's slip
+# All that stands before the verb in "and had also left".
 NO_SUBJECT = re.compile(r"(?:\s*(?:ha[sd]|have|w(?:as|ere|ill|ould)|is|are|did|been|also|then|later|not|\w+ly)\b)*\s*")
 
 
@@ -45,21 +47,20 @@ def phrase_of(document: Document, mention: Mention) -> Span:
     return first, last
 
 
-def listed(document: Document, mentions: Sequence[Mention], dates: Mapping[int, str]) -> set[int]:
+def listed(mentions: Sequence[Mention], dates: Mapping[int, str]) -> set[int]:
     """The events that get a line in the list: the main one of each clause, and any other with a date of its own.
 
     The main one is the first finite verb, if there is one. If it is a noun without a date, it gets a line only if no
     earlier event has its stem.
     """
-    words = [document.text[mention.event.start : mention.event.end] for mention in mentions]
-    stems = [word.lower()[:6] for word in words]
+    stems = [mention.word.lower()[:6] for mention in mentions]
     by_clause = defaultdict(list)
     for number, mention in enumerate(mentions):
-        if not PRONOUN.fullmatch(words[number]):
+        if not PRONOUN.fullmatch(mention.word):
             by_clause[mention.clause, mention.kind == "saying"].append(number)
     chosen, earlier_stems = set(), set[str]()
     for numbers in by_clause.values():
-        main, *others = sorted(numbers, key=lambda number: _rank(mentions[number], words[number]))
+        main, *others = sorted(numbers, key=lambda number: _rank(mentions[number]))
         if main in dates or not mentions[main].is_noun or stems[main] not in earlier_stems:
             chosen.add(main)
         shown_dates = {dates.get(main)}
@@ -71,8 +72,9 @@ def listed(document: Document, mentions: Sequence[Mention], dates: Mapping[int, 
     return chosen
 
 
-def _rank(mention: Mention, word: str) -> tuple[bool, bool, bool]:
+def _rank(mention: Mention) -> tuple[bool, bool, bool]:
     """The lowest is a clause's main event."""
+    word = mention.word
     is_subject = word.istitle() and not word.endswith("ed")  # "Work began"
     return mention.is_noun, mention.is_infinitive, is_subject or bool(AUXILIARY.fullmatch(word))
 

@@ -44,7 +44,7 @@ class Reading:
         words = [Event(id="", start=word.start(), end=word.end()) for word in matches if len(word[0]) < 40]
         spans: list[Span] = []
         previous = ""
-        for word, chances in zip(words, self.chances(words, "word") or (), strict=False):
+        for word, chances in zip(words, self.chances(words, "word"), strict=False):
             tag = max(chances, key=chances.__getitem__)
             if tag == "TIME_GOES_ON" and previous.startswith("TIME") and word.start - spans[-1][1] < 3:
                 spans[-1] = spans[-1][0], word.end
@@ -53,15 +53,15 @@ class Reading:
             previous = tag
         return spans
 
-    def chances(self, events: Sequence[Event], question: str) -> list[dict[str, float]] | None:
-        """For each event, the probability of each label. None if the model has not learnt the question."""
+    def chances(self, events: Sequence[Event], question: str) -> list[dict[str, float]]:
+        """For each event, the probability of each label. Empty if the model has not learnt the question."""
         if not (labels := self.model.questions.get(question)):
-            return None
+            return []
         probabilities = self._ask(self._alone(events), question)
         return [dict(zip(labels, row, strict=True)) for row in probabilities.tolist()]
 
     def own_times(self, events: Sequence[Event], spans: Sequence[Span]) -> dict[tuple[int, int], float] | None:
-        """The probability that an event lies within a time of its passage, by their numbers. None as for `chances`."""
+        """The probability that an event lies within a time of its passage, by their numbers. None if not learnt."""
         if not (labels := self.model.questions.get("own time")):
             return None
         document, pairs = self.document, {}

@@ -51,8 +51,10 @@ def analyse(
     given, fixed = resolve(fixes, document, events)
     mentions = mentions_of(document, events, reading)
     times, datings = date_events(document, mentions, today, reading)
-    datings = {event: dating for event, dating in datings.items() if event not in given}
-    datings |= {event: Dating(moment, USER) for event, moment in given.items() if moment}
+    for event, moment in given.items():
+        datings.pop(event, None)
+        if moment:
+            datings[event] = Dating(moment, USER)
     _drop_contradicted(datings, fixed, events, document.id)
     answers = reading.answers(events) if reading else _of_relations(document, events)
     placing = place(len(events), answers, _stretches(datings), fixed)
@@ -71,8 +73,8 @@ def _stretches(datings: Mapping[int, Dating], *, all_certain: bool = False) -> d
         shift = timedelta() if moment.zone is None else zones[0] - moment.zone
         is_certain = all_certain or (dating.basis != INFERRED and not moment.calendar)
         weight = CERTAIN if is_certain else WEAK if moment.unknown == "week" else COMPLETED
-        seconds = [(instant - datetime.min + shift).total_seconds() for instant in (first, last)]
-        stretches[event] = Stretch(moment.calendar, seconds[0], seconds[1], weight)
+        start, end = ((instant - datetime.min + shift).total_seconds() for instant in (first, last))
+        stretches[event] = Stretch(moment.calendar, start, end, weight)
     return stretches
 
 
@@ -109,7 +111,7 @@ def tables(document: Document, analysis: Analysis) -> dict[str, list[Line]]:
     mentions, times, datings, placing, fixed = analysis
     own_dates = {event: d.moment.shown for event, d in datings.items() if not d.is_borrowed and d.moment.shown}
     by_user = fixed | {event for event, dating in datings.items() if dating.basis == USER}
-    in_list = listed(document, mentions, own_dates) | by_user
+    in_list = listed(mentions, own_dates) | by_user
     chances = confidences(placing, [event for event, dating in datings.items() if dating.basis != INFERRED])
     for number, mention in enumerate(mentions):
         event, dating = mention.event, datings.get(number)

@@ -73,9 +73,10 @@ def _of_kind(lines: Sequence[Line], kind: str) -> list[Line]:
 
 def _when(line: Line) -> str:
     """The date, or the text's own words where the date lacks its year."""
-    if not line["date"] or line["date"].startswith("X"):
+    date, until = line["date"], line["until"]
+    if not date or date.startswith("X"):
         return " ".join(line["time"].split())
-    return " to ".join(date.replace("T", " ") for date in (line["date"], line["until"]) if date)
+    return (f"{date} to {until}" if until else date).replace("T", " ")
 
 
 def _phrase(line: Line) -> tuple[str, str, str]:
@@ -152,22 +153,15 @@ def _marked_text(text: str, lines: Sequence[Line], times: Sequence[Line]) -> str
     return html + escape(text[done:])
 
 
-def _dated(lines: Sequence[Line]) -> tuple[list[Line], str]:
-    """A chronology's lines, and a sentence on those that it leaves out."""
+def as_chronology(lines: Sequence[Line], form: str) -> str:
+    """The events that have a year, as `text` or as `html`."""
     events = _listed(_of_kind(lines, "event"))
     dated = [line for line in events if moment_of(line["date"])]
-    return dated, f"By date. Lines without a year, which are left out: {len(events) - len(dated)}."
-
-
-def chronology_as_html(lines: Sequence[Line]) -> str:
-    dated, note = _dated(lines)
+    note = f"By date. Lines without a year, which are left out: {len(events) - len(dated)}."
+    if form == "text":
+        return "\n".join([*_text_rows(dated, "document"), note, ""])
     rows = _html_rows(dated, "document")
     return f"<h2>Chronology</h2>{OPENING}<div><p><small>{note}</small></p><table>{rows}</table></div></div>\n"
-
-
-def chronology_as_text(lines: Sequence[Line]) -> str:
-    dated, note = _dated(lines)
-    return "\n".join([*_text_rows(dated, "document"), note, ""])
 
 
 def printable(text: str) -> str:

@@ -13,7 +13,7 @@ AT = rf"\b(?:at|by|until|till|from|around|about|approximately|before|after|since
 ZONE = rf"(?: ?\(?(?P<zone>{w.ZONE})(?!\w)\)?)"
 HOUR = rf"(?:1[0-2]|0?[1-9]|{'|'.join(list(w.CARDINALS)[:12])})"
 HALF = f"(?P<half>{w.HALF_DAY})"
-WITH_COLON = r"(?P<digits>(?:[01]?\d|2[0-3])(?::[0-5]\d){1,2})(?:[.,]\d{3,6})?"
+WITH_COLON = r"(?P<digits>(?:[01]?\d|2[0-3])(?::[0-5]\d){1,2})(?:[.,]\d{3,6})?"  # 21:45, 21:45:00.123
 FOUR_DIGITS = r"(?P<digits>(?:[01]\d|2[0-3])[0-5]\d)"
 MINUTES = "(half|quarter|five|ten|twenty(?:-five)?)"
 
@@ -66,7 +66,7 @@ KINDS = [
     Kind(r"(?P<digits>0\d[0-5]\d)(?: ?(?:hours|hrs))?", _clock, AT),
     Kind(rf"(?:(?<=\d{{4}}, about )|(?<=\d{{4}}, at )|(?<=\d{{4}} at )){FOUR_DIGITS}(?! (?-i:[A-Z]))", _clock),
     Kind(rf"(?<=\dT)(?P<digits>[0-2]\d[0-5]\d(?:[0-5]\d)?){ZONE}?", _clock),
-    # In words
+    # at nine o'clock, at a quarter to nine, noon, and the "evening" of Monday evening
     Kind(rf"(?P<digits>{HOUR}(?:\.[0-5]\d)?)(?: o'clock|(?= (?:in the|that) {w.PART}| at night))", _clock, AT),
     Kind(rf"(?:a )?{MINUTES} (past|to) (?P<digits>{HOUR})(?: o'clock| ?{HALF})?", _past_or_to, r"\bat (?:about )?"),
     Kind(rf"(?:12 )?(?P<digits>noon|midday){ZONE}?", _clock),

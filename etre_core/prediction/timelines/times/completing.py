@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import date, datetime, timedelta
 from itertools import pairwise
 
-from etre_core.data import Document
 from etre_core.prediction.timelines.clauses import sentence_around
 from etre_core.prediction.timelines.times.moments import MIDNIGHT, Moment, is_finer
 from etre_core.prediction.timelines.times.roles import Time
@@ -22,7 +21,7 @@ NIGHT = 20  # the first hour of that part of the day
 LAST_YEAR = 2199
 
 
-def complete(document: Document, times: Sequence[Time], today: date | None) -> None:
+def complete(times: Sequence[Time], today: date | None) -> None:
     """Give each time its moment. `today` is the day of writing, until a mail's header or a heading takes its place."""
     order = list(times)
     for number, (first, second) in enumerate(pairwise(times)):
@@ -32,7 +31,7 @@ def complete(document: Document, times: Sequence[Time], today: date | None) -> N
         if is_bare_clock and is_bare_day and second.start < first.clause_end:
             order[number], order[number + 1] = order[number + 1], order[number]
 
-    story = Story(document, times, today)
+    story = Story(times, today)
     for time in order:
         context = Context(story, time)
         with suppress(ValueError, OverflowError):  # such as 31 June
@@ -123,9 +122,8 @@ def _origin_of_step(step: Step, context: Context) -> Moment | None:
         return None if is_limit else context.recent_day
     if step.unit in ("day", "week"):
         return context.recent_day or context.made_up("day")
-    if (
-        re.fullmatch("an? year earlier", context.time.words) and context.is_about_present()
-    ):  # as a firm compares results
+    # As a firm compares its results.
+    if re.fullmatch("an? year earlier", context.time.words) and context.is_about_present():
         return context.today
     return context.recent_date()
 
@@ -251,7 +249,7 @@ def _from_anchor(anchor: str, context: Context) -> Moment | None:
     if len(anchor) <= 4:
         return None
     stem = re.escape(anchor[: max(4, len(anchor) - 5)])
-    document, found = context.story.document, []
+    document, found = context.time.document, []
     for earlier in context.story.times[-8:]:
         start, end = sentence_around(document, earlier.start)
         sentence = document.text[start : min(end, context.time.start)]

@@ -8,7 +8,7 @@ from typing import Any
 from etre_core.prediction.timelines.times import words as w
 from etre_core.prediction.timelines.times.written import LINE, NEVER, UNREAD, Kind, Match, Written, parsed
 
-# A date that starts with its day or its month. One without its year needs an "on".
+# 3.5.2019, 3/5/19, or without its year, on 3/5
 FIGURES = rf"(\d\d?)([/.-])(\d\d?)\2{w.YEAR}|\d\d?/\d\d?/\d\d|(?<=\bon )\d\d?/\d\d?(?! of)"
 CAPITAL = "(?-i:(?=[A-Z]))"
 DAY, MONTH, YEAR = f"(?P<day>{w.DAY})", f"(?P<month>{w.MONTH})", f"(?P<year>{w.YEAR})"
@@ -118,6 +118,7 @@ KINDS = [
         _date,
         r"\bon ",
     ),
+    # the "8th" of Monday 8th, Monday itself, and Mon.
     Kind(r"(?<=day )(?:the )?(?P<day>\d\d?(?:st|nd|rd|th))(?! [a-z])", _date, NEVER),
     Kind(rf"{w.WEEKDAY}(?! (?-i:Night|Times|Telegraph|School))", _weekday),
     Kind(r"(?-i:Mon|Tues?|Wed|Thu(?:rs?)?|Fri|Sat|Sun)\.?", _weekday, NEVER),
@@ -133,13 +134,15 @@ KINDS = [
         _season,
         rf"\b(?:in|during|by|until|over|throughout|through) |{EARLY}",
     ),
+    # the third quarter, Q3
     Kind(r"(?:the )?(?:(first|second|third|fourth|last|latter)[ -](?:quarter|half)|Q([1-4]))", _part_of_year, NEVER),
-    # Years, decades and centuries
+    # 146 BC, AD 79, the early 1980s, the '80s, the 19th century
     Kind(rf"(?P<year>\d{{1,4}}|\d\d?,\d{{3}}) ?(?P<era>{w.ERA})", _year_of_era),
     Kind(r"(?P<era>(?-i:A\.?D\.?)) (?P<year>\d{1,4})", _year_of_era),
     Kind(rf"(?:the )?(?:{EARLY})?((?:1\d|20)\d0|\d\d0(?='?s {w.ERA}))'?s(?: (?P<era>{w.ERA}))?", _decade),
-    Kind(rf"(?:the )?(?:{EARLY})?'(\d0)s(?P<era>)", _decade),  # the '80s, which has no era
+    Kind(rf"(?:the )?(?:{EARLY})?'(\d0)s(?P<era>)", _decade),  # `era` stays empty
     Kind(rf"(?:the )?({w.ORDINAL})[ -]century(?: (?P<era>{w.ERA}))?", _century),
+    # in 1994, the year 793, in 793, in '94, in nineteen eighty-four
     Kind(YEAR, _date, rf"{WHEN}|{EARLY}|{OF_YEAR}|{OWNER}|{LINE}|\("),
     Kind(r"\d{3,4} ?(?-i:AH|A\.H\.|BP)", lambda _: UNREAD),  # of other calendars
     Kind(r"the year (?:of our Lord )?(?P<year>\d{3,4})", _date),

@@ -14,18 +14,19 @@ from etre_core.prediction.timelines.times import words as w
 from etre_core.prediction.timelines.times.written import NEVER, UNREAD, Kind, Match, Written
 
 # The edges of a piece, which is no part of a word, an amount or a longer number.
-STARTS = r"(?:(?<![\w$£€#/%])(?<!\d[.,:])|(?<=\dT)|(?<=/\d{4}:))"
+STARTS = r"(?:(?<![\w$£€#/%])(?<!\d[.,:])|(?<=\dT)|(?<=/\d{4}:))"  # a clock may follow "08T" or "/2021:"
 ENDS = r"(?:(?<=\d[T:])(?=\d)|(?![\w%°/]|[.,:]\d(?!\d?(?: (?-i:[A-Z])|\n|$))))"  # a footnote's number may follow a stop
 NUMBER = Kind(r"(?:the )?(\d\d?)(?:st|nd|rd|th)?", lambda found: Written(number=int(found[1])), NEVER)
 # What may stand between two pieces of one time, and between two times of a range or a list.
-GLUE = r"|,? (?:(?:at|on|of|in)(?: the)? |(?:at )?(?:about|around|approximately) )?|,|'s |, ?the "
+GLUE = r"|,? (?:(?:at|on|of|in)(?: the)? |(?:at )?(?:about|around|approximately) )?|,|'s |, ?the "  # ", at about "
 LINK = r" ?[-–—] ?| (?:to|until|till|through|and|or) |, "
 DASHES, IN_LIST = ("-", "–"), (",", "and", "or")
-COUNTED = re.compile(  # what follows a number that counts things
+COUNTED = re.compile(  # what follows a number that counts things: " homes", " kg", " of the 20"
     r"[ -](?:(?!(?:was|has|is|his|as|its|this|thus|across|towards|perhaps|\w+ss|\w+is|\w+us)\b)[a-z]+s|[a-z]?[mgl]"
     r"|people|men|women|children|feet|sheep|percent|per|ft|kg|lb|rpm|mph|million|billion"
     r"|more|other|new|of the \d+|of \d+)\b"
 )
+PEOPLE = re.compile(r" (?:people|men|troops|soldiers)\b")
 AFTER_YEAR = re.compile(r"$|[,.;)]| (?:the|he|she|they|and|at|when)\b")  # a year of three digits needs this
 ANY_DAY = (  # what stands before a day that is no particular one
     r"\b(?:every|each|one|a|per|any|first|second|third|fourth|final|last|Good|Easter|Palm|Black|Bloody|Super|Ash"
@@ -34,6 +35,7 @@ ANY_DAY = (  # what stands before a day that is no particular one
 # "A week on Friday" and "Friday week" are not this Friday. "Jailed for a week on Friday" is.
 WEEKS_BEFORE = r"(?<!for )(?<!to )\b(?:a|one|two|three) (?:weeks?|fortnight)(?: on)? "
 WEEKS_AFTER = r" (?:week|fortnight|after next|before last)\b(?![-'])"
+# "2019. " before "3 May", and "-2019" or " 3rd, 2019" after "May"
 YEAR_BEFORE, YEAR_AFTER = r"\d{4}[./ -]", rf"[./-]\d{{4}}|\.? \d\d?\w*,? {w.YEAR}"
 OVER_THE_NEXT = re.compile(r"\b(?:over|within|for) the (?:next|following) ", re.I)  # a length of time
 MODIFIER = re.compile(  # which belongs to the expression, and leaves its value as it is
@@ -173,24 +175,24 @@ def _joined(text: str, pieces: Iterator[Expression]) -> list[Expression]:
 def _may_join(text: str, first: Expression, second: Expression) -> bool:
     """Whether two pieces name one time: they stand together, and no part is given twice."""
     glue = text[first.end : second.start]
-    if not re.fullmatch(GLUE, glue, re.I):
+    left, right = set(_parts(first.written)), set(_parts(second.written))  # the names of their parts
+    if left & right or not re.fullmatch(GLUE, glue, re.I):
         return False
-    ours, theirs = set(_parts(first.written)), set(_parts(second.written))
-    values = _parts(first.written) | _parts(second.written)
-    if ours & theirs or (ours | theirs) & {"duration", "unread"} or theirs & {"offset", "number"}:
+    # A duration and what is not understood stand alone. An offset and a bare number only open an expression.
+    if (left | right) & {"duration", "unread"} or right & {"offset", "number"}:
         return False
-    if "year" in theirs and not theirs & {"month", "era"}:  # a bare number, which may be no year
-        is_year = values["year"] > 999 or AFTER_YEAR.match(text, second.end)
-        is_count = re.compile(r" (?:people|men|troops|soldiers)\b").match(text, second.end)
-        if not is_year or is_count or "at" in glue:
+    parts = _parts(first.written) | _parts(second.written)
+    if "year" in right and not right & {"month", "era"}:  # "3 May 1500", but not "3 May at 1500" or "3 May 1500 men"
+        is_year = parts["year"] > 999 or AFTER_YEAR.match(text, second.end)
+        if not is_year or "at" in glue or PEOPLE.match(text, second.end):
             return False
-    if ours == {"year"} and not (first.is_time and values["year"] > 999 and glue.startswith(",")):
+    if left == {"year"} and not (first.is_time and parts["year"] > 999 and glue.startswith(",")):  # "in 1915, on 3 May"
         return False
-    if "number" in ours:  # the "5, 2019" of "March 3-5, 2019"
-        return ours == {"number"} and theirs <= {"year"} and glue in (" ", ", ")
-    if ours <= {"offset", "anchor"}:  # "two days before" and "3 May"
+    if "number" in left:  # the "5, 2019" of "March 3-5, 2019"
+        return left == {"number"} and right <= {"year"} and glue in (" ", ", ")
+    if left <= {"offset", "anchor"}:  # "two days before" and "3 May"
         return glue == " "
-    return _is_one_time(values)
+    return _is_one_time(parts)
 
 
 def _is_one_time(parts: dict[str, Any]) -> bool:

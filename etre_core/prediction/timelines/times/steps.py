@@ -15,20 +15,20 @@ from etre_core.prediction.timelines.times.written import (
     Written,
 )
 
-SIDES = {
-    "last": (-1, TODAY),
-    "this past": (-1, TODAY),
-    "this coming": (1, TODAY),
-    "this": (0, TODAY),
-    "next": (1, TODAY),
-    "the previous": (-1, CONTEXT),
-    "the preceding": (-1, CONTEXT),
-    "the prior": (-1, CONTEXT),
-    "that same": (0, CONTEXT),
-    "the same": (0, CONTEXT),
-    "that": (0, CONTEXT),
-    "the following": (1, CONTEXT),
-    "the next": (1, CONTEXT),
+SIDES = {  # those with "the" or "that" count from the story's time, and the others from the day of writing
+    "last": -1,
+    "this past": -1,
+    "this coming": 1,
+    "this": 0,
+    "next": 1,
+    "the previous": -1,
+    "the preceding": -1,
+    "the prior": -1,
+    "that same": 0,
+    "the same": 0,
+    "that": 0,
+    "the following": 1,
+    "the next": 1,
 }
 SIDE = f"(?<!the )(?<!his )(?<!her )(?<!its )(?<!their )({'|'.join(SIDES)})"  # "his last year" is not last year
 COUNT, UNITS = f"(?P<count>{w.COUNT})", f"(?P<unit>{w.UNIT}s?)"
@@ -64,11 +64,11 @@ def _counted(found: Match) -> Written:
 
 def _beside(found: Match) -> Written:
     """Such as "last year", "that evening" or "the following July"."""
-    (count, origin), word = SIDES[found[1].lower()], found[2].lower()
+    side, word = found[1].lower(), found[2].lower()
     if word in w.PARTS or word in ("day", "date"):
-        is_deictic = found[0].lower() == "last night" or (found[1].lower() == "this" and word in w.PARTS)
-        return Written(step=Step(count, "day", TODAY if is_deictic else CONTEXT), part=w.PARTS.get(word))
-    step = Step(count, word, origin)
+        is_from_today = (side, word) == ("last", "night") or (side == "this" and word in w.PARTS)
+        return Written(step=Step(SIDES[side], "day", TODAY if is_from_today else CONTEXT), part=w.PARTS.get(word))
+    step = Step(SIDES[side], word, CONTEXT if side.startswith(("the", "that")) else TODAY)
     return Written(step=step) if word else Written(side=step)  # the "July" is a piece of its own
 
 
@@ -88,12 +88,16 @@ def _duration(found: Match) -> Written:
 
 KINDS = [
     Kind("yesterday|today|tonight|tomorrow", _from_today),
+    # last week, and the "last" of last July
     Kind(rf"{SIDE} ({w.PART}|day|date|week|month|quarter|year|decade|century)", _beside),
     Kind(rf"{SIDE}()(?= (?:(?-i:(?=[A-Z])){w.MONTH}|{w.WEEKDAY}|{w.SEASON})(?!\w))", _beside, NEVER),
+    # the end of the year, year-end
     Kind(r"the (year|month)(?! \d| of)", _current, r"\b(?:(?:end|rest|start|part) of|(?:later?|earl(?:y|ier)) in) "),
     Kind(r"(year|month)(?:'s |[ -])end", _current),
+    # two days later, a week from today
     Kind(rf"(?:{COUNT} |the )?{UNITS}(?: or (?:so|two))? {WAY}", _counted),
     Kind(rf"{COUNT} {UNITS} (?P<way>from)(?= (?:today|tomorrow|{w.WEEKDAY}))", _counted),
+    # three years, but not three years old
     Kind(rf"{COUNT}[ -]{UNITS}(?![ -]old| of age)", _duration),
     Kind(rf"all (?:day|{w.PART})", lambda _: Written(duration=Step(None, "hour", TODAY))),
     Kind(r"(?:one|another|some) (?:day|night|morning|evening)|(?:day|week) \d+", lambda _: UNREAD),

@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import date
 from itertools import count
 
-from etre_core.data import Document
 from etre_core.prediction.timelines.times.moments import Moment, is_finer
 from etre_core.prediction.timelines.times.roles import Time
 from etre_core.prediction.timelines.times.words import CARDINALS
@@ -29,9 +28,8 @@ MADE_UP = Moment.of(2000, 1, 3)  # a Monday, in a leap year
 class Story:
     """The times that have been read so far, and where they have left the text's main story."""
 
-    def __init__(self, document: Document, times: Sequence[Time], today: date | None) -> None:
-        self.document = document
-        self.times: list[Time] = []
+    def __init__(self, times: Sequence[Time], today: date | None) -> None:
+        self.times: list[Time] = []  # in the order of reading
         # By the depth of quotation in a mail.
         self.days_of_writing = {0: Moment.of(today.year, today.month, today.day)} if today else {}
         self.reference: Time | None = None  # the last time of the main story
@@ -92,7 +90,7 @@ class Context:
         self.dated = self._goes_on_from(story.dated)  # the time that gives a missing month or year
         self.date = self.dated.moment if self.dated else None
         self.recent_day = self._recent_day()
-        self.today = story.days_of_writing.get(time.line.depth)
+        self.today = story.days_of_writing.get(time.depth)
         if story.is_history and time.is_quoted:  # the speaker's day is not the writer's
             self.today = self.recent_day if self.is_within(0, story.reference) else None
 
@@ -140,7 +138,7 @@ class Context:
         return reference.moment if reference.is_heading or self.is_within(reach, reference) else None
 
     def _text_since(self, earlier: Time) -> str:
-        return self.story.document.text[earlier.end : self.time.start]
+        return self.time.document.text[earlier.end : self.time.start]
 
     def day_of_clock(self) -> Moment:
         """The recent day, but not if a night has passed since, or if an earlier paragraph only went back to it."""
