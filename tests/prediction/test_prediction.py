@@ -51,13 +51,12 @@ def mentions(document):
     return [document.text[event.start : event.end] for event in document.events]
 
 
-@pytest.mark.parametrize("depth, group", [(12, "fast_settings"), (24, "large_settings")])
-def test_the_default_recipe_is_the_one_that_notebooks_08_and_09_measure(depth, group, monkeypatch):
+@pytest.mark.parametrize("depth, layers", [(12, {"max_layers": 10, "frozen_layers": 7}), (24, {"frozen_layers": 16})])
+def test_the_default_recipe_is_the_one_that_notebooks_08_and_09_measure(depth, layers, monkeypatch):
     monkeypatch.setattr(recipe, "encoder_depth", lambda *_: depth)
     cpu = yaml.safe_load((ROOT / "params/cpu.yml").read_text())["settings"]
     measured = {key: cpu[key] for key in ("contexts", "frozen_words", "epochs")} | cpu["fast_settings"]
-    measured |= {"frozen_layers": cpu[group]["frozen_layers"], "dropout": cpu["tempacl"]["dropout"]}
-    measured |= {"lean": True} | ({"max_layers": 10, "frozen_layers": 7} if depth == 12 else {})
+    measured |= {"dropout": cpu["tempacl"]["dropout"], "lean": True} | layers
     assert Settings(**recipe._recipe(Settings(), pairs=4032)) == Settings(**measured)
 
 
