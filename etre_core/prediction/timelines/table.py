@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import networkx as nx
 import numpy as np
 
-from etre_core.data.documents import Document, Event
+from etre_core.data import Document, Event
 from etre_core.errors import InputError
 from etre_core.prediction.timelines.clauses import sentence_around
 from etre_core.prediction.timelines.confidence import confidences
@@ -20,8 +20,7 @@ from etre_core.prediction.timelines.ordering import CERTAIN, Answers, Fixed, Pla
 from etre_core.prediction.timelines.phrases import listed, on_one_line, phrase_of
 from etre_core.prediction.timelines.reading import Reading
 from etre_core.prediction.timelines.times.moments import is_finer
-from etre_core.prediction.timelines.times.story import Time
-from etre_core.prediction.timelines.times.written import Written
+from etre_core.prediction.timelines.times.roles import Time
 from etre_core.relations import START_POINTS
 
 Line = dict[str, Any]
@@ -52,8 +51,10 @@ def analyse(
     given, fixed = resolve(fixes, document, events)
     mentions = mentions_of(document, events, reading)
     times, datings = date_events(document, mentions, today, reading)
-    datings = {event: dating for event, dating in datings.items() if event not in given}
-    datings |= {event: Dating(moment, USER) for event, moment in given.items() if moment}
+    for event, moment in given.items():
+        datings.pop(event, None)
+        if moment:
+            datings[event] = Dating(moment, USER)
     _drop_contradicted(datings, fixed, events, document.id)
     answers = reading.answers(events) if reading else _of_relations(document, events)
     placing = place(len(events), answers, _stretches(datings), fixed)
@@ -72,8 +73,8 @@ def _stretches(datings: Mapping[int, Dating], *, all_certain: bool = False) -> d
         shift = timedelta() if moment.zone is None else zones[0] - moment.zone
         is_certain = all_certain or (dating.basis != INFERRED and not moment.calendar)
         weight = CERTAIN if is_certain else WEAK if moment.unknown == "week" else COMPLETED
-        seconds = [(instant - datetime.min + shift).total_seconds() for instant in (first, last)]
-        stretches[event] = Stretch(moment.calendar, seconds[0], seconds[1], weight)
+        start, end = ((instant - datetime.min + shift).total_seconds() for instant in (first, last))
+        stretches[event] = Stretch(moment.calendar, start, end, weight)
     return stretches
 
 
@@ -110,7 +111,7 @@ def tables(document: Document, analysis: Analysis) -> dict[str, list[Line]]:
     mentions, times, datings, placing, fixed = analysis
     own_dates = {event: d.moment.shown for event, d in datings.items() if not d.is_borrowed and d.moment.shown}
     by_user = fixed | {event for event, dating in datings.items() if dating.basis == USER}
-    in_list = listed(document, mentions, own_dates) | by_user
+    in_list = listed(mentions, own_dates) | by_user
     chances = confidences(placing, [event for event, dating in datings.items() if dating.basis != INFERRED])
     for number, mention in enumerate(mentions):
         event, dating = mention.event, datings.get(number)
@@ -134,25 +135,22 @@ def tables(document: Document, analysis: Analysis) -> dict[str, list[Line]]:
         }
         lines.append(line)
     lines.sort(key=itemgetter("position"))
-    return {"events": lines, "times": [_time_line(text, time) for time in times]}
+    rows = [{"start": t.start, "end": t.end, "words": text[t.start : t.end], "value": _value(t)} for t in times]
+    return {"events": lines, "times": rows}
 
 
 def _sentence(document: Document, offset: int) -> str:
     return on_one_line(document.text[slice(*sentence_around(document, offset))]).strip()
 
 
-def _time_line(text: str, time: Time) -> Line:
-    start, end = time.expression.start, time.expression.end
-    value = time.moment.value if time.moment else _without_moment(time.expression.written, text[start:end])
-    return {"start": start, "end": end, "words": text[start:end], "value": value}
-
-
-def _without_moment(written: Written, words: str) -> str:
-    """TimeML's value of a duration, such as P3Y, or of a word such as "now"."""
-    if duration := written.duration:
+def _value(time: Time) -> str:
+    """In TimeML's notation: that of its moment, of a duration, such as P3Y, or of a word such as "now"."""
+    if time.moment:
+        return time.moment.value
+    if duration := time.written.duration:
         unit = "CE" if duration.unit == "century" else duration.unit[0].upper()
         return f"{'PT' if is_finer(duration.unit, 'day') else 'P'}{duration.count or 'X'}{unit}"
-    return next((value for value, pattern in REFERENCES.items() if re.fullmatch(pattern, words.lower())), "")
+    return next((value for value, pattern in REFERENCES.items() if re.fullmatch(pattern, time.words)), "")
 
 
 def with_all_columns(document: Document, line: Line) -> Line:

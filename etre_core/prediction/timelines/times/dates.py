@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from etre_core.prediction.timelines.times import words as w
-from etre_core.prediction.timelines.times.written import LINE, NEVER, UNREAD, Kind, Written, parsed
+from etre_core.prediction.timelines.times.written import LINE, NEVER, UNREAD, Kind, Match, Written, parsed
 
-# A date that starts with its day or its month. One without its year needs an "on".
+# 3.5.2019, 3/5/19, or without its year, on 3/5
 FIGURES = rf"(\d\d?)([/.-])(\d\d?)\2{w.YEAR}|\d\d?/\d\d?/\d\d|(?<=\bon )\d\d?/\d\d?(?! of)"
 CAPITAL = "(?-i:(?=[A-Z]))"
 DAY, MONTH, YEAR = f"(?P<day>{w.DAY})", f"(?P<month>{w.MONTH})", f"(?P<year>{w.YEAR})"
@@ -34,11 +34,11 @@ def in_figures(words: str, orders: Sequence[str]) -> Written:
     return replace(written, month=min(days).month, day=min(days).day) if len(days) == 1 else written
 
 
-def _iso_day(found: re.Match[str]) -> Written:
+def _iso_day(found: Match) -> Written:
     return in_figures("-".join(found.group("year", "month", "day")), ["YMD"])
 
 
-def _date(found: re.Match[str]) -> Written:
+def _date(found: Match) -> Written:
     """Read the groups `year`, `month` and `day`, as far as the pattern has them."""
     year, month, day = map(found.groupdict().get, ("year", "month", "day"))
     parts: dict[str, Any] = {}
@@ -51,40 +51,40 @@ def _date(found: re.Match[str]) -> Written:
     return Written(**parts)
 
 
-def _weekday(found: re.Match[str]) -> Written:
+def _weekday(found: Match) -> Written:
     return Written(weekday=w.place_of(found[0], w.WEEKDAYS))
 
 
-def _season(found: re.Match[str]) -> Written:
+def _season(found: Match) -> Written:
     return Written(month=w.SEASONS[found[1].lower()], period="season")
 
 
-def _holiday(found: re.Match[str]) -> Written:
+def _holiday(found: Match) -> Written:
     month, day = w.HOLIDAYS[found[0].lower()]
     return Written(month=month, day=day)
 
 
-def _part_of_year(found: re.Match[str]) -> Written:
+def _part_of_year(found: Match) -> Written:
     period, months = ("half", 6) if "half" in found[0].lower() else ("quarter", 3)
     number = w.number_of(found[1] or found[2]) or 12 // months  # "the last quarter"
     return Written(month=(number - 1) * months + 1, period=period)
 
 
-def _spoken_year(found: re.Match[str]) -> Written:
+def _spoken_year(found: Match) -> Written:
     century, rest = map(w.number_of, found.groups())
     return Written(year=100 * century + rest) if century and rest else UNREAD
 
 
-def _era(found: re.Match[str]) -> str:
+def _era(found: Match) -> str:
     return "BC" if (found["era"] or "").startswith("B") else "AD"
 
 
-def _year_of_era(found: re.Match[str]) -> Written:
+def _year_of_era(found: Match) -> Written:
     year, era = int(found["year"].replace(",", "")), _era(found)
     return Written(year=-year if era == "BC" else year, era=era)
 
 
-def _decade(found: re.Match[str]) -> Written:
+def _decade(found: Match) -> Written:
     year, era = int(found[1]), _era(found)
     if year < 100 and not found["era"]:
         return Written(short_year=year, period="decade")
@@ -93,7 +93,7 @@ def _decade(found: re.Match[str]) -> Written:
     return Written(year=1 - year - years if era == "BC" else year, period=period, era=era)
 
 
-def _century(found: re.Match[str]) -> Written:
+def _century(found: Match) -> Written:
     end, era = 100 * (w.number_of(found[1]) or 1), _era(found)
     return Written(year=1 - end if era == "BC" else end - 100, period="century", era=era)
 
@@ -118,6 +118,7 @@ KINDS = [
         _date,
         r"\bon ",
     ),
+    # the "8th" of Monday 8th, Monday itself, and Mon.
     Kind(r"(?<=day )(?:the )?(?P<day>\d\d?(?:st|nd|rd|th))(?! [a-z])", _date, NEVER),
     Kind(rf"{w.WEEKDAY}(?! (?-i:Night|Times|Telegraph|School))", _weekday),
     Kind(r"(?-i:Mon|Tues?|Wed|Thu(?:rs?)?|Fri|Sat|Sun)\.?", _weekday, NEVER),
@@ -133,13 +134,15 @@ KINDS = [
         _season,
         rf"\b(?:in|during|by|until|over|throughout|through) |{EARLY}",
     ),
+    # the third quarter, Q3
     Kind(r"(?:the )?(?:(first|second|third|fourth|last|latter)[ -](?:quarter|half)|Q([1-4]))", _part_of_year, NEVER),
-    # Years, decades and centuries
+    # 146 BC, AD 79, the early 1980s, the '80s, the 19th century
     Kind(rf"(?P<year>\d{{1,4}}|\d\d?,\d{{3}}) ?(?P<era>{w.ERA})", _year_of_era),
     Kind(r"(?P<era>(?-i:A\.?D\.?)) (?P<year>\d{1,4})", _year_of_era),
     Kind(rf"(?:the )?(?:{EARLY})?((?:1\d|20)\d0|\d\d0(?='?s {w.ERA}))'?s(?: (?P<era>{w.ERA}))?", _decade),
-    Kind(rf"(?:the )?(?:{EARLY})?'(\d0)s(?P<era>)", _decade),  # the '80s, which has no era
+    Kind(rf"(?:the )?(?:{EARLY})?'(\d0)s(?P<era>)", _decade),  # `era` stays empty
     Kind(rf"(?:the )?({w.ORDINAL})[ -]century(?: (?P<era>{w.ERA}))?", _century),
+    # in 1994, the year 793, in 793, in '94, in nineteen eighty-four
     Kind(YEAR, _date, rf"{WHEN}|{EARLY}|{OF_YEAR}|{OWNER}|{LINE}|\("),
     Kind(r"\d{3,4} ?(?-i:AH|A\.H\.|BP)", lambda _: UNREAD),  # of other calendars
     Kind(r"the year (?:of our Lord )?(?P<year>\d{3,4})", _date),
