@@ -85,7 +85,7 @@ def best_consistent(scores: Tensor, edges: Sequence[Edge], labels: tuple[str, ..
     constraints = [LinearConstraint(kron(eye_array(pairs), np.ones((1, classes))), 1, 1), *_symmetry(edges, labels)]
     labelling = gains.argmax(axis=1)
     broken = violations(labelling.tolist(), candidates, labels)
-    unsolved = len(constraints) > 1
+    unsolved = len(constraints) > 1  # symmetry is not checked, so with such pairs the program is solved at least once
     while broken or unsolved:
         if broken:
             constraints.append(_transitivity(broken, pairs, labels))
@@ -108,7 +108,7 @@ def _symmetry(edges: Sequence[Edge], labels: tuple[str, ...]) -> list[LinearCons
     places, classes = {edge: place for place, edge in enumerate(edges)}, len(labels)
     twins = [(p, places[b, a]) for (a, b), p in places.items() if places.get((b, a), -1) > p]
     matrix = dok_array((len(twins) * classes, len(edges) * classes))
-    for row, ((p, q), (r, inverse)) in enumerate(product(twins, enumerate(_readings(labels)[1]))):
+    for row, ((p, q), (r, inverse)) in enumerate(product(twins, enumerate(inverse_ids(labels)))):
         if labels[r] in INVERSE:
             matrix[row, p * classes + r], matrix[row, q * classes + inverse] = 1, -1
     return [LinearConstraint(matrix, 0, 0)] if twins else []

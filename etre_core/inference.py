@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from etre_core.data import Pair
 from etre_core.data.batches import Batch, by_length
 from etre_core.data.contexts import Row
-from etre_core.data.documents import Pair
 from etre_core.encoders.states import KeptStates
 from etre_core.models import RelationModel, overrides, pair_states
 from etre_core.support.progress import bar

@@ -1,18 +1,19 @@
 """The base models of both papers, and a head of our own. Each reads a pair from the hidden states of unmarked text."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from etre_core.data import Pair
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import Row, Span, encode, encode_texts
-from etre_core.data.documents import Pair
 from etre_core.encoders.backbone import load_backbone
 from etre_core.encoders.cards import starting_weights
-from etre_core.encoders.loading import token_limit
+from etre_core.encoders.loading import refusing, token_limit
 from etre_core.settings import Settings
 
 __all__ = ["BiLSTMHead", "Head", "MeanHead", "PairHead", "RelationModel", "pair_states"]
@@ -83,7 +84,7 @@ HEADS = {"mean": MeanHead, "pair": PairHead, "bilstm": BiLSTMHead}
 
 
 def overrides(module: nn.Module, base: type, *methods: str) -> bool:
-    """Whether its class has its own version of one of `base`'s methods. No shortcut may pass over that."""
+    """Whether its class overrides one of these methods of `base`. A shortcut must not skip a user's method."""
     return any(getattr(type(module), name, None) is not getattr(base, name) for name in methods)
 
 
@@ -96,14 +97,18 @@ class RelationModel(nn.Module):
     def __init__(self, settings: Settings, labels: Sequence[str]) -> None:
         super().__init__()
         self.settings, self.labels = settings, tuple(labels)
-        self.contexts, self.sentences, self.share_long = settings.contexts, settings.sentences, settings.share_long
-        self.backbone = load_backbone(settings, share_tokenizer=not overrides(self, RelationModel, "__init__"))
-        self.encoder, self.tokenizer = self.backbone.encoder, self.backbone.tokenizer
-        self.device, self.depth = self.backbone.device, self.backbone.depth
-        self.precision, self.revision = self.backbone.precision, self.backbone.revision
+        self.contexts, self.sentences = settings.contexts, settings.sentences
+        # A subclass's `__init__` may change the tokenizer, so it gets one of its own.
+        backbone = load_backbone(settings, share_tokenizer=not overrides(self, RelationModel, "__init__"))
+        self.backbone, self.encoder, self.tokenizer = backbone, backbone.encoder, backbone.tokenizer
+        self.device, self.precision = backbone.device, backbone.precision
+        self.depth, self.revision = backbone.depth, backbone.revision
         self.max_tokens = min(settings.max_tokens, token_limit(self.encoder, self.tokenizer))
         if overrides(self, RelationModel, "states"):
-            self.backbone.check(self.states, self.batch(self.backbone.probe))
+            # It cannot be tried yet if it needs attributes that the subclass sets after this call.
+            with refusing("model: its `states` cannot read a padded batch"), suppress(AttributeError):
+                backbone.check(self.states)
+
         torch.manual_seed(settings.seed)  # so that the head does not depend on what loading has drawn
         width = self.encoder.config.hidden_size
         self.head = HEADS[settings.head](width, settings.hidden, len(labels), settings.dropout)
@@ -112,14 +117,15 @@ class RelationModel(nn.Module):
         if settings.start:
             self.load_state_dict(starting_weights(settings, self.labels, self.state_dict()))
         self.to(self.device)
-        self._pretrained = {name for name, weight in self.named_parameters() if not weight.requires_grad}
+        self._pretrained = {weight for weight in self.parameters() if not weight.requires_grad}  # see `learnt`
 
     def forward(self, batch: Batch) -> Tensor:
-        """Logits: (P, C)."""
-        events_only = not overrides(self.head, Head, "read", "forward")  # `Head.read` looks at no other token
-        if events_only and not overrides(self, RelationModel, "states", "last_states"):
-            return self.head(*self.backbone.event_states(batch))
-        return self.head(self.last_states(batch, events_only=events_only), batch)
+        """Logits: (P, C). This is `head(last_states(batch), batch)`, with less work if the head reads only events."""
+        if overrides(self.head, Head, "read", "forward"):  # it may read any token
+            return self.head(self.last_states(batch), batch)
+        if overrides(self, RelationModel, "states", "last_states"):
+            return self.head(self.last_states(batch, events_only=True), batch)
+        return self.head(*self.backbone.event_states(batch))
 
     def states(self, batch: Batch) -> list[Tensor]:
         """Item j is layer j's output, (R, L, H); item 0 is the embeddings."""
@@ -132,7 +138,9 @@ class RelationModel(nn.Module):
         return self.backbone.last_states(batch, events_only)
 
     def rows(self, pairs: Sequence[Pair], suffixes: Sequence[str] | None = None) -> list[Row]:
-        return encode(pairs, self.tokenizer, self.contexts, self.max_tokens, suffixes, self.sentences, self.share_long)
+        """The pairs' contexts as rows of tokens. Pairs with the same context share a row."""
+        share_long = self.settings.share_long
+        return encode(pairs, self.tokenizer, self.contexts, self.max_tokens, suffixes, self.sentences, share_long)
 
     def rows_from(self, texts: Sequence[tuple[str, Span, Span]]) -> list[Row]:
         """For an input format of one's own: each pair's text, with the characters of its source and of its target."""
@@ -159,3 +167,5 @@ class RelationModel(nn.Module):
         super().__setattr__(name, value)
         if name in ("encoder", "tokenizer", "precision"):
             setattr(self.backbone, name, value)
+            self.backbone.clear_cache()
+            self.backbone.train(self.training)  # at which a frozen encoder looks up its stored states anew

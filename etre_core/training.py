@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
+from etre_core.data import Pair
 from etre_core.data.batches import Batch, deal
 from etre_core.data.contexts import Row
-from etre_core.data.documents import Pair
 from etre_core.inference import predict
 from etre_core.metrics import confusion_matrix, score
 from etre_core.models import RelationModel
 from etre_core.settings import Settings
-from etre_core.support.checkpoints import TrainingState, learnt, load_learnt
+from etre_core.support.checkpoints import TrainingState, checkpoint_name, learnt, load_learnt, mark_learnt
 from etre_core.support.hardware import keep_freed_memory
 from etre_core.support.progress import bar, say
 
@@ -83,10 +83,12 @@ def train(
     keep_freed_memory()
     evaluated = model if evaluated is None else evaluated
     optimizer = adamw(model, settings)
-    modules = list(dict.fromkeys([model, evaluated, *carried]))
-    state = TrainingState(stage, modules, optimizer, [settings, epochs], whole=bool(carried or not after_step))
-    state.restore()
     weights = [weight for weight in model.parameters() if weight.requires_grad]
+    mark_learnt(model, weights)
+    # `after_step` may change anything, so a checkpoint is complete only if the caller has named it in `carried`.
+    checkpoint = checkpoint_name(stage, model, [settings, epochs], complete=bool(carried) or not after_step)
+    state = TrainingState(checkpoint, list(dict.fromkeys([model, evaluated, *carried])), optimizer)
+    state.restore()
 
     for epoch in range(len(state.curve), epochs):
         if enough(state.curve):

@@ -38,26 +38,26 @@ from etre_core.support.hardware import choose_device, choose_precision, keep_few
 class Backbone:
     """A pre-trained encoder with its tokenizer. It is no module, so it adds nothing to a model's `state_dict`."""
 
+    caching = True  # until `stop_caching`
     reused_layers = 0  # the lower layers whose output is cached
     training = True  # the model's mode. A method may set the encoder's apart.
 
-    def __init__(self, settings: Settings, share_tokenizer: bool) -> None:
+    def __init__(self, settings: Settings, share_tokenizer: bool = False) -> None:
         self.settings, self.device = settings, choose_device(settings.device)
         keep_few_kernels()
         # Loading draws the weights that an encoder's files lack, and stored states must serve every seed.
         torch.manual_seed(0 if settings.frozen_encoder else settings.seed)
         # MPS's fused attention refuses dropout, which training and MC dropout need.
-        options: dict[str, Any] = {} if self.device.type in ("cpu", "cuda") else {"attn_implementation": "eager"}
+        options = {} if self.device.type in ("cpu", "cuda") else {"attn_implementation": "eager"}
         base = with_starting_encoder(settings)
-        encoder, self.tokenizer = load_encoder(base, shared=share_tokenizer, **options)
+        encoder, self.tokenizer = load_encoder(base, share_tokenizer, **options)
+        self.encoder, self.depth = encoder.to(self.device), encoder.config.num_hidden_layers
         self.revision, self.known_tokens = encoder_commit(base), len(self.tokenizer)
-        self.depth: int = encoder.config.num_hidden_layers
         self.packed = settings.lean and can_pack(encoder)
-        self.runner = (PackedRunner if self.packed else PaddedRunner)(encoder, self.device)
         if settings.lean:
             make_lean(encoder)
-        self.encoder.to(self.device)
-        self.probe = [Row(tuple(self.tokenizer(text)["input_ids"])) for text in ("It rained.", "It")]
+        # A short batch with padding, on which the encoder is tried.
+        self.probe = self.batch([Row(tuple(self.tokenizer.encode(text))) for text in ("It rained.", "It")])
         self._choose_precision()
         freeze(encoder, settings.frozen_layers, settings.frozen_words)
         if settings.adapters:
@@ -65,12 +65,8 @@ class Backbone:
             add_adapters(encoder, settings.adapters, settings.frozen_layers)
 
     @property
-    def encoder(self) -> Any:
-        return self.runner.encoder
-
-    @encoder.setter
-    def encoder(self, encoder: Any) -> None:
-        self.runner.encoder = encoder
+    def runner(self) -> PaddedRunner:
+        return (PackedRunner if self.packed else PaddedRunner)(self.encoder, self.device)
 
     def batch(self, rows: Sequence[Row]) -> Batch:
         return collate(rows, self.tokenizer.pad_token_id or 0)
@@ -96,10 +92,12 @@ class Backbone:
         self.training = mode
 
     def clear_cache(self) -> None:
-        """Free the memory of this model's cached states."""
+        """Forget the frozen layers' states, and free their memory."""
 
     def stop_caching(self) -> None:
         """Compute all states anew from now on, and keep none."""
+        self.clear_cache()
+        self.caching, self.reused_layers = False, 0
 
     @torch.no_grad()
     def add_tokens(self, tokens: Sequence[str]) -> None:
@@ -126,29 +124,32 @@ class Backbone:
 
         self.stop_caching()  # the frozen layers' input changes at each step
         words = self.encoder.get_input_embeddings().weight.requires_grad_()
+        # At each training, since a copy of a model has no hooks. A second one changes nothing.
         words.register_post_accumulate_grad_hook(zero_old_rows)
         return [words]
 
     @torch.no_grad()
-    def check(self, states: Callable[[Batch], list[Tensor]], probe: Batch, complaint: str = "") -> None:
+    def check(self, states: Callable[[Batch], list[Tensor]]) -> None:
         """Find out now, and not in training, whether `states` gives a finite state for each token."""
-        with refusing(complaint or f"encoder: {self.settings.encoder!r} cannot read a padded batch"):
-            last = states(probe)[-1]
-            if last.shape != (*probe.tokens.shape, self.encoder.config.hidden_size):
-                raise ValueError("it does not give one state of its hidden size for each token")
-            if not last.isfinite().all():
-                raise ValueError("its states are not finite")
+        last = states(self.probe)[-1]
+        if last.shape != (*self.probe.tokens.shape, self.encoder.config.hidden_size):
+            raise ValueError("it does not give one state of its hidden size for each token")
+        if not last.isfinite().all():
+            raise ValueError("its states are not finite")
 
     def _choose_precision(self) -> None:
         """Try fp32, and then bf16 if it is wanted. Where bf16 fails, `auto` stays with fp32."""
-        probe, self.precision = self.batch(self.probe), "fp32"
-        self.check(self.states, probe)
-        self.precision = choose_precision(self.settings.precision, self.device)
+        name, wish = self.settings.encoder, self.settings.precision
+        self.precision = "fp32"
+        with refusing(f"encoder: {name!r} cannot read a padded batch"):
+            self.check(self.states)
+        self.precision = choose_precision(wish, self.device)
         if self.precision == "bf16":
             try:
-                self.check(self.states, probe, f"precision: set it to fp32, as {self.settings.encoder!r} fails in bf16")
+                with refusing(f"precision: set it to fp32, as {name!r} fails in bf16"):
+                    self.check(self.states)
             except InputError:
-                if self.settings.precision != "auto":
+                if wish != "auto":
                     raise
                 self.precision = "fp32"
 
@@ -159,8 +160,8 @@ class Backbone:
 class ReusingBackbone(Backbone):
     """Caches the frozen layers' output for later epochs and MC passes, so those layers lose their dropout."""
 
-    def __init__(self, settings: Settings, share_tokenizer: bool) -> None:
-        super().__init__(settings, share_tokenizer)
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
         self.kept = KeptStates()
         if settings.frozen_layers < self.depth:
             self.reused_layers = settings.frozen_layers
@@ -182,17 +183,16 @@ class ReusingBackbone(Backbone):
     def clear_cache(self) -> None:
         self.kept.clear()
 
-    def stop_caching(self) -> None:
-        self.kept.clear()
-        self.reused_layers = 0
-
     @torch.no_grad()
     def _lower(self, batch: Batch) -> Tensor:
+        """The frozen layers' output, without dropout: (R, L, H)."""
+
         def compute(new: list[int]) -> Tensor:
-            training, rows = self.encoder.training, replace(batch, tokens=batch.tokens[new], lengths=batch.lengths[new])
+            new_rows = replace(batch, tokens=batch.tokens[new], lengths=batch.lengths[new])
+            was_training = self.encoder.training
             self.encoder.eval()
-            states = self.runner.lower_layers(rows, self.reused_layers)
-            self.encoder.train(training)
+            states = self.runner.lower_layers(new_rows, self.reused_layers)
+            self.encoder.train(was_training)
             return states
 
         return self.kept.of(batch, compute)
@@ -200,10 +200,10 @@ class ReusingBackbone(Backbone):
     @torch.no_grad()
     def _check_split(self) -> None:
         """Splitting an encoder assumes that one tensor passes from layer to layer, so try that it does."""
-        inputs, depth = self.runner.inputs(probe := self.batch(self.probe)), self.reused_layers
+        inputs, depth = self.runner.inputs(self.probe), self.reused_layers
         with refusing(f"reuse_frozen: set it to false, as this encoder cannot be split after layer {depth}"):
             whole = self.encoder.eval()(**inputs).last_hidden_state
-            split = self.runner.upper_layers(probe, depth, self._lower(probe), events_only=False)
+            split = self.runner.upper_layers(self.probe, depth, self._lower(self.probe), events_only=False)
         real = inputs["attention_mask"].bool()  # the padding's states are not kept
         if not torch.allclose(whole[real], split[real], atol=1e-4):
             raise InputError(
@@ -215,15 +215,14 @@ class ReusingBackbone(Backbone):
 class StoredBackbone(Backbone):
     """A wholly frozen encoder. Each row's last states have a file in the cache, which all runs share."""
 
-    caching, _warned = True, False
-    _folder: str | None = None
-    _latest: tuple[Batch, Tensor, Batch] | None = None
+    _warned = False  # that a file could not be written
+    _folder: str | None = None  # in the cache
+    _latest: tuple[Batch, Tensor, Batch] | None = None  # the last argument of `event_states`, and its result
 
     def __init__(self, settings: Settings, share_tokenizer: bool) -> None:
         super().__init__(settings, share_tokenizer)
         self.encoder.requires_grad_(False)
-        files = encoder_identity(settings.encoder), self.revision
-        self._identity = [files, self.depth, self.precision, settings.lean, self.device.type]
+        self._files = encoder_identity(settings.encoder), self.revision
 
     def last_states(self, batch: Batch, events_only: bool = False) -> Tensor:
         if not self.caching:
@@ -246,10 +245,7 @@ class StoredBackbone(Backbone):
 
     def train(self, mode: bool) -> None:
         self.encoder.eval()
-        self._folder = self._latest = None  # a user's code may have loaded other weights
-
-    def stop_caching(self) -> None:
-        self.caching, self._latest = False, None
+        self._folder = self._latest = None  # a user's code may have changed the weights or the precision
 
     def add_tokens(self, tokens: Sequence[str]) -> None:
         raise InputError("frozen_encoder: set it to false, since new tokens need an encoder that trains")
@@ -258,7 +254,8 @@ class StoredBackbone(Backbone):
         """Each row's (its length, H) states, from this process's memory or else from its file."""
         if not self._folder:  # named by a sample of the weights too, so that other weights' states do not mix in
             sample = torch.cat([weight.detach().flatten()[-8:] for weight in self.encoder.parameters()])
-            self._folder = f"states/{digest([self._identity, sample.tolist()])}"
+            identity = [self._files, self.depth, self.precision, self.settings.lean, self.device.type]
+            self._folder = f"states/{digest([identity, sample.tolist()])}"
         memory, rows = _memory(cache_folder() / self._folder), batch.rows()
         new = [row for row in dict.fromkeys(rows) if row not in memory.known]
         read = memory.keep(new, map(self._load_or_compute, new))
@@ -268,7 +265,8 @@ class StoredBackbone(Backbone):
     def _load_or_compute(self, row: Tokens) -> Tensor:
         """Each row is computed alone, so that its states do not depend on which run came first."""
         name = f"{self._folder}/{digest(row)}"
-        if (found := cache.load(name)) is None or found.facts["tokens"] != list(row):
+        found = cache.load(name)
+        if not found or found.facts["tokens"] != list(row):
             found = cache.entry({"states": self.states(self.batch([Row(row)]))[-1][0]}, tokens=row)
             if (error := cache.try_saving(name, found)) and not self._warned:
                 cache.say_unsaved("the encoder's states", error, "each process computes them again")
@@ -286,5 +284,6 @@ def load_backbone(settings: Settings, *, share_tokenizer: bool) -> Backbone:
     """With `share_tokenizer`, a frozen encoder may take an earlier model's tokenizer, since it takes no new tokens."""
     if settings.frozen_encoder:
         return StoredBackbone(settings, share_tokenizer)
-    kind = ReusingBackbone if settings.reuse_frozen and settings.frozen_layers else Backbone
-    return kind(settings, share_tokenizer=False)
+    if settings.reuse_frozen and settings.frozen_layers:
+        return ReusingBackbone(settings)
+    return Backbone(settings)

@@ -60,15 +60,19 @@ def with_starting_encoder(settings: Settings) -> Settings:
 
 
 def starting_weights(settings: Settings, labels: Sequence[str], fresh: dict[str, Tensor]) -> dict[str, Tensor]:
-    """`fresh` has an untrained model's weights. A label that the saved model lacks keeps its row of those."""
+    """The untrained weights `fresh`, replaced by those of the model `start`. A label that it lacks stays untrained."""
     assert settings.start
     card = read_card(folder := model_folder(settings.start))
     for key, value in _shape_of(card, folder).items():
         if key in SHAPE and getattr(settings, key) != value:
             raise InputError(f"{key}: it must be {value!r}, as in {settings.start}, which training starts from")
-    heads = {name.replace("relations.", "head.", 1): weight for name, weight in load_file(folder / HEADS).items()}
-    weights = {name: weight for name, weight in heads.items() if name.startswith("head.")}
-    for name in [name for name in fresh if name.startswith("head.")][-2:]:  # the last layer's matrix and bias
+    weights = {
+        name.replace("relations.", "head.", 1): weight
+        for name, weight in load_file(folder / HEADS).items()
+        if name.startswith("relations.")
+    }
+    head_names = [name for name in fresh if name.startswith("head.")]
+    for name in head_names[-2:]:  # the last layer's matrix and bias, which have a row for each label
         rows = fresh[name].cpu().clone()
         for label in set(labels) & set(card["labels"]):
             rows[labels.index(label)] = weights[name][card["labels"].index(label)]
@@ -77,7 +81,7 @@ def starting_weights(settings: Settings, labels: Sequence[str], fresh: dict[str,
 
 
 def read_card(folder: Path) -> dict[str, Any]:
-    """With every file that it lists checked."""
+    """A saved model's card, once every file that it lists has been checked."""
     card = _card_alone(folder)
     for name, checksum in card["files"].items():
         if not has_checksum(folder / name, checksum):
@@ -136,7 +140,10 @@ def base_of(card: dict[str, Any], folder: Path) -> dict[str, Any]:
 def encoder_of(
     card: dict[str, Any], folder: Path, given: str | Path | None, trust_code: bool = False
 ) -> dict[str, Any]:
-    """As settings. Adapters on another encoder would give wrong answers and no error, so a folder is checked."""
+    """The settings `encoder` and `revision` with which to load a saved model. `given` is the user's own choice.
+
+    Adapters on another encoder would give wrong answers and no error, so a folder is checked.
+    """
     base = base_of(card, folder)
     if "files" not in base and given in (None, base["encoder"]):
         return base

@@ -48,12 +48,12 @@ def pretrained(kind: Any, name: str, commit: str | None, trust_code: bool, /, **
     if commit and (snapshot := cached_snapshot(name, commit)):
         with suppress(OSError, ValueError):  # a tokenizer that lacks one of its files raises the second
             cached = _load(kind, str(snapshot), trust_code, **options)
-            if not _lacks_vocabulary(cached):
+            if not lacks_vocabulary(cached):
                 return cached
     return _load(kind, name, trust_code, revision=commit, **options)
 
 
-def _lacks_vocabulary(loaded: Any) -> bool:
+def lacks_vocabulary(loaded: Any) -> bool:
     """A tokenizer without any of its files raises no error, and has only its special tokens."""
     return hasattr(loaded, "all_special_tokens") and len(loaded) <= len(loaded.all_special_tokens)
 

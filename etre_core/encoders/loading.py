@@ -3,25 +3,21 @@
 Importing transformers takes seconds, so it waits for the first load: rendering stored runs never needs it.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from typing import Any
 
 import torch
 from torch import nn
 
-from etre_core.encoders.hub import NO_KERNELS, commit_of, pretrained
+from etre_core.encoders.hub import NO_KERNELS, commit_of, lacks_vocabulary, pretrained
 from etre_core.errors import InputError
 from etre_core.settings import Settings
 from etre_core.support.files import digest
 
-if TYPE_CHECKING:
-    from transformers import PreTrainedModel, PreTrainedTokenizerBase
-
-_tokenizers: dict[tuple[str, str | None], PreTrainedTokenizerBase] = {}
+_pretrained_once = cache(pretrained)
 
 
 @contextmanager
@@ -53,39 +49,34 @@ def refusing(complaint: str) -> Iterator[None]:
         raise InputError(f"{complaint}: {cause}") from None
 
 
-def loading(what: str) -> AbstractContextManager[None]:
-    return refusing(f"cannot load the {what}")
+def _loading(settings: Settings) -> AbstractContextManager[None]:
+    return refusing(f"cannot load the encoder {settings.encoder!r}")
 
 
 def encoder_commit(settings: Settings) -> str | None:
     """None for a folder."""
-    with loading(f"encoder {settings.encoder!r}"):
+    with _loading(settings):
         return commit_of(settings.encoder, settings.revision)
 
 
 def encoder_depth(settings: Settings) -> int:
-    return _config(settings, encoder_commit(settings)).num_hidden_layers
+    return _config(settings).num_hidden_layers
 
 
-def load_encoder(
-    settings: Settings, *, shared: bool = False, **options: Any
-) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
-    """With `shared`, the caller will not change the tokenizer, so that of an earlier call may serve."""
+def load_encoder(settings: Settings, share_tokenizer: bool = False, /, **options: Any) -> tuple[Any, Any]:
+    """The transformers model and its tokenizer. A caller that will not change it may share an earlier tokenizer."""
     from transformers import AutoModel, AutoTokenizer
 
-    name, commit = settings.encoder, encoder_commit(settings)
-    config, source = _config(settings, commit), (name, commit, settings.trust_code)
+    name, commit, config = settings.encoder, encoder_commit(settings), _config(settings)
     if config.is_encoder_decoder:
         raise InputError(f"encoder: {name!r} is an encoder-decoder model, and an encoder alone is needed")
-    shared = shared and commit is not None  # a folder may change
-    with loading(f"encoder {name!r}"):
+    source = name, commit, settings.trust_code
+    load_tokenizer = _pretrained_once if share_tokenizer and commit else pretrained  # a folder may change
+    with _loading(settings):
         encoder = pretrained(AutoModel, *source, config=config, dtype=torch.float32, **NO_KERNELS, **options)
-        known = shared and (name, commit) in _tokenizers
-        tokenizer = _tokenizers[name, commit] if known else pretrained(AutoTokenizer, *source)
-    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_tokens):
+        tokenizer = load_tokenizer(AutoTokenizer, *source)
+    if not tokenizer.is_fast or lacks_vocabulary(tokenizer):
         raise InputError(f"encoder: {name!r} has no fast tokenizer with a vocabulary, which locating events needs")
-    if shared:
-        _tokenizers[name, commit] = tokenizer
     return encoder, tokenizer
 
 
@@ -99,10 +90,12 @@ def encoder_checksum(settings: Settings) -> str:
     return digest([checksums, tokenizer.get_vocab()])
 
 
-def _config(settings: Settings, commit: str | None) -> Any:
+def _config(settings: Settings) -> Any:
+    """The encoder's configuration, cut to `max_layers`."""
     from transformers import AutoConfig
 
-    with loading(f"encoder {settings.encoder!r}"):
+    commit = encoder_commit(settings)
+    with _loading(settings):
         config = pretrained(AutoConfig, settings.encoder, commit, settings.trust_code)
         depth = config.num_hidden_layers
         if settings.max_layers and settings.max_layers < depth:
@@ -119,13 +112,13 @@ def _keep_layers(config: Any, layers: int) -> None:
     config.num_hidden_layers = layers
 
 
-def token_limit(encoder: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> int:
+def token_limit(encoder: Any, tokenizer: Any) -> int:
     positions = getattr(encoder.config, "max_position_embeddings", -1)  # XLNet has no limit, and says -1
     # RoBERTa keeps its first two positions for padding.
     return min(tokenizer.model_max_length, positions - 2 if positions > 0 else 10**9)
 
 
-def freeze(encoder: PreTrainedModel, layers: int, words: bool) -> None:
+def freeze(encoder: Any, layers: int, words: bool) -> None:
     """Freeze the word embeddings, or the first `layers` layers with all that lies below them."""
     if words:
         encoder.get_input_embeddings().requires_grad_(False)
@@ -143,5 +136,7 @@ def freeze(encoder: PreTrainedModel, layers: int, words: bool) -> None:
 
 def layer_stack(encoder: Any) -> tuple[str, nn.ModuleList]:
     """The list of the encoder's layers, with its name. It is empty if they share their weights, as ALBERT's do."""
-    lists = ((name, module) for name, module in encoder.named_modules() if isinstance(module, nn.ModuleList))
-    return next((found for found in lists if len(found[1]) == encoder.config.num_hidden_layers), ("", nn.ModuleList()))
+    for name, module in encoder.named_modules():
+        if isinstance(module, nn.ModuleList) and len(module) == encoder.config.num_hidden_layers:
+            return name, module
+    return "", nn.ModuleList()

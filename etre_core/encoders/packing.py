@@ -3,6 +3,7 @@
 The top layer can also be run for the events' tokens alone, since the mean-pooled head reads no others.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -23,40 +24,54 @@ def can_pack(encoder: Any) -> bool:
 def rounded(size: int) -> int:
     """Round up, by an eighth at most if it is large. oneDNN compiles and keeps a kernel for each shape it meets."""
     step = max(8, 2 ** (size.bit_length() - 4))
-    return -(-size // step) * step
+    return math.ceil(size / step) * step
+
+
+def true_places(mask: Tensor) -> Tensor:
+    """Where the flattened mask is true: F T T F T gives 1 2 4. For oneDNN, zeros follow up to a rounded length."""
+    places = mask.flatten().nonzero()[:, 0]
+    return F.pad(places, (0, rounded(len(places)) - len(places))) if by_onednn(places) else places
+
+
+def ranks(mask: Tensor) -> Tensor:
+    """The reverse: each place's number among the true ones. F T T F T gives 0 0 1 1 2, where an F's is of no use."""
+    return (mask.flatten().cumsum(dim=0) - 1).clamp_min(0)
 
 
 class Packing:
-    """Moves the chosen tokens of a batch between three layouts. Places that are left over hold copies.
+    """Moves the (R, L) chosen tokens of a batch between three layouts.
 
-    They are padded (R, L, H), packed (T, H), and attention's (R, heads, W, H / heads), where W is the most in a row.
+    | layout | shape | holds |
+    | --- | --- | --- |
+    | padded | (R, L, H) | every token, as transformers has them |
+    | packed | (T, H) | the chosen tokens, end to end |
+    | grid | (R, heads, W, H / heads) | for attention: each row's chosen tokens at its start |
+
+    T and W may be rounded up. The spare places hold copies of other tokens, and no result depends on them.
     """
 
     def __init__(self, chosen: Tensor) -> None:
-        self.chosen, counts = chosen, chosen.sum(dim=1)
-        self.tokens, width = int(counts.sum()), rounded(int(counts.max()))
-        self.used = torch.arange(width, device=chosen.device) < counts[:, None]  # (R, W)
-        self.places = self._places_of(chosen)  # (T,), among the R * L
-        self._from_grid = self._places_of(self.used)  # (T,), among the R * W
-        self._to_grid = (self.used.flatten().cumsum(dim=0) - 1).clamp_min(0)  # (R * W,), among the T
+        counts = chosen.sum(dim=1)  # (R,)
+        self.chosen, self.tokens = chosen, int(counts.sum())
+        self.in_grid = torch.arange(rounded(int(counts.max())), device=chosen.device) < counts[:, None]  # (R, W)
+        # Each of these indexes the second layout of its name, flattened, and gives the first.
+        self.packed_from_padded = true_places(chosen)
+        self.packed_from_grid = true_places(self.in_grid)
+        self.grid_from_packed = ranks(self.in_grid)
 
-    def _places_of(self, mask: Tensor) -> Tensor:
-        places = mask.flatten().nonzero()[:, 0]
-        return F.pad(places, (0, rounded(self.tokens) - self.tokens)) if by_onednn(places) else places
-
-    def pack(self, states: Tensor) -> Tensor:
-        return states.flatten(0, 1).index_select(0, self.places)
+    def pack(self, padded: Tensor) -> Tensor:
+        return padded.flatten(0, 1).index_select(0, self.packed_from_padded)
 
     def unpack(self, packed: Tensor) -> Tensor:
         """With zeros for the tokens that were not chosen."""
-        empty = packed.new_zeros(self.chosen.numel(), packed.shape[1])
-        return empty.index_copy(0, self.places[: self.tokens], packed[: self.tokens]).unflatten(0, self.chosen.shape)
+        places, zeros = self.packed_from_padded[: self.tokens], packed.new_zeros(self.chosen.numel(), packed.shape[1])
+        return zeros.index_copy(0, places, packed[: self.tokens]).unflatten(0, self.chosen.shape)
 
-    def to_heads(self, packed: Tensor, heads: int) -> Tensor:
-        return packed.index_select(0, self._to_grid).view(*self.used.shape, heads, -1).transpose(1, 2)
+    def to_grid(self, packed: Tensor, heads: int) -> Tensor:
+        return packed.index_select(0, self.grid_from_packed).view(*self.in_grid.shape, heads, -1).transpose(1, 2)
 
-    def from_heads(self, grid: Tensor) -> Tensor:
-        return grid.transpose(1, 2).reshape(self.used.numel(), -1).index_select(0, self._from_grid)
+    def from_grid(self, grid: Tensor) -> Tensor:
+        return grid.transpose(1, 2).reshape(self.in_grid.numel(), -1).index_select(0, self.packed_from_grid)
 
 
 class PackedRunner(PaddedRunner):
@@ -84,22 +99,25 @@ class PackedRunner(PaddedRunner):
         """Pass `states` through these layers. Returns the last one's output, or with `each` every one's."""
         layers, real = self.encoder.encoder.layer[part], self.inputs(batch)["attention_mask"].bool()
         keys, outputs = Packing(real), []
-        packed, mask = keys.pack(states), torch.where(keys.used, 0.0, -torch.inf)[:, None, None]
+        packed = keys.pack(states)
+        mask = torch.where(keys.in_grid, 0.0, -torch.inf)[:, None, None]  # (R, 1, 1, W)
         for layer in layers:
+            # All tokens give keys and values. The layer's output is computed for those that give queries.
             queries, residual = keys, packed
             if events_only and layer is layers[-1]:
                 queries = Packing(batch.events().to(self.device))
-                residual = packed.index_select(0, (real.flatten().cumsum(dim=0) - 1)[queries.places])
+                residual = packed.index_select(0, ranks(real)[queries.packed_from_padded])
             attention = layer.attention.self
             heads = attention.num_attention_heads
-            key, value = (keys.to_heads(project(packed), heads) for project in (attention.key, attention.value))
-            query = queries.to_heads(attention.query(residual), heads)
+            key = keys.to_grid(attention.key(packed), heads)
+            value = keys.to_grid(attention.value(packed), heads)
+            query = queries.to_grid(attention.query(residual), heads)
             if attention.training or query.dtype != torch.float32:  # the fused kernel lacks dropout and is slow in bf16
                 scores = (query * attention.scaling @ key.mT).add_(mask.to(key.dtype))  # (R, heads, W, W)
                 attended = attention.dropout(scores.softmax(dim=3)) @ value
             else:
                 attended = F.scaled_dot_product_attention(query, key, value, mask)
-            packed = layer.attention.output(queries.from_heads(attended), residual)
+            packed = layer.attention.output(queries.from_grid(attended), residual)
             packed = layer.output(layer.intermediate(packed), packed)
             if each or layer is layers[-1]:
                 outputs.append(queries.unpack(packed))

@@ -11,11 +11,13 @@ from etre_core.training import Objective, Task, Trained, shuffled, train
 __all__ = ["baseline"]
 
 
-def baseline(task: Task, settings: Settings, model: RelationModel | None = None) -> Trained:
-    """Fine-tune a new model, or the given one, with cross-entropy."""
+def baseline(
+    task: Task, settings: Settings, model: RelationModel | None = None, objective: Objective[Batch] | None = None
+) -> Trained:
+    """Fine-tune a new model, or the given one, with cross-entropy or the given objective."""
     model = RelationModel(settings, task.labels) if model is None else model
     batches = shuffled(model, model.rows(task.train), settings.batch_size)
-    objective = cross_entropy(model, model.targets(task.train), settings.batch_size)
+    objective = objective or cross_entropy(model, model.targets(task.train), settings.batch_size)
     curve = train(model, batches, objective, settings, epochs=settings.epochs, dev_f1=lambda: task.dev_f1(model))
     return Trained(model, curve)
 

@@ -3,7 +3,7 @@
 import torch
 
 from etre_core.errors import InputError
-from etre_core.methods.augmentation import load_translator
+from etre_core.methods.cert import load_translator
 from etre_core.methods.encoder_k import augmented_rows
 from etre_core.methods.tempacl import contrasted_layers
 from etre_core.methods.uast import mc_dropout

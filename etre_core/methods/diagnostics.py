@@ -6,9 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from etre_core.data import Corpus, Pair, pairs_of
 from etre_core.data.contexts import context
-from etre_core.data.corpora.catalog import Corpus
-from etre_core.data.documents import Pair, pairs_of
 from etre_core.data.shares import labelled_pairs
 from etre_core.geometry import sample_by_label, summarise, without_points
 from etre_core.inference import representations
@@ -88,14 +87,11 @@ def diagnose(
 def calibration(probabilities: Tensor, gold: Tensor, bins: int = 10) -> dict[str, Any]:
     """Accuracy against confidence in bins of equal width, and the expected calibration error, all in percent."""
     confidence, predicted = probabilities.max(dim=1)
-    number = (confidence * bins).long().clamp_max(bins - 1)
+    bin_of, right = (confidence * bins).long().clamp_max(bins - 1), predicted == gold
+    members = [bin_of == number for number in bin_of.unique()]
     filled = [
-        {
-            "pairs": int(part.sum()),
-            "confidence": 100 * _mean(confidence[part]),
-            "accuracy": 100 * _mean((predicted == gold)[part]),
-        }
-        for part in (number == n for n in number.unique())
+        {"pairs": int(part.sum()), "confidence": 100 * _mean(confidence[part]), "accuracy": 100 * _mean(right[part])}
+        for part in members
     ]
     return {"bins": filled, "error": sum(b["pairs"] * abs(b["accuracy"] - b["confidence"]) for b in filled) / len(gold)}
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from torch import Tensor
 
+from etre_core.data import Pair
 from etre_core.data.contexts import Row
-from etre_core.data.documents import Pair
 from etre_core.errors import InputError
 from etre_core.geometry import sample_by_label, silhouette
 from etre_core.inference import representations
@@ -40,18 +40,6 @@ TEMPLATES = {
 }
 
 
-def checked_templates(templates: Mapping[str, str] | None, labels: Sequence[str]) -> Mapping[str, str]:
-    """The templates by label, in the corpus's spelling or the standard one. Each label must have one."""
-    given = TEMPLATES if templates is None else templates
-    templates = {name: text for label, text in given.items() for name in (standard(label), label.upper())}
-    for label in labels:
-        if label not in templates:
-            raise InputError(f"templates: the label {label} has no template")
-        if "{e1}" not in templates[label] or "{e2}" not in templates[label]:
-            raise InputError(f"templates: the template of {label} must name both events, as {{e1}} and {{e2}}")
-    return templates
-
-
 def fill_template(pair: Pair, templates: Mapping[str, str] = TEMPLATES) -> str:
     """The sentence s′ for a labelled pair. Braces in the events' own text stay text."""
     return re.sub(r"\{e([12])\}", lambda slot: pair.mentions[int(slot[1]) - 1], templates[str(pair.label)])
@@ -59,13 +47,19 @@ def fill_template(pair: Pair, templates: Mapping[str, str] = TEMPLATES) -> str:
 
 def augmented_rows(model: RelationModel, task: Task, settings: Settings) -> list[Row]:
     """s_aug = s + s′ for each training pair. The events' places are still those in s."""
-    templates = checked_templates(settings.templates, task.labels)
+    given = TEMPLATES if settings.templates is None else settings.templates
+    # A label may be given in the corpus's spelling, or in the standard one.
+    templates = {name: text for label, text in given.items() for name in (standard(label), label.upper())}
+    for label in task.labels:
+        if label not in templates:
+            raise InputError(f"templates: the label {label} has no template")
+        if "{e1}" not in templates[label] or "{e2}" not in templates[label]:
+            raise InputError(f"templates: the template of {label} must name both events, as {{e1}} and {{e2}}")
     return model.rows(task.train, [fill_template(pair, templates) for pair in task.train])
 
 
 def encoder_k(task: Task, settings: Settings) -> Trained:
     """Train K with the baseline's classifier. The last epoch is kept: dev labels never enter a template."""
-    checked_templates(settings.templates, task.labels)
     seed = settings.seed if settings.key_seed is None else settings.key_seed
     own = settings.replace(seed=seed, lr=settings.key_lr, dropout=settings.key_dropout)
     model = RelationModel(own, task.labels)

@@ -4,18 +4,18 @@ The layers above the frozen encoder learn a structured hinge loss, a document a 
 test time, is the integer program of `consistency.py`. Only labelled pairs are used.
 """
 
-import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from etre_core.consistency import best_consistent, triangles
+from etre_core.data import Pair
 from etre_core.data.batches import Batch
-from etre_core.data.documents import Pair
 from etre_core.inference import predict
 from etre_core.losses import hinge_loss
 from etre_core.models import RelationModel
@@ -28,34 +28,37 @@ __all__ = ["decode_consistently", "han"]
 def han(model: RelationModel, task: Task, settings: Settings) -> Trained:
     """Continue the base model in place. The result decodes each document consistently."""
     model.encoder.requires_grad_(False)
-    targets, classes, documents = model.targets(task.train), len(task.labels), _by_document(task.train)
+    targets = model.targets(task.train)
 
     def document_batch(places: Tensor) -> Batch:
         batch = model.batch(model.rows([task.train[place] for place in places.tolist()]))
         return replace(batch, index=places[batch.index])
 
-    whole_documents = [document_batch(places) for places in documents]
-
-    def batches(rng: random.Random) -> list[Batch]:
-        return rng.sample(whole_documents, len(whole_documents))
+    whole_documents = [document_batch(places) for places in _by_document(task.train)]
 
     def objective(batch: Batch, _progress: float) -> dict[str, Tensor]:
         model.encoder.eval()  # frozen, so without dropout too
         scores, gold = model(batch).cpu().log_softmax(dim=1), targets[batch.index]
-        cost = 1 - F.one_hot(gold, classes)  # Hamming
+        cost = 1 - F.one_hot(gold, len(task.labels))  # Hamming
         rival = best_consistent(
             scores + cost, _edges(task.train, batch.index), task.labels, nodes=settings.solver_nodes
         )
         return {"loss": hinge_loss(scores, gold, rival)}
 
-    def decode(pairs: Sequence[Pair], probabilities: Tensor) -> Tensor:
-        return decode_consistently(pairs, probabilities, task.labels, nodes=settings.solver_nodes)
+    decode = partial(decode_consistently, labels=task.labels, nodes=settings.solver_nodes)
 
     def dev_f1() -> float:
         return task.dev_f1(model, decode(task.dev, predict(model, task.dev)))
 
-    own = settings.as_student()
-    curve = train(model, batches, objective, own, epochs=own.student_epochs, dev_f1=dev_f1, stage="structured")
+    curve = train(
+        model,
+        lambda rng: rng.sample(whole_documents, len(whole_documents)),
+        objective,
+        settings.as_student(),
+        epochs=settings.student_epochs,
+        dev_f1=dev_f1,
+        stage="structured",
+    )
     return Trained(model, curve, {"triangles": count_triangles(task.train)}, decode)
 
 

@@ -11,9 +11,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from etre_core.data import Document, Pair
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import lie_apart
-from etre_core.data.documents import Document, Pair
 from etre_core.data.passages import mixed_steps
 from etre_core.data.questions import PLAIN, extra_documents, questions_of
 from etre_core.losses import weighted_cross_entropy
@@ -36,7 +36,7 @@ def joint(task: Task, settings: Settings) -> Trained:
     model, documents = RelationModel(settings, task.labels), extra_documents(settings)
     counts = {name: len(own) for name, own in documents.items()}
     say("  documents of other corpora: " + ", ".join(f"{name} {count}" for name, count in counts.items()))
-    asked = [(OWN, pair, 1.0) for pair in task.train]
+    asked = [(OWN, pair, 1.0) for pair in task.train]  # each pair with its question's name, and its weight
     for name, own in documents.items():
         asked += _with_questions(name, own, task.labels, settings)
     names, pairs, weights = zip(*asked, strict=True)
@@ -65,10 +65,9 @@ def joint(task: Task, settings: Settings) -> Trained:
     dev_f1 = partial(task.dev_f1, model)
     curve = train(model, batches, objective, settings, epochs=settings.epochs, dev_f1=dev_f1, stage="joint")
     if settings.last_epochs:
-        rates = {"lr": settings.last_rate * settings.lr, "head_lr": settings.last_rate * settings.head_lr}
         last_size = min(size, max(8, len(task.train) // 50))  # so that a small corpus gets enough steps
-        last = settings.replace(epochs=settings.last_epochs, batch_size=last_size, **rates)
-        curve += baseline(task, last, model).curve
+        last = settings.replace(epochs=settings.last_epochs, batch_size=last_size, student_rate=settings.last_rate)
+        curve += baseline(task, last.as_student(), model).curve  # with both learning rates times `last_rate`
     return Trained(model, curve, {"extra_documents": counts})
 
 

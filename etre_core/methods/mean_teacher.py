@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from etre_core.data import Pair
 from etre_core.data.batches import Batch
-from etre_core.data.documents import Pair
 from etre_core.losses import consistency_loss, weighted_cross_entropy
 from etre_core.methods.uast import pool_size
 from etre_core.models import RelationModel

@@ -11,7 +11,7 @@ from etre_core.errors import InputError
 from etre_core.methods.baseline import baseline
 from etre_core.models import RelationModel
 from etre_core.settings import Settings
-from etre_core.training import Task, Trained, shuffled, train
+from etre_core.training import Task, Trained
 
 
 def build(
@@ -54,6 +54,4 @@ def own(
             raise InputError("loss: it must return a tensor with a value for each pair, or their mean")
         return {"loss": values.mean() * len(logits) / settings.batch_size}  # so pairs count alike in uneven batches
 
-    batches = shuffled(model, model.rows(task.train), settings.batch_size)
-    curve = train(model, batches, objective, settings, epochs=settings.epochs, dev_f1=lambda: task.dev_f1(model))
-    return Trained(model, curve)
+    return baseline(task, settings, model, objective)

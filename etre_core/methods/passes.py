@@ -25,6 +25,7 @@ def with_shared_passes(
     name: str,
 ) -> Trained:
     """Call `student` with the passes that the cache has under `name`. The hidden labels come in afterwards."""
+    started, pool = time.perf_counter(), candidates.pool  # the pool is the first part of the candidates
 
     def measure() -> cache.Entry:
         say(f"  {settings.passes} passes with dropout over {len(candidates.pairs)} pairs")
@@ -32,7 +33,6 @@ def with_shared_passes(
         seconds = round(time.perf_counter() - started, 1)
         return cache.entry({"passes": passes, "plain": predict(teacher, candidates.pairs)}, seconds=seconds)
 
-    started, pool = time.perf_counter(), candidates.pool
     known = cache.load_or_build(name, measure)
     waited = time.perf_counter() - started
     passes, plain = known.tensors["passes"][:, : len(pool)], known.tensors["plain"][: len(pool)]

@@ -6,8 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from etre_core.data.corpora.catalog import Corpus
-from etre_core.data.documents import Pair
+from etre_core.data import Corpus, Pair
 from etre_core.data.questions import extra_documents, identity
 from etre_core.data.shares import copies_in_folds
 from etre_core.encoders.cards import model_folder, read_card
@@ -111,4 +110,4 @@ def other_inputs(settings: Settings) -> dict[str, Any]:
 
 def named_by_user(name: str) -> bool:
     """Whether a run of this method is nothing without its user's code, and so goes by the name that they gave it."""
-    return name in METHODS and "fit" in METHODS[name].takes
+    return name == OWN

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from etre_core.data import Pair
 from etre_core.data.batches import Batch, deal
-from etre_core.data.documents import Pair
 from etre_core.losses import self_training_weights
 from etre_core.methods.baseline import cross_entropy
 from etre_core.models import RelationModel

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from etre_core.data import Pair
 from etre_core.data.batches import Batch
-from etre_core.data.documents import Pair
 from etre_core.errors import InputError
 from etre_core.inference import over_rows, predict
 from etre_core.methods.student_batches import PseudoLabelled, mixed_batches, teacher_like_batches

@@ -78,20 +78,21 @@ def load_or_build(name: str, build: Callable[[], Entry]) -> Entry:
 
 
 def load(name: str) -> Entry | None:
+    """None if the entry is missing, damaged or unreadable."""
+    path, fault = _path(name), "is damaged"
     try:
-        if not _path(name).exists():
+        if not path.exists():
             return None
-        with safe_open(_path(name), "pt") as file:
+        with safe_open(path, "pt") as file:
             metadata = file.metadata()
             found = entry({key: file.get_tensor(key) for key in file.keys()}, **json.loads(metadata["facts"]))  # noqa: SIM118
         if found.checksum == metadata["checksum"]:
             return found
     except OSError:  # such as another user's file in a shared cache
-        say(f"The cache file {_path(name).name} cannot be read, and is being rebuilt.")
-        return None
+        fault = "cannot be read"
     except (SafetensorError, KeyError, TypeError, ValueError):
         pass
-    say(f"The cache file {_path(name).name} is damaged, and is being rebuilt.")
+    say(f"The cache file {path.name} {fault}, and is being rebuilt.")
     return None
 
 

@@ -4,7 +4,7 @@ Every epoch has its own seed, so a resumed run ends with the very weights of an 
 """
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,12 +20,14 @@ from etre_core.support.progress import say
 
 @dataclass
 class Resumable:
+    """What the trainings of one run share."""
+
     name: str
-    interval: float
+    interval: float  # the least time between two checkpoints, in seconds
     unknown: bool  # the method is a user's, which may train any number of models under one stage's name
     seconds_restored: float = 0.0
     warned: bool = False  # that a checkpoint could not be written
-    started: Counter[str] = field(default_factory=Counter)
+    calls: Counter[str] = field(default_factory=Counter)  # how often each training has been started
 
 
 _active: ContextVar[Resumable | None] = ContextVar("resumable", default=None)
@@ -47,75 +49,86 @@ def discard(name: str) -> None:
 
 
 def learnt(model: nn.Module) -> dict[str, Tensor]:
-    """Its `state_dict` without the weights that were frozen from the start, which loading gives again."""
-    fixed = {prefix + name for prefix, names in _pretrained(model) for name in names}
+    """Its `state_dict` without the pre-trained weights that have never changed, which loading gives again."""
+    fixed = set[Tensor]().union(*_pretrained(model))
     state = model.state_dict(keep_vars=True)
-    return {name: weight.detach() for name, weight in state.items() if weight.requires_grad or name not in fixed}
+    return {name: weight.detach() for name, weight in state.items() if weight.requires_grad or weight not in fixed}
 
 
 def load_learnt(model: nn.Module, weights: dict[str, Tensor]) -> None:
-    """Load what `learnt` gave. A frozen weight that is among them counts as learnt from then on."""
-    state, kept = model.state_dict(), learnt(model)
-    model.load_state_dict({name: weight for name, weight in state.items() if name not in kept} | weights)
-    for prefix, names in _pretrained(model):
-        names -= {name for name in names if prefix + name in weights}
+    """Load what `learnt` gave. It is an error if one of those weights is missing."""
+    state, required = model.state_dict(keep_vars=True), learnt(model)
+    model.load_state_dict({name: weight for name, weight in state.items() if name not in required} | weights)
+    mark_learnt(model, [state[name] for name in weights])
 
 
-def _pretrained(model: nn.Module) -> Iterator[tuple[str, set[str]]]:
-    """For each `RelationModel` in it: the prefix of its weights, and the names of those frozen from the start."""
-    for path, part in model.named_modules(remove_duplicate=False):
-        yield (f"{path}." if path else ""), vars(part).get("_pretrained", set())
+def mark_learnt(model: nn.Module, weights: Sequence[Tensor]) -> None:
+    """These weights of the model may have changed, so they count as learnt even if they are frozen later."""
+    for fixed in _pretrained(model):
+        fixed.difference_update(weights)
 
 
-@dataclass
+def _pretrained(model: nn.Module) -> list[set[Tensor]]:
+    """For each `RelationModel` in it, the weights that were frozen from the start."""
+    return [vars(part).get("_pretrained", set()) for part in model.modules()]
+
+
+def checkpoint_name(stage: str, model: nn.Module, arguments: object, *, complete: bool) -> str | None:
+    """The name in the cache for one call of the training loop, or None if it gets no checkpoints.
+
+    The library's methods give each call a stage of its own. A user's call is known by its arguments and its first
+    weights, and gets checkpoints only if they would be `complete`, holding all that changes in training.
+    """
+    run = _active.get()
+    if run is None or (run.unknown and not complete):
+        return None
+    if not run.unknown:
+        return f"{run.name}-{stage.replace(' ', '-')}"
+    call = digest([stage, repr(arguments), cache.entry(model.state_dict()).checksum])
+    run.calls[call] += 1
+    return f"{run.name}-{call}-{run.calls[call]}"
+
+
 class TrainingState:
-    """All that one call of the training loop carries from epoch to epoch."""
+    """All that one call of the training loop carries from epoch to epoch. `name` is its checkpoint's, if it has one.
 
-    stage: str
-    modules: Sequence[nn.Module]
-    optimizer: Optimizer
-    arguments: object  # the call's other ones
-    whole: bool  # false if something may change in training that `modules` do not hold
-    curve: list[dict[str, float]] = field(default_factory=list)
-    best_weights: dict[str, Tensor] = field(default_factory=dict)
-    _file: str | None = None
-    _saved_at: float = field(default_factory=time.monotonic)
+    A checkpoint has a part for each module's learnt weights, for the optimizer's moments of each weight, and for the
+    best epoch's weights. Its tensors are named "part/key".
+    """
+
+    def __init__(self, name: str | None, modules: Sequence[nn.Module], optimizer: Optimizer) -> None:
+        self.name, self.modules, self.optimizer = name, modules, optimizer
+        self.curve: list[dict[str, float]] = []
+        self.best_weights: dict[str, Tensor] = {}
+        self._run, self._saved_at = _active.get(), time.monotonic()
 
     def save(self) -> None:
-        # A checkpoint of roberta-base is 1.7 GB, too much to write after every short epoch.
-        if (run := _active.get()) is None or not self._file or time.monotonic() - self._saved_at < run.interval:
+        """Write the checkpoint, unless the last one is recent: that of roberta-base takes 1.7 GB."""
+        run = self._run
+        if not (run and self.name) or time.monotonic() - self._saved_at < run.interval:
             return
         parts = {f"module {number}": learnt(module) for number, module in enumerate(self.modules)}
         parts |= {f"moments {number}": moments for number, moments in self.optimizer.state_dict()["state"].items()}
         parts["best"] = self.best_weights
         tensors = {f"{part}/{key}": tensor for part, values in parts.items() for key, tensor in values.items()}
-        # Later epochs try again in silence, since there may be room by then.
-        if (error := cache.try_saving(self._file, cache.entry(tensors, curve=self.curve))) and not run.warned:
+        error = cache.try_saving(self.name, cache.entry(tensors, curve=self.curve))
+        if error and not run.warned:  # later epochs try again in silence, since there may be room by then
             cache.say_unsaved("a checkpoint", error, "training goes on without it")
             run.warned = True
         self._saved_at = time.monotonic()
 
     def restore(self) -> None:
-        if (run := _active.get()) is None or (run.unknown and not self.whole):
+        """Load the checkpoint into the modules, the optimizer and this object, if there is one."""
+        if not (self._run and self.name and (saved := cache.load(self.name))):
             return
-        self._file = self._name(run)
-        if (saved := cache.load(self._file)) is None:
-            return
-        parts: dict[str, dict[str, Tensor]] = {}
+        parts = defaultdict[str, dict[str, Tensor]](dict)
         for name, tensor in saved.tensors.items():
-            part, _, key = name.partition("/")
-            parts.setdefault(part, {})[key] = tensor
+            part, key = name.split("/", 1)
+            parts[part][key] = tensor
         for number, module in enumerate(self.modules):
-            load_learnt(module, parts.get(f"module {number}", {}))
+            load_learnt(module, parts[f"module {number}"])
         moments = {int(part.split()[1]): values for part, values in parts.items() if part.startswith("moments")}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
-        self.curve, self.best_weights = saved.facts["curve"], parts.get("best", {})
-        run.seconds_restored += sum(point["seconds"] for point in self.curve)
+        self.curve, self.best_weights = saved.facts["curve"], parts["best"]
+        self._run.seconds_restored += sum(point["seconds"] for point in self.curve)
         say(f"  carrying on after epoch {len(self.curve)}")
-
-    def _name(self, run: Resumable) -> str:
-        if not run.unknown:
-            return f"{run.name}-{self.stage.replace(' ', '-')}"
-        call = digest([self.stage, repr(self.arguments), cache.entry(self.modules[0].state_dict()).checksum])
-        run.started[call] += 1
-        return f"{run.name}-{call}-{run.started[call]}"

@@ -26,10 +26,11 @@ def with_home(path: str | Path) -> Path:
 
 def project_above(start: Path) -> Path | None:
     """The nearest folder with `params/` and `notebooks/`."""
-    folders = (start.resolve(), *start.resolve().parents)
-    return next(
-        (folder for folder in folders if (folder / "params").is_dir() and (folder / "notebooks").is_dir()), None
-    )
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        if (folder / "params").is_dir() and (folder / "notebooks").is_dir():
+            return folder
+    return None
 
 
 def find_root(*starts: Path) -> Path:

@@ -20,7 +20,7 @@ from etre_core.cli import main
 from etre_core.encoders.cards import NEWS, read_card
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment
-from etre_core.methods.augmentation import load_translator
+from etre_core.methods.cert import load_translator
 from etre_core.models import RelationModel
 from etre_core.prediction import load_model, starting_from, tagger, train_model
 from etre_core.support.files import digest

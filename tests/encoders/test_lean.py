@@ -188,13 +188,20 @@ def test_new_tokens_that_learnt_stay_among_what_was_learnt(task, settings):
     assert "encoder.embeddings.word_embeddings.weight" in checkpoints.learnt(restored)
 
 
+def test_new_tokens_that_learnt_are_among_what_a_frozen_copy_has_learnt(task, settings):
+    model = RelationModel(own := settings.replace(frozen_words=True), task.labels)
+    model.add_tokens(["<e>"])
+    average = mean_teacher(baseline(task, own, model).model, task, task.dev, own).model
+    assert "encoder.embeddings.word_embeddings.weight" in checkpoints.learnt(average)
+
+
 @pytest.fixture
 def rows_read(monkeypatch):
     """The rows that the encoder reads from now on, without the two of the probe."""
     read, whole = [], backbone.Backbone.states
 
     def states(self, batch):
-        read.extend(row for row in batch.rows() if row not in [probe.tokens for probe in self.probe])
+        read.extend(row for row in batch.rows() if row not in self.probe.rows())
         return whole(self, batch)
 
     monkeypatch.setattr(backbone.Backbone, "states", states)
@@ -236,6 +243,12 @@ def test_stored_states_that_are_damaged_or_of_other_weights_are_not_used(project
     (other := build()).encoder.encoder.layer[0].output.dense.weight.mul_(2)
     assert not torch.allclose(predict(other, task.dev), expected)
     assert torch.equal(predict(build(), task.dev), expected)
+
+
+def test_states_in_another_precision_are_stored_apart(project, task, settings):
+    changed, plain = (RelationModel(settings.replace(frozen_encoder=True), task.labels) for _ in range(2))
+    changed.precision = "bf16"
+    assert not torch.equal(predict(changed, task.dev), predict(plain, task.dev))
 
 
 def test_a_cache_that_takes_no_states_is_named_once(project, task, settings, monkeypatch, capsys):

@@ -90,3 +90,24 @@ def test_a_copy_runs_its_own_encoder_and_so_does_a_model_that_is_given_another(t
     assert not torch.allclose(after, before) and torch.equal(predict(model, task.dev), before)
     model.encoder = changed.encoder
     assert torch.equal(predict(model, task.dev), after)
+
+
+def test_own_states_may_use_weights_that_the_subclass_adds(task, way):
+    class Mixing(RelationModel):
+        def __init__(self, settings, labels):
+            super().__init__(settings, labels)
+            self.scale = torch.nn.Parameter(torch.tensor(1.0))
+
+        def states(self, batch):
+            return [self.scale * layer for layer in super().states(batch)]
+
+    expected = predict(RelationModel(way, task.labels), task.dev)
+    torch.testing.assert_close(predict(Mixing(way, task.labels), task.dev), expected)
+
+
+def test_a_model_that_is_given_another_encoder_forgets_the_states_of_its_frozen_layers(task, way):
+    model, changed = RelationModel(way, task.labels), RelationModel(way, task.labels)
+    changed.encoder.encoder.layer[0].output.dense.weight.detach().mul_(2)
+    predict(model, task.dev)
+    model.encoder = changed.encoder
+    assert torch.equal(predict(model, task.dev), predict(changed, task.dev))

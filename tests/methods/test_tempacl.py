@@ -13,9 +13,8 @@ from etre_core.errors import InputError
 from etre_core.inference import representations
 from etre_core.losses import patient_loss
 from etre_core.methods import tempacl as joint
-from etre_core.methods.augmentation import swap_and_delete
 from etre_core.methods.baseline import baseline
-from etre_core.methods.cert import cert, moco, sentences_of
+from etre_core.methods.cert import cert, moco, sentences_of, swap_and_delete
 from etre_core.methods.encoder_k import (
     TEMPLATES,
     _balanced,
