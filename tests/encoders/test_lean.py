@@ -189,7 +189,7 @@ def test_new_tokens_that_learnt_stay_among_what_was_learnt(task, settings):
 
 
 def test_new_tokens_that_learnt_are_among_what_a_frozen_copy_has_learnt(task, settings):
-    model = RelationModel(own := settings.replace(frozen_words=True), task.labels)
+    model = RelationModel(own := settings.replace(frozen_words=True, choose_on_dev=False), task.labels)
     model.add_tokens(["<e>"])
     average = mean_teacher(baseline(task, own, model).model, task, task.dev, own).model
     assert "encoder.embeddings.word_embeddings.weight" in checkpoints.learnt(average)

@@ -70,7 +70,7 @@ def test_a_checkpoint_that_cannot_be_removed_costs_no_result(project, monkeypatc
 def test_a_record_is_written_before_the_weights_can_take_its_room(project, monkeypatch):
     stored = []
     monkeypatch.setattr(cache, "save", lambda name, _: stored.append(Path(f"results/tiny/runs/{name}.json").exists()))
-    Experiment(profile="tiny").run(head="bilstm", labelled=0.05)
+    Experiment(profile="tiny").run(paper="uast", labelled=0.05)
     assert stored == [True]
 
 
