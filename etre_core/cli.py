@@ -19,17 +19,18 @@ MODELS = "news, which ships with etre, or the folder of a saved model"
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for a user's mistake, 1 for another failure."""
-    options = _parser().parse_args(arguments)
+    options = vars(_parser().parse_args(arguments))
+    command = options.pop("command")
     earlier = signal.signal(signal.SIGTERM, _terminate)
     try:
-        return options.command(options) or 0
+        return command(**options) or 0
     except (InputError, RunError, FloatingPointError, OSError) as error:
         print(f"etre: {error}", file=sys.stderr)
         mistakes = (InputError, FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError)
         return 2 if isinstance(error, mistakes) else 1
     except KeyboardInterrupt as interruption:
         cause = interruption.args[0] if interruption.args else signal.SIGINT
-        hint = "; the same command carries on" if options.command in (_run, _train) else ""
+        hint = "; the same command carries on" if command in (_run, _train) else ""
         print(f"etre: stopped by {cause.name}{hint}", file=sys.stderr)
         return 128 + cause
     finally:
@@ -41,6 +42,7 @@ def _terminate(_number: int, _frame: object) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
+    """A command's function is given its options as keyword arguments."""
     parser = argparse.ArgumentParser("etre", description="Event temporal relation extraction.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -52,7 +54,6 @@ def _parser() -> argparse.ArgumentParser:
     run = add_command("run", _run, "train a profile's runs and execute its notebooks")
     run.add_argument("params", type=Path, help="a params file, such as params/demo.yml")
     run.add_argument("--only", nargs="+", action="extend", default=[], metavar="NOTEBOOK", help="by name or number")
-    run.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change a setting")
     run.add_argument("--results", type=Path, metavar="DIR", help="instead of results/<profile>")
     run.add_argument("--no-train", action="store_true", help="render the stored runs, and train nothing")
     run.add_argument("--dry-run", action="store_true", help="list the runs done and to do")
@@ -79,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     for command in (score, evaluate):
         command.add_argument("--rule", help="all, vague-negative or drop-vague; by default the corpus's own, or all")
         command.add_argument("--split", choices=("train", "dev", "test"), help="by default test, if there are splits")
-        command.add_argument("--json", action="store_true")
+        command.add_argument("--json", dest="as_json", action="store_true")
     for command in (data, score, evaluate):
         command.add_argument("--matres-split", default="tempacl", help="tempacl (default), timebank or timebank-small")
 
@@ -88,24 +89,35 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--out", type=Path, required=True, metavar="MODEL")
     methods = "baseline (the default), or another of docs/settings.md, such as uast or tempacl"
     train.add_argument("--method", help=methods)
-    train.add_argument("--unlabelled", metavar="PATH", help="text for self-training: a file or a folder")
+    train.add_argument("--unlabelled", dest="texts", metavar="PATH", help="text for self-training: a file or a folder")
     others = "learn from other corpora too, by name or path; with none named, from all the public ones"
     train.add_argument("--with", dest="extra", nargs="*", metavar="CORPUS", help=others)
     train.add_argument("--from", dest="start", metavar="MODEL", help="start from a saved model, such as news")
-    train.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change a setting")
+    for command in (run, train):
+        command.add_argument(
+            "--set",
+            dest="changes",
+            nargs="+",
+            action="extend",
+            default=[],
+            metavar="KEY=VALUE",
+            help="change a setting",
+        )
 
     predict = add_command("predict", _predict, "find events and their relations with a saved model")
     timeline = add_command("timeline", _timeline, "put a text's events in order, with their dates")
     for command in (predict, timeline):
         command.add_argument("model", type=Path, help=MODELS)
         inputs = "a text or corpus file, a folder, or - for standard input"
-        command.add_argument("input", nargs="?", default="-", help=inputs)
+        command.add_argument("source", nargs="?", default="-", metavar="input", help=inputs)
     written = 'the day of writing, from which "Tuesday" and "last year" are counted'
     timeline.add_argument("--date", metavar="YYYY-MM-DD", help=written)
     formats = "a .csv, .html or .jsonl file; otherwise it is printed"
     timeline.add_argument("--out", type=Path, metavar="FILE", help=formats)
     timeline.add_argument("--fixes", type=Path, metavar="FILE", help="a CSV file of your corrections")
-    timeline.add_argument("--chronology", action="store_true", help="one list for all the documents, by date")
+    timeline.add_argument(
+        "--chronology", dest="merged", action="store_true", help="one list for all the documents, by date"
+    )
     predict.add_argument("--out", type=Path, metavar="FILE", help="instead of standard output")
     predict.add_argument("--consistent", action=argparse.BooleanOptionalAction, help="decode with the integer program")
     for command in (evaluate, predict, timeline):
@@ -121,96 +133,74 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(options: argparse.Namespace) -> None:
+def _run(**options: Any) -> None:
     from etre_core.experiments.batch.runner import run_notebooks
 
-    run_notebooks(
-        options.params,
-        only=options.only,
-        assignments=options.set,
-        results=options.results,
-        train=not options.no_train,
-        dry_run=options.dry_run,
-        jobs=options.jobs,
-        slurm=options.slurm,
-        kernels=options.kernels,
-    )
+    run_notebooks(**options)
 
 
-def _html(options: argparse.Namespace) -> None:
+def _html(results: Path) -> None:
     from etre_core.experiments.reports.site.build import build_site
 
-    print(build_site(options.results))
+    print(build_site(results))
 
 
-def _data(options: argparse.Namespace) -> None:
+def _data(**options: Any) -> None:
     from etre_core.data.formats.export import export
 
-    export(options.source, options.out, options.matres_split)
+    export(**options)
 
 
-def _train(options: argparse.Namespace) -> None:
+def _train(source: str, out: Path, changes: list[str], **flags: Any) -> None:
     from etre_core.experiments.parameters import settings_from_assignments
     from etre_core.prediction import train_model, train_news
     from etre_core.settings import Joint
 
-    flags = {"method": options.method, "start": options.start, "texts": options.unlabelled}
-    if options.trust_code:
-        flags["trust_code"] = True
-    if options.extra is not None:
-        flags |= {"method": options.method or "joint", "extra": options.extra or Joint().extra}
-    changes = {key: value for key, value in flags.items() if value is not None} | settings_from_assignments(options.set)
-    if options.source == "news" and not Path("news").exists():
-        predictor = train_news(options.out, **changes)
+    settings = {key: value for key, value in flags.items() if value not in (None, False)}
+    if "extra" in settings:
+        settings.setdefault("method", "joint")
+        settings["extra"] = settings["extra"] or Joint().extra
+    settings |= settings_from_assignments(changes)
+    if source == "news" and not Path("news").exists():
+        predictor = train_news(out, **settings)
     else:
-        predictor = train_model(options.source, out=options.out, **changes)
+        predictor = train_model(source, out=out, **settings)
     test, events = predictor.card["scores"]["test"]["f1"], predictor.card["event_scores"]["test"]["f1"]
-    print(f"{predictor}, test F1 {test:.1f}; events' span F1 on test {events:.1f}. Saved in {options.out}")
+    print(f"{predictor}, test F1 {test:.1f}; events' span F1 on test {events:.1f}. Saved in {out}")
 
 
-def _predict(options: argparse.Namespace) -> int:
+def _predict(**options: Any) -> int:
     from etre_core.prediction.batch import predict_files
 
-    return predict_files(options.model, options.input, options.out, options.consistent, **_loading(options))
+    return predict_files(**options)
 
 
-def _timeline(options: argparse.Namespace) -> int:
+def _timeline(**options: Any) -> int:
     from etre_core.prediction.batch import write_timelines
 
-    choices = options.date, options.fixes, options.chronology
-    return write_timelines(options.model, options.input, options.out, *choices, **_loading(options))
+    return write_timelines(**options)
 
 
-def _init(options: argparse.Namespace) -> None:
+def _init(folder: Path) -> None:
     from etre_core.project import copy_project
 
-    copy_project(options.folder)
-    print(f"{options.folder} now has notebooks/ and params/. From there, try: etre run params/demo.yml")
+    copy_project(folder)
+    print(f"{folder} now has notebooks/ and params/. From there, try: etre run params/demo.yml")
 
 
-def _score(options: argparse.Namespace) -> None:
+def _score(missing: str, as_json: bool, **options: Any) -> None:
     from etre_core.data.formats.scoring import as_text, score_files
 
     with contextlib.redirect_stdout(sys.stderr):  # notices must not mix with the scores
-        scores = score_files(options.gold, options.predicted, lenient=options.missing == "wrong", **_scoring(options))
-    print(json.dumps(scores) if options.json else as_text(scores))
+        scores = score_files(lenient=missing == "wrong", **options)
+    print(json.dumps(scores) if as_json else as_text(scores))
 
 
-def _evaluate(options: argparse.Namespace) -> None:
+def _evaluate(model: Path, corpus: str, as_json: bool, **options: Any) -> None:
     from etre_core.data.formats.scoring import as_text
     from etre_core.prediction import evaluate, load_model
 
+    scoring = {key: options.pop(key) for key in ("rule", "split", "matres_split")}
     with contextlib.redirect_stdout(sys.stderr):
-        predictor = load_model(options.model, **_loading(options))
-        scores = evaluate(predictor, options.corpus, **_scoring(options))
-    print(json.dumps(scores) if options.json else as_text(scores))
-
-
-def _loading(options: argparse.Namespace) -> dict[str, Any]:
-    """The options that say how to load a model."""
-    return {key: getattr(options, key) for key in ("device", "precision", "encoder", "trust_code")}
-
-
-def _scoring(options: argparse.Namespace) -> dict[str, Any]:
-    """The options that say what to score, and by which rule."""
-    return {key: getattr(options, key) for key in ("rule", "split", "matres_split")}
+        scores = evaluate(load_model(model, **options), corpus, **scoring)
+    print(json.dumps(scores) if as_json else as_text(scores))

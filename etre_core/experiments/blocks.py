@@ -35,20 +35,23 @@ class Block:
     def records(self, store: Store) -> list[Record]:
         return list(filter(None, (store.read(run.name) for run in self.compared)))
 
-    def is_whole(self, store: Store) -> bool:
+    def is_unfinished(self, store: Store) -> bool:
+        """Whether it is strict, and its runs are not all stored and comparable. None of them counts until they are."""
+        if not self.strict:
+            return False
         records = self.records(store)
-        return len(records) == len(self.compared) and comparable(records)
+        return len(records) < len(self.compared) or not comparable(records)
 
     def to_train(self, store: Store) -> list[Run]:
-        """All the compared runs of a strict block that is not whole, since it may have to start again."""
+        """The missing runs. For an unfinished block, all its compared runs too, since it may have to start again."""
         missing = store.missing(self.runs)
-        if not self.strict:
-            return missing
-        return [] if self.is_whole(store) else [run for run in self.runs if run in missing or not run.method.keys]
+        if self.is_unfinished(store):
+            return [run for run in self.runs if run in missing or not run.method.keys]
+        return [] if self.strict else missing
 
     def train(self, store: Store) -> None:
         with store.lock(f"block-{digest(self.name)}"):
-            if self.strict and not self.is_whole(store) and not self._can_go_on(store):
+            if self.is_unfinished(store) and not self._can_go_on(store):
                 say(f"  {self.name} has lost its machine, its teacher or its K, so all its runs are trained again")
                 say(f"  its finished records are set aside in {store.set_aside(self.records(store))}")
                 for run in self.compared:

@@ -1,20 +1,22 @@
 """What a notebook declares in its cell tagged `tables`. The cell holds plain data, so reading it needs no kernel."""
 
 import fnmatch
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
+from pydantic_core import to_json
 
 from etre_core import project
-from etre_core.data.corpora.catalog import CORPORA
-from etre_core.data.documents import sound
+from etre_core.data import CORPORA
+from etre_core.data.documents import checked, sound
 from etre_core.data.formats.spreadsheet import rows_of
-from etre_core.errors import InputError, did_you_mean, explain
-from etre_core.experiments.literals import tagged_values
+from etre_core.errors import InputError, did_you_mean
+from etre_core.experiments.literals import declared_values
+from etre_core.experiments.runs import name_of
 from etre_core.settings import Count, Group, Whole
 from etre_core.support.files import digest
 
@@ -94,8 +96,7 @@ class Table(Group):
             if not fnmatch.filter(self.rows, row):
                 raise ValueError(f"headline: there is no row {row!r}{did_you_mean(row, self.rows)}")
         quoted = self.quotes if isinstance(self.quotes, dict) else ()
-        contrasted = [row for pair in (*self.main, *self.contrasts) for row in pair]
-        for row in filter(None, (self.baseline, *quoted, *contrasted)):
+        for row in filter(None, chain([self.baseline], quoted, *self.main, *self.contrasts)):
             if row not in self.rows:
                 raise ValueError(f"there is no row {row!r}{did_you_mean(row, self.rows)}")
         return self
@@ -104,14 +105,15 @@ class Table(Group):
     def _layouts_can_work(self) -> Self:
         for layout in map(self.layout, self.corpora or [""]):
             has_splits = layout.folds or layout.scored is not None
-            is_brief = not (self.predictions and self.diagnostics)
-            if not layout.repeats and (self.repeated or has_splits or self.tuning or is_brief):
+            shortens_records = not (self.predictions and self.diagnostics)
+            if not layout.repeats and (self.repeated or has_splits or self.tuning or shortens_records):
                 raise ValueError("repeats: give them for every corpus, since the table has keys that need them")
             if self.tuning and has_splits:
                 raise ValueError("tuning: such a table scores dev alone, so it takes neither scored nor folds")
-            if layout.folds and "dev" in (layout.scored or ()):
+            scored = [self.split] if layout.scored is None else layout.scored
+            if layout.folds and "dev" in scored:
                 raise ValueError("scored: the folds score the dev documents already")
-            if layout.scored == [] and not layout.folds:
+            if not scored and not layout.folds:
                 raise ValueError("scored: without folds it needs dev, test or both")
         return self
 
@@ -140,13 +142,14 @@ class Declared:
         declared = cls({}, {}, {}, {row["name"]: row["digest"] for _, row in rows}, {})
         for path in sorted(root.glob("notebooks/[0-9]*.ipynb")):
             place = f"notebooks/{path.name}"
-            values = tagged_values(path, "tables", place) or {}
+            values = declared_values(path, place)
             if values.pop("DESIGNS", None):
                 declared.outdated[path.stem] = f"{place}: DESIGNS are now declared in TABLES; {UPGRADE}"
             elif not values and _ships_with_tables(place):
                 declared.outdated[path.stem] = f"{place}: it lacks its cell tagged `tables`; {UPGRADE}"
             declared.notebooks[path.stem] = declaration = _parse(Declaration, values, place)
-            earlier, declared = declared, declared.with_tables(declaration.TABLES, place)
+            earlier = declared
+            declared = earlier.with_tables(declaration.TABLES, place)
             for name, table in earlier.tables.items():
                 if declared.tables[name] != table:
                     other = earlier.places[name].partition(",")[0]
@@ -158,14 +161,9 @@ class Declared:
         parsed = {name: _parse(Table, values, places[name]) for name, values in tables.items()}
         return replace(self, tables=self.tables | parsed, places=self.places | places)
 
-    def table(self, name: str) -> Table:
-        if name not in self.tables:
-            advice = did_you_mean(name, self.tables) or f"; choose from {', '.join(self.tables)}"
-            raise InputError(f"unknown table {name!r}{advice}")
-        return self.tables[name]
-
     def digest(self, name: str) -> str:
-        return digest(self.tables[name].model_dump_json(exclude_defaults=True))
+        """A kernel's table may hold code, which enters by its name."""
+        return digest(to_json(self.tables[name].model_dump(exclude_defaults=True), fallback=name_of).decode())
 
     def edited(self) -> dict[str, str]:
         """The digests of the pinned tables that have changed."""
@@ -178,21 +176,9 @@ class Declared:
                 raise InputError(self.outdated[notebook])
 
 
-@contextmanager
-def saying_to_save() -> Iterator[None]:
-    """A mistake in a saved notebook stays until the file changes, although its cell may look right by now."""
-    try:
-        yield
-    except InputError as error:
-        if not str(error).startswith("notebooks/"):
-            raise
-        stop = "" if str(error).endswith("?") else "."
-        raise InputError(f"{error}{stop} This is the saved file, so save the notebook once you have fixed it") from None
-
-
 def _ships_with_tables(place: str) -> bool:
     packaged = Path(project.__file__).parent / place
-    return packaged.exists() and bool(tagged_values(packaged, "tables", place))
+    return packaged.exists() and bool(declared_values(packaged, place))
 
 
 def _parse(kind: type[Any], values: object, place: str) -> Any:
@@ -201,7 +187,4 @@ def _parse(kind: type[Any], values: object, place: str) -> Any:
     for key in values:
         if key not in kind.model_fields:
             raise InputError(f"{place}: unknown key {key!r}{did_you_mean(key, kind.model_fields)}")
-    try:
-        return kind(**values)
-    except ValidationError as error:
-        raise InputError(f"{place}: {explain(error)}") from None
+    return checked(kind, values, place)

@@ -6,7 +6,7 @@ from itertools import product
 from string import Template
 from typing import Any
 
-from etre_core.data.corpora.catalog import CORPORA
+from etre_core.data import CORPORA
 from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments.declarations import Axis, Changes, Layout, Table
 from etre_core.experiments.profiles import Plan
@@ -26,27 +26,29 @@ class Entry:
 
 
 def entries_of(table: Table, layout: Layout, plan: Plan, corpus: str, place: str) -> Iterator[Entry]:
-    """Those that the profile does not leave out."""
+    """The entries of a table on one corpus, without those that the profile leaves out."""
     rows, columns = _named_settings(table.rows, plan), _named_settings(table.columns, plan)
     pairs = list(product(rows, columns))
     if isinstance(table.rows, dict):  # column by column, as the papers' tables are read
         pairs = [(row, column) for column, row in product(columns, rows)]
     for_all = {"paper": table.paper}, table.all, layout.all
     over_all = plan.block_settings if table.repeated and not table.shared else {}
+    names = {row: Template(row).safe_substitute(_variables(plan)) for row in rows}
     above = []
     for row, column in pairs:
         where = f"{place}, row {row!r}"
         settings = _merged([*for_all, rows[row], columns[column], over_all], plan, corpus, where)
         if settings is None:
             continue
-        tuned_by, members = str(settings.pop("tuned_by", None) or ""), settings.pop("members", [])
+        tuned_by = str(settings.pop("tuned_by", None) or "")
+        members = settings.pop("members", [])
         if not isinstance(members, list) or any((member, column) not in above for member in members):
             raise InputError(f"{where}: members must be a list of rows above this one, got {members!r}")
         if table.repeated and "split_seed" in settings:
             raise InputError(f"{where}: split_seed cannot be set here; the table's repeats decide it")
         above.append((row, column))
-        name = Template(row).safe_substitute(_variables(plan))
-        yield Entry(name, column, where, settings | {"corpus": corpus}, columns[column], tuned_by, members)
+        member_names = [names[member] for member in members]
+        yield Entry(names[row], column, where, settings | {"corpus": corpus}, columns[column], tuned_by, member_names)
 
 
 def _named_settings(axis: Axis, plan: Plan) -> dict[str, Changes]:

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -10,8 +10,7 @@ from typing import Any
 from torch import Tensor
 
 from etre_core import training
-from etre_core.data.corpora.catalog import CORPORA, Corpus
-from etre_core.data.documents import pairs_of
+from etre_core.data import CORPORA, Corpus, pairs_of
 from etre_core.data.shares import Candidates, corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
 from etre_core.experiments.runs import Run, check_reading
@@ -38,7 +37,8 @@ SHAPE = (
     "contexts sentences max_tokens dropout device precision"
 )
 
-Held = tuple[cache.Entry, RelationModel | None]  # the model too, if only a user's `fit` knows how to build it
+# A run's weights, and its model too if only a user's `fit` knows how to build it.
+Held = tuple[cache.Entry, RelationModel | None]
 latest: dict[str, Held] = {}  # the last run that was trained here, so that asking for its model costs nothing
 
 
@@ -49,9 +49,9 @@ def load_task(settings: Settings) -> tuple[Corpus, Task]:
 
 def check_runs(runs: Iterable[Run]) -> None:
     """Find every mistake that can be found before the first run trains, not hours in."""
-    groups: dict[tuple[object, ...], list[Run]] = {}
+    groups = defaultdict(list)
     for run in runs:
-        groups.setdefault(tuple(getattr(run.settings, key) for key in SHAPE.split()), []).append(run)
+        groups[tuple(getattr(run.settings, key) for key in SHAPE.split())].append(run)
     for group in groups.values():
         corpus, task = load_task(group[0].settings)
         model = RelationModel(group[0].settings, corpus.labels)
@@ -69,7 +69,7 @@ def ensure(run: Run, store: Store) -> Record:
         if record := store.read(run.name):
             return record
         for member in run.members:
-            if product_of(member).checksum != ensure(member, store)["checksum"]:
+            if weights_of(member).checksum != ensure(member, store)["checksum"]:
                 raise InputError(f"{member.name} was trained again, and its weights differ; delete its record")
         record, product = execute(run)
         _shorten(record, run)
@@ -94,7 +94,7 @@ def _shorten(record: Record, run: Run) -> None:
                 record["details"][key] = without_points(value)
 
 
-def product_of(run: Run) -> cache.Entry:
+def weights_of(run: Run) -> cache.Entry:
     """A run's weights, or Encoder K's keys. If the cache lacks them the run is trained again, and its record stays."""
 
     def rebuild() -> cache.Entry:
@@ -108,30 +108,32 @@ def product_of(run: Run) -> cache.Entry:
     return product
 
 
-def model_of(run: Run, held: Held | None = None, *, scores: Record | None = None) -> RelationModel | None:
-    """A copy of the run's model. With `scores`, None unless the very weights that scored so are at hand."""
+def model_of(run: Run, held: Held | None = None) -> RelationModel:
+    """A copy of the run's model: from what is `held`, or from the cache, or trained again."""
     if run.method.keys:
         raise InputError("Encoder K's weights are not kept, only its keys; call methods.encoder_k for a model")
     check_reading(run.name, run.settings.model_dump(), run.data)
-    parts = run.custom.parts if run.custom else {}
-    weights, model = held or (run.storable and latest.get(run.name)) or (None, None)
-    if scores is not None:
-        weights = weights or (None if "fit" in parts else cache.load(run.name))
-        if not weights or weights.facts["scores"] != scores:
-            return None
-    elif "fit" in parts and not model:
+    if "fit" not in run.parts:
+        return _restore(run, held[0] if held else weights_of(run))
+    if not held and run.name not in latest:
         say(f"Only its own function can build {run.name}, so it is trained again.")
         execute(run)
         checkpoints.discard(run.name)
-        weights, model = latest[run.name]
-    elif not held and not model:
-        weights = product_of(run)
-    assert weights
-    return copy.deepcopy(model).eval() if model else _restore(run, weights)
+    _, model = held or latest[run.name]
+    assert model
+    return copy.deepcopy(model).eval()
+
+
+def model_at_hand(run: Run, held: Held | None, scores: Record) -> RelationModel | None:
+    """The run's model, if the very weights that scored so are in memory or in the cache. It trains nothing."""
+    held = held or latest.get(run.name)
+    if not held and "fit" not in run.parts and (weights := cache.load(run.name)):
+        held = weights, None
+    return model_of(run, held) if held and held[0].facts["scores"] == scores and not run.method.keys else None
 
 
 def _restore(run: Run, weights: cache.Entry) -> RelationModel:
-    classes = {key: part for key, part in run.custom.parts.items() if key in ("model", "head")} if run.custom else {}
+    classes = {key: part for key, part in run.parts.items() if key in ("model", "head")}
     # The frozen weights are not kept, and come from the very commit that the others were trained on.
     settings = run.settings.replace(revision=weights.facts.get("revision") or run.settings.revision)
     model = build(settings, CORPORA[run.settings.corpus].labels, **classes)
@@ -141,17 +143,21 @@ def _restore(run: Run, weights: cache.Entry) -> RelationModel:
 
 
 def execute(run: Run) -> tuple[Record, cache.Entry]:
+    """Train and score a run. Returns its record and its weights or keys, and stores neither."""
     settings, method = run.settings, run.method
     check_reading(run.name, settings.model_dump(), run.data)  # the files may have changed since it was named
     corpus, task = load_task(settings)
     warn_of_start(settings.start, corpus)
-    parent = product_of(run.parent) if run.parent else None
+    parent = weights_of(run.parent) if run.parent else None
     latest.clear()
-    started, start = time.perf_counter(), parent.checksum if parent else ""
+    started = time.perf_counter()
+    start = parent.checksum if parent else ""  # a checkpoint serves only a run that starts from the same
     if run.custom:  # code that was mended after an interruption starts afresh
         start = digest([start, run.custom.code])
-    name, unknown = run.name if run.storable else None, named_by_user(settings.method)
-    with checkpoints.resumable(name, start, settings.checkpoint_seconds, unknown=unknown) as resumed:
+    name = run.name if run.storable else None
+    with checkpoints.resumable(
+        name, start, settings.checkpoint_seconds, unknown=named_by_user(settings.method)
+    ) as resumed:
         trained = _train(run, corpus, task, parent)
     model, details, tensors = trained.model, dict(trained.details), checkpoints.learnt(trained.model)
     if method.keys:
@@ -184,20 +190,24 @@ def execute(run: Run) -> tuple[Record, cache.Entry]:
         "hardware": describe(model.device) | {"precision": model.precision, "process_peak_mb": peak_mb(model.device)},
         **provenance(method=method.version, training=training.VERSION, encoder_revision=model.revision),
     }
-    say(f"  dev F1 {record['scores']['dev']['f1']:.2f}{' without its templates' * bool(method.keys)}, {seconds:.0f} s")
-    questions = {"questions": [[name, list(own)] for name, own in model.questions.items()]} if model.questions else {}
-    revision = {"revision": model.revision} if model.revision else {}
-    product = cache.entry(tensors, run=run.name, scores=record["scores"], **revision, **questions)
+    remark = " without its templates" if method.keys else ""
+    say(f"  dev F1 {record['scores']['dev']['f1']:.2f}{remark}, {seconds:.0f} s")
+    facts = {"run": run.name, "scores": record["scores"]}
+    if model.revision:
+        facts["revision"] = model.revision
+    if model.questions:
+        facts["questions"] = [[name, list(own)] for name, own in model.questions.items()]
+    product = cache.entry(tensors, **facts)
     model.backbone.clear_cache()
     record["checksum"] = product.checksum
     latest.clear()  # of a run that this one asked for
-    latest[run.name] = product, model if run.custom and "fit" in run.custom.parts else None
+    latest[run.name] = product, model if "fit" in run.parts else None
     return record, product
 
 
 def _train(run: Run, corpus: Corpus, task: Task, parent: cache.Entry | None) -> Trained:
     settings, method, custom = run.settings, run.method, run.custom
-    extras: dict[str, Any] = dict(custom.parts) if custom else {}
+    extras: dict[str, Any] = dict(run.parts)
     if custom and custom.options is not None:
         members = {"members": [model_of(member) for member in run.members]} if run.members else {}
         extras["options"] = custom.options | members

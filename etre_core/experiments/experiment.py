@@ -2,8 +2,7 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,11 @@ import pandas as pd
 from IPython.display import DisplayHandle, Markdown, display
 from matplotlib.figure import Figure
 
-from etre_core.data.corpora.catalog import CORPORA
-from etre_core.errors import InputError
+from etre_core.data import CORPORA
+from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments import execution
 from etre_core.experiments.batch.jobs import Scheduler
-from etre_core.experiments.declarations import UPGRADE, Declared, saying_to_save
+from etre_core.experiments.declarations import UPGRADE, Declared
 from etre_core.experiments.display import OWN_TEXTS, use_house_style
 from etre_core.experiments.parameters import (
     Parameters,
@@ -27,8 +26,8 @@ from etre_core.experiments.parameters import (
 )
 from etre_core.experiments.reports.contrasts import contrast_table
 from etre_core.experiments.reports.departures import departures_table
-from etre_core.experiments.reports.figures import set_title
-from etre_core.experiments.reports.output import as_markdown, save_figure, save_table
+from etre_core.experiments.reports.figures import save_figure
+from etre_core.experiments.reports.output import as_markdown, save_table
 from etre_core.experiments.reports.published import read_published
 from etre_core.experiments.reports.score_tables import ScoreTable, score_table
 from etre_core.experiments.results import Result, ensemble
@@ -37,13 +36,13 @@ from etre_core.experiments.store import Store, differing
 from etre_core.experiments.sweeps import sweep
 from etre_core.experiments.tables import TableRun, Tables
 from etre_core.methods.registry import named_by_user
-from etre_core.samplers import Sampler, Weighting
 from etre_core.settings import Settings
 from etre_core.support.files import digest, file_name, find_root, with_home, write_text
 from etre_core.support.progress import say
-from etre_core.training import Trained
 
 __all__ = ["Experiment"]
+
+SAVE_IT = "This is the saved file, so save the notebook once you have fixed it"
 
 Text = str | Mapping[str, Any]
 
@@ -56,27 +55,33 @@ class Experiment:
         sources = [*_sources, ("parameters", parse_parameters(parameters, "parameters"))]
         given: dict[str, Any] = {}
         for _, source in sources:
-            given |= source.model_dump(include={"profile", "train", "notebooks", "results"}, exclude_none=True)
+            given |= source.model_dump(exclude_none=True)
         self.root = find_root()
         self.name: str = given.get("profile", "demo")
-        base = read_profile(self.root, self.name)
-        self.trains: bool = given.get("train", base.train is not False)
-        self.notebooks: list[str] | None = given.get("notebooks", base.notebooks)
+        given = read_profile(self.root, self.name).model_dump(exclude_none=True) | given
+        self.trains: bool = given.get("train", True)
+        self.notebooks: list[str] | None = given.get("notebooks")
         self.overrides = [layer for place, source in sources for layer in source.layers(place)]
         self.profile = load_profile(self.root, self.name, self.overrides)
-        self.store = Store(self.root / with_home(given.get("results", base.results or f"results/{self.name}")))
+        self.store = Store(self.root / with_home(given.get("results", f"results/{self.name}")))
         self.store.check_folder()
 
-        self.corpora: list[str] = list(self.profile.plan.corpus)
-        self.plan: dict[str, Any] = self.profile.plan.model_dump()  # the settings that shape the tables
-        self.synthetic: bool = self.profile.synthetic
+        self.corpora = list(self.profile.plan.corpus)
+        self.plan = self.profile.plan.model_dump()  # the settings that shape the tables
+        self.synthetic = self.profile.synthetic
         self._departures = self.profile.departures(load_profile(self.root, self.name))
         self._departures_saved: set[Path] = set()
         self._namespace: Mapping[str, Any] = {}
         self._answer: DisplayHandle | None = None
-        with saying_to_save():
+        try:
             self._declared = Declared.read(self.root)
             self.tables.check(self.profile.plan.cells, "cells", strict=True)
+        except InputError as error:
+            if not str(error).startswith("notebooks/"):
+                raise
+            # The mistake stays until the file changes, although its cell may look right by now.
+            stop = "" if str(error).endswith("?") else "."
+            raise InputError(f"{error}{stop} {SAVE_IT}") from None
         check_notebook_settings(self.profile.plan, self.root)
 
     @classmethod
@@ -110,29 +115,20 @@ class Experiment:
         """The profile's settings for one run, with these changes. `paper` says whose settings they start from."""
         return self.profile.run("settings", **changes).settings
 
-    def run(
-        self,
-        *,
-        select: Sampler | None = None,
-        weigh: Weighting | None = None,
-        fit: Callable[..., Trained] | None = None,
-        cell: str | None = None,
-        keep: bool = False,
-        **changes: Any,
-    ) -> Result | None:
+    def run(self, *, cell: str | None = None, **changes: Any) -> Result | None:
         """One run, from the store or by training. None if the store lacks it and `train` is false.
 
         `changes` are settings, `paper`, and code of one's own: `model`, `head` and `loss` for the baseline, `select`
         and `weigh` for UAST, or `fit(task, settings)` for a whole method. `options` go to `fit` or `loss`. Such a run
-        is stored only with a `name` and a `version`; raise the version whenever the code changes. `keep` caches the
-        weights. With `cell`, as table/corpus/row/column, it is trained only if the profile's `cells` match.
+        is stored only with a `name` and a `version`; raise the version whenever the code changes. `keep=True` caches
+        the weights. With `cell`, as table/corpus/row/column, it is trained only if the profile's `cells` match.
         """
-        run = self.profile.run("settings", select=select, weigh=weigh, fit=fit, keep=keep, **changes)
+        run = self.profile.run("settings", **changes)
         return self._obtain([run], cell)[0]
 
     def sweep(self, *, cell: str | None = None, **changes: Any) -> pd.DataFrame:
         """`run` for every combination of the values that are lists, in `options` too, and for the profile's seeds."""
-        return sweep(self.profile, changes, partial(self._obtain, cell=cell))
+        return sweep(self.profile, changes, lambda runs: self._obtain(runs, cell))
 
     def ensemble(self, members: Sequence[Result]) -> Result | None:
         """The members' majority vote, with a record of its own. None if the store lacks it and `train` is false."""
@@ -182,8 +178,11 @@ class Experiment:
     def blocks(self, *names: str) -> pd.DataFrame:
         """A line for each run of these tables, as `contrast` takes them. `design` is the table, and `arm` the row."""
         tables, items = self.tables, []
+        known = tables.declared.tables
         for name in names:
-            tables.declared.table(name)  # refuses an unknown one
+            if name not in known:
+                advice = did_you_mean(name, known) or f"; choose from {', '.join(known)}"
+                raise InputError(f"unknown table {name!r}{advice}")
             items += tables.runs([glob.escape(name)])
         blocks = list(dict.fromkeys(item.block for item in items))
         items.sort(key=lambda item: blocks.index(item.block))
@@ -264,15 +263,13 @@ class Experiment:
             note = f"{note} This profile runs on SYNTHETIC data.".strip()
         shown = frame if shown is None else shown
         shown = shown.replace({"corpus": {corpus: CORPORA[corpus].title for corpus in self.tables.corpora()}})
-        exact = frame.attrs.get("settings", ())
         if "run" in frame and "result" in frame:  # as `grid` and `sweep` give them
             frame, shown = frame.drop(columns="result"), shown.drop(columns="result", errors="ignore")
-        return Markdown(save_table(frame, shown, title, note, self._output("tables", name), best=best, exact=exact))
+        return Markdown(save_table(frame, shown, title, note, self._output("tables", name), best=best))
 
     def save_figure(self, name: str, figure: Figure, title: str, results: Iterable[Result] = ()) -> None:
         """Save a figure. Its title gets a second line that names the data, encoder and seeds of `results`."""
-        set_title(figure, title, results, file_name(name))
-        save_figure(figure, self._output("figures", name))
+        save_figure(figure, title, results, self._output("figures", name))
 
     def __repr__(self) -> str:
         return f"{self._about()}; {'trains what the store lacks' if self.trains else 'shows stored runs only'}"
@@ -303,7 +300,7 @@ class Experiment:
             raise InputError("the method own and a fit, model, head or loss of one's own go together")
         wanted = list(runs) if self.trains else []
         if cell is not None:
-            name, *rest = cell.split("/")
+            name, *rest = cell.split("/")  # a sweep may cover several corpora, so each run goes by its own
             wanted = [run for run in wanted if self.tables.wants(name, run.settings.corpus, *rest[1:3])]
         self.store.explain([run for run in runs if run not in wanted], training=False)
         missing = self.store.missing(wanted)
@@ -316,11 +313,10 @@ class Experiment:
         return [self._unstored(run) if run in wanted and not run.storable else self._stored(run) for run in runs]
 
     def _results(self, items: Sequence[TableRun]) -> list[Result | None]:
-        """None for a run that is not stored, or whose block is strict and not whole."""
+        """None for a run that is not stored, or whose block is unfinished."""
         self.store.explain([item.run for item in items], training=False)
-        blocks = self.tables.blocks(items)
-        counts = {address: not block.strict or block.is_whole(self.store) for address, block in blocks.items()}
-        return [self._stored(item.run) if counts[item.block] else None for item in items]
+        unfinished = {key for key, block in self.tables.blocks(items).items() if block.is_unfinished(self.store)}
+        return [None if item.block in unfinished else self._stored(item.run) for item in items]
 
     def _stored(self, run: Run) -> Result | None:
         record = self.store.read(run.name)
@@ -329,12 +325,12 @@ class Experiment:
         if run.custom and record.get("code", run.custom.code) != run.custom.code:
             changed = f"The code of {run.custom.name!r} has changed since its stored runs were trained."
             self.store.say_once(f"{changed} Raise its version to train them again.")
-        return Result(record, partial(execution.model_of, run))
+        return Result(record, run)
 
     def _unstored(self, run: Run) -> Result:
         say(f"{run.name}, which is not stored without a name and a version")
         record, _ = execution.execute(run)
-        return Result(record, partial(execution.model_of, run, execution.latest[run.name]))
+        return Result(record, run, execution.latest[run.name])
 
 
 def _declares(value: object, keys: set[str]) -> bool:

@@ -32,16 +32,16 @@ def parse_yaml(text: str, place: str) -> Any:
         raise InputError(f"{place}: broken YAML: {str(error).splitlines()[0]}") from None
 
 
-def tagged_values(notebook: Path, tag: str, place: str) -> dict[str, Any] | None:
-    """The variables that the cell with this tag sets, or None if there is no such cell."""
+def declared_values(notebook: Path, place: str) -> dict[str, Any]:
+    """The variables that the cell tagged `tables` sets, if there is such a cell."""
     try:
         cells = json.loads(read_text(notebook))["cells"]
-        sources = ["".join(cell["source"]) for cell in cells if tag in cell["metadata"].get("tags", ())]
+        sources = ["".join(cell["source"]) for cell in cells if "tables" in cell["metadata"].get("tags", ())]
     except (json.JSONDecodeError, KeyError, TypeError) as error:
         raise InputError(f"{place}: not a whole notebook ({error}); restore it, or move it away") from None
     if len(sources) > 1:
-        raise InputError(f"{place}: {len(sources)} cells are tagged `{tag}`; join them")
-    return _literals(sources[0], f"{place}, the cell tagged `{tag}`") if sources else None
+        raise InputError(f"{place}: {len(sources)} cells are tagged `tables`; join them")
+    return _literals("".join(sources), f"{place}, the cell tagged `tables`")
 
 
 def _literals(source: str, place: str) -> dict[str, Any]:
@@ -73,10 +73,10 @@ def _check_keys(dictionary: ast.Dict, place: str) -> None:
         seen.append(ast.unparse(key))
 
 
-def names_set(cell: str, marker: str) -> list[str]:
-    """The parameters that a cell sets: `marker`, and the names that it assigns and never reads.
+def names_set(cell: str) -> list[str]:
+    """The parameters that a cell sets: `profile`, and the names that it assigns and never reads.
 
-    A cell that calls something and does not set `marker` is ordinary code, and sets none.
+    A cell that calls something and does not set `profile` is ordinary code, and sets none.
     """
     try:
         tree = ast.parse(cell)
@@ -84,7 +84,7 @@ def names_set(cell: str, marker: str) -> list[str]:
         return []
     assignments = [line for line in tree.body if isinstance(line, ast.Assign) and not isinstance(line.value, ast.Call)]
     names = [ast.unparse(line.targets[0]) for line in assignments]
-    if marker not in names and any(isinstance(node, ast.Call) for node in ast.walk(tree)):
+    if "profile" not in names and any(isinstance(node, ast.Call) for node in ast.walk(tree)):
         return []
     read = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
-    return [name for name in names if name not in read or name == marker]
+    return [name for name in names if name not in read or name == "profile"]

@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict
 
-from etre_core.errors import InputError, explain, nearest
+from etre_core.data.documents import checked
+from etre_core.errors import InputError, nearest
 from etre_core.experiments.literals import names_set, parse_yaml
 from etre_core.experiments.profiles import Layer, Plan, Profile, Several
 from etre_core.settings import ANY_SHARES, USUAL_NAMES, Group, Settings, validated
 from etre_core.support.files import read_text
 from etre_core.support.progress import warn
 
-FLAT = ("corpus", "seeds", "encoder", "epochs", "device")
+FLAT = {"corpus", "seeds", "encoder", "epochs", "device"}  # the settings that are parameters too
 
 
 class Parameters(Group):
@@ -35,21 +36,21 @@ class Parameters(Group):
 
     def layers(self, place: str) -> list[Layer]:
         nested = self.settings if isinstance(self.settings, list) else [self.settings or {}]
-        flat = {name: getattr(self, name) for name in FLAT if getattr(self, name) is not None}
+        flat = self.model_dump(include=FLAT, exclude_none=True)
         return [Layer(place, values) for values in (*nested, flat) if values]
+
+
+NAMES = list(Parameters.model_fields)
 
 
 def parse_parameters(values: object, place: str) -> Parameters:
     if not isinstance(values, dict):
         raise InputError(f"{place}: expected lines of `name: value`, such as `profile: demo`")
-    if unknown := [key for key in values if key not in Parameters.model_fields]:
-        near, known = nearest(unknown[0], Parameters.model_fields, 0.8), ", ".join(Parameters.model_fields)
+    if unknown := [key for key in values if key not in NAMES]:
+        near, known = nearest(unknown[0], NAMES, 0.8), ", ".join(NAMES)
         advice = f"; did you mean {near!r}?" if near else f". The parameters are {known}; settings go under `settings`"
         raise InputError(f"{place}: unknown parameter {unknown[0]!r}{advice}")
-    try:
-        return Parameters(**values)
-    except ValidationError as error:
-        raise InputError(f"{place}: {explain(error)}") from None
+    return checked(Parameters, values, place)
 
 
 def read_parameters(path: Path) -> Parameters:
@@ -77,11 +78,12 @@ def from_assignments(assignments: Sequence[str]) -> Parameters:
 def settings_from_assignments(assignments: Sequence[str]) -> dict[str, Any]:
     """`key=value` for the settings of one run."""
     values: dict[str, Any] = {}
-    for layer in (parameters := from_assignments(assignments)).layers("--set"):
-        for key, value in layer.values.items():  # templates.BEFORE=… adds to the templates before it
-            values[key] = (
-                values[key] | value if isinstance(values.get(key), dict) and isinstance(value, dict) else value
-            )
+    parameters = from_assignments(assignments)
+    for layer in parameters.layers("--set"):
+        for key, value in layer.values.items():
+            if isinstance(values.get(key), dict) and isinstance(value, dict):
+                value = values[key] | value  # templates.BEFORE=… adds to the templates before it
+            values[key] = value
     no_settings = parameters.model_dump(exclude_none=True, exclude={"settings"})  # such as `profile`
     validated(values | no_settings | ANY_SHARES, "--set")  # which refuses them
     return values
@@ -96,25 +98,25 @@ def from_namespace(namespace: Mapping[str, Any]) -> dict[str, Any]:
     else:  # a script
         own = [name for name, value in namespace.items() if isinstance(value, str | int | float | list | None)]
     for name in own:
-        if name in namespace and name not in Parameters.model_fields and not name.startswith("_"):
+        if name in namespace and name not in NAMES and not name.startswith("_"):
             _check_name(name)
     # Papermill only warns of a name that it should not inject, so hand those on to be refused.
-    injected = [name for cell in from_papermill for name in names_set(cell, "profile") if name not in own]
-    return {name: namespace.get(name) for name in (*Parameters.model_fields, *injected)}
+    injected = [name for cell in from_papermill for name in names_set(cell) if name not in own]
+    return {name: namespace.get(name) for name in (*NAMES, *injected)}
 
 
 def _names_beside_parameters(cells: Sequence[str]) -> list[str]:
     """All that is set by the latest cell which sets a parameter, or something like one."""
     for cell in reversed(cells):
-        names = names_set(cell, "profile")
-        if any(nearest(name, Parameters.model_fields, 0.8) for name in names):
+        names = names_set(cell)
+        if any(nearest(name, NAMES, 0.8) for name in names):
             return names
     return []
 
 
 def _check_name(name: str) -> None:
     known, place = [*Settings.model_fields, *Plan.model_fields], f"parameters: unknown parameter {name!r}"
-    if near := nearest(name, Parameters.model_fields, 0.8):
+    if near := nearest(name, NAMES, 0.8):
         raise InputError(f"{place}; did you mean {near!r}?")
     if (near := nearest(USUAL_NAMES.get(name.lower(), name), known, 0.8)) and near != name.lower():
         raise InputError(f"{place}; did you mean settings = {{{near!r}: ...}}?")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from etre_core.data.corpora.catalog import CORPORA
+from etre_core.data import CORPORA
 from etre_core.errors import InputError, nearest
 from etre_core.support.progress import warn
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from etre_core.data.corpora.catalog import CORPORA
-from etre_core.errors import InputError, explain
+from etre_core.data import CORPORA
+from etre_core.data.documents import checked
+from etre_core.errors import InputError
 from etre_core.experiments.batch.slurm import Slurm
 from etre_core.experiments.runs import Custom, Run
 from etre_core.methods.registry import METHODS, method_named, named_by_user
@@ -118,7 +119,8 @@ class Profile:
         """The profile's settings for the run's paper and corpus, then `fixed`, which may hold a user's code too."""
         if members:
             fixed["options"] = fixed.get("options", {}) | {"members": [member.name for member in members]}
-        custom, method = _take_code(fixed), method_named(fixed["method"], place)
+        custom = _take_code(fixed)
+        method = method_named(fixed["method"], place)
         paper = paper or method.paper
         if paper is None and fixed.get("head") == "bilstm":
             advice = 'add paper="uast" for all of UAST\'s settings, or paper="tempacl" to change the head alone'
@@ -143,6 +145,7 @@ class Profile:
         return found
 
     def _changed(self, paper: str, corpus: str, expected: dict[str, Any]) -> dict[str, Any]:
+        """The settings for this paper and corpus that are not as expected."""
         return {key: value for key, value in self._dump(paper, corpus).items() if value != expected[key]}
 
     def _dump(self, paper: str, corpus: str) -> dict[str, Any]:
@@ -190,10 +193,7 @@ def _check(values: dict[str, Any], place: str, *, scoped: bool) -> None:
         if scoped and in_plan(key):
             raise InputError(f"{place}: {key} shapes all the grids, so it cannot be set for one paper or corpus")
     validated({key: value for key, value in values.items() if not in_plan(key)}, place, Plan.model_fields)
-    try:
-        plan = Plan(**{key: value for key, value in values.items() if in_plan(key)})
-    except ValidationError as error:
-        raise InputError(f"{place}: {explain(error)}") from None
+    plan = checked(Plan, {key: value for key, value in values.items() if in_plan(key)}, place)
     for key, value in plan:
         if key.endswith("_settings") != isinstance(value, dict):
             raise InputError(f"{place}: {key}: should be {'a number' if isinstance(value, dict) else 'a dictionary'}")

@@ -1,6 +1,6 @@
 """A finished run as a notebook sees it, and the majority vote of several."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mode
@@ -9,13 +9,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from etre_core.data import Corpus, Pair, pairs_of
 from etre_core.data.contexts import context
-from etre_core.data.corpora.catalog import Corpus
-from etre_core.data.documents import Pair, pairs_of
 from etre_core.data.shares import corpus_for, pool_for
 from etre_core.encoders.cards import files_read
 from etre_core.errors import InputError
-from etre_core.experiments.runs import check_reading
+from etre_core.experiments.execution import Held, model_at_hand, model_of
+from etre_core.experiments.runs import Run, check_reading
 from etre_core.experiments.store import DEFAULTS, Record, Store
 from etre_core.inference import predict
 from etre_core.methods.registry import OWN, method_named
@@ -35,7 +35,8 @@ __all__ = ["Result"]
 @dataclass(frozen=True, repr=False)
 class Result:
     record: Record  # as in `runs/<name>.json`
-    _load_model: Callable[..., RelationModel | None] | None  # an ensemble has none
+    _run: Run | None = None  # an ensemble has none
+    _held: Held | None = None  # the weights of a run that is not stored
 
     @property
     def name(self) -> str:
@@ -72,18 +73,17 @@ class Result:
         """
         frame, pairs = self.predictions(split), self._pairs(split)
         frame["source_words"], frame["target_words"] = zip(*(pair.mentions for pair in pairs), strict=True)
-        frame["context"], frame["probability"] = [context(pair)[0] for pair in pairs], float("nan")
-        has_model = self._load_model and not method_named(self.record["settings"]["method"]).keys
-        if self._load_model and has_model and (model := self._load_model(scores=self.record["scores"])):
+        frame = frame.assign(context=[context(pair)[0] for pair in pairs], probability=float("nan"))
+        if self._run and (model := model_at_hand(self._run, self._held, self.record["scores"])):
             chosen = [model.labels.index(label) for label in frame["predicted"]]
             frame["probability"] = predict(model, pairs)[range(len(pairs)), chosen].numpy()
         return frame if with_right else frame[frame["gold"] != frame["predicted"]]
 
     def model(self) -> RelationModel:
         """The trained model. If its weights are not at hand, the run is trained again and they are kept."""
-        if not self._load_model or not (model := self._load_model()):
+        if not self._run:
             raise InputError("an ensemble has no model of its own; ask its members for theirs")
-        return model
+        return model_of(self._run, self._held)
 
     def save(self, folder: str | Path) -> Predictor:
         """Give the model an event tagger, and save both for `etre predict`."""
@@ -112,7 +112,8 @@ def system_of(record: Record) -> str:
 def ensemble(members: Sequence[Result], store: Store, *, may_score: bool) -> Result | None:
     """It reads the members' stored predictions, and so needs none of their weights."""
     records = [member.record for member in sorted(members, key=lambda member: (-member.f1("dev"), member.name))]
-    if len(records) < 2 or len({(r["data"]["fingerprints"][0], *r["confusions"]["dev"]) for r in records}) > 1:
+    dev_sets = {(record["data"]["fingerprints"][0], *record["confusions"]["dev"]) for record in records}
+    if len(records) < 2 or len(dev_sets) > 1:
         raise InputError("ensemble: it needs two or more runs with the same corpus and the same dev documents")
     best, names = records[0], [record["run"] for record in records]
     name = f"{best['run'].partition('-')[0]}-ensemble-{digest(names)}"
@@ -122,13 +123,17 @@ def ensemble(members: Sequence[Result], store: Store, *, may_score: bool) -> Res
         return torch.tensor([best["labels"].index(mode(labels)) for labels in votes])
 
     if may_score and not store.read(name):
-        own = {"run": name, "settings": best["settings"] | {"method": OWN}, "parent": None, "curve": [], "details": {}}
-        own |= {
+        own = {
+            "run": name,
+            "settings": best["settings"] | {"method": OWN},
             "custom": {"name": "ensemble", "members": names},
-            "seconds": round(sum(r["seconds"] for r in records), 1),
+            "parent": None,
+            "curve": [],
+            "details": {},
+            "seconds": round(sum(record["seconds"] for record in records), 1),
         }
         store.write(best | own | scored(corpus_of(best), vote) | provenance())
-    return Result(record, None) if (record := store.read(name)) else None
+    return Result(record) if (record := store.read(name)) else None
 
 
 def checked_split(split: str) -> str:

@@ -1,7 +1,7 @@
 """A run, and its name: a hash of everything that affects its result, and of nothing else."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -58,6 +58,11 @@ class Run:
     def method(self) -> Method:
         return method_named(self.settings.method)
 
+    @property
+    def parts(self) -> dict[str, Callable[..., Any]]:
+        """The user's own code, if it has any."""
+        return self.custom.parts if self.custom else {}
+
     @cached_property
     def parent(self) -> "Run | None":
         """The teacher of a student, or the Encoder K of a TempACL run."""
@@ -112,7 +117,7 @@ def described(settings: Settings) -> dict[str, Any]:
     return {"method": settings.method} | settings.relevant() | split
 
 
-def with_parents(runs: Sequence[Run]) -> list[Run]:
+def with_parents(runs: Iterable[Run]) -> list[Run]:
     """Each once, and each after the runs that it needs."""
     found: dict[str, Run] = {}
     for run in runs:

@@ -3,18 +3,19 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from filelock import BaseFileLock, FileLock
 
-from etre_core.data.corpora.catalog import CORPORA
+from etre_core.data import CORPORA
 from etre_core.errors import InputError
 from etre_core.experiments.runs import Run, other_reading, with_parents
 from etre_core.methods.registry import METHODS, named_by_user
 from etre_core.settings import Settings
-from etre_core.support.files import digest, write_text
+from etre_core.support.files import digest, read_bytes, write_text
 from etre_core.support.overwriting import check_replaceable, everything_in
 from etre_core.support.progress import say
 from etre_core.support.provenance import provenance
@@ -36,12 +37,12 @@ RUN_KEYS = {
     **dict.fromkeys(("labels", "test_predictions", "curve"), list),
     **{"run": str, "rule": str, "parent": dict | None, "details": dict, "seconds": int | float},
 }
-STUDY_KEYS: dict[str, dict[str, Any]] = {  # by how the name starts; the first that fits counts
-    "speed-scaling-": {"settings": dict, "measurements": list},
-    "speed-": {"settings": dict, "measurements": list, "effort": dict, "profile": dict, "hardware": dict},
-    "timelines-*-scores": {"orders": list, "times": list, "settings": dict},
-    "timelines-*-lengths": {"lengths": list},
-    "timelines-": {"documents": list},
+STUDY_KEYS: dict[str, dict[str, Any]] = {  # by a pattern for the name; the first that fits counts
+    "speed-scaling-*": {"settings": dict, "measurements": list},
+    "speed-*": {"settings": dict, "measurements": list, "effort": dict, "profile": dict, "hardware": dict},
+    "timelines-*-scores*": {"orders": list, "times": list, "settings": dict},
+    "timelines-*-lengths*": {"lengths": list},
+    "timelines-*": {"documents": list},
 }
 
 
@@ -64,7 +65,7 @@ class Store:
                 records.append(_read(path))
             except InputError as error:
                 self.say_once(f"Ignoring {error}")
-        return [record for record in records if record]
+        return list(filter(None, records))
 
     def missing(self, runs: Sequence[Run]) -> list[Run]:
         return [run for run in with_parents(runs) if not self.read(run.name)]
@@ -72,16 +73,19 @@ class Store:
     def explain(self, runs: Sequence[Run], *, training: bool) -> None:
         """Say why runs on a user's corpus are missing although the store seems to have them."""
         own = [run for run in runs if run.settings.corpus not in CORPORA and not self.path(run.name).exists()]
-        records = sorted(self.records(), key=lambda record: str(record.get("finished")), reverse=True) if own else []
+        if not own:
+            return
+        newest_first = sorted(self.records(), key=lambda record: str(record.get("finished")), reverse=True)
         for run in own:
-            if record := next((record for record in records if _differs_in_reading(run, record)), None):
+            if record := next((record for record in newest_first if _differs_in_reading(run, record)), None):
                 outcome = "is trained again" if training else "counts as not run until it is trained again"
                 cause = other_reading(record["run"], run.settings.corpus)
                 self.say_once(f"The record {cause}. It is kept, and the run {outcome}, as {run.name}.")
 
     def name_strays(self) -> None:
-        for folder in ("runs", "studies"):
-            self.records(folder)
+        """Say which JSON files are no sound records."""
+        self.records("runs")
+        self.records("studies")
 
     def say_once(self, message: str) -> None:
         if message not in self._said:
@@ -151,34 +155,33 @@ def _read(path: Path) -> Record | None:
     def damaged(cause: str) -> InputError:
         return InputError(f"{path}: not a whole {kind} record ({cause}); restore it, or delete it")
 
+    content = read_bytes(path)
     try:
-        record = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+        record = json.loads(content)
     except ValueError:
         raise damaged("it is cut short, or is not JSON") from None
     if not isinstance(record, dict) or "format" not in record:
         raise damaged("it lacks format")
     if (found := record["format"]) != FORMAT:
         raise InputError(f"{path}: a record of format {found}, and this release reads format {FORMAT}; upgrade etre")
-    if lacking := list(_lacking_in_run(record) if kind == "run" else _lacking_in_study(record)):
+    if lacking := list(_lacking(record, _needed_keys(record, kind))):
         raise damaged(f"it lacks {', '.join(lacking)}")
     if record[kind] != path.stem:
         raise InputError(f"{path}: a copy of the record {record[kind]} under another name; rename it, or delete it")
     return record
 
 
-def _lacking_in_run(record: Record) -> Iterator[str]:
-    yield from _lacking(record, RUN_KEYS)
+def _needed_keys(record: Record, kind: str) -> dict[str, Any]:
+    if kind == "study":
+        fitting = (keys for pattern, keys in STUDY_KEYS.items() if fnmatchcase(str(record.get("study")), pattern))
+        return {"study": str} | next(fitting, {})
+    keys: dict[str, Any] = dict(RUN_KEYS)
     if record.get("parent"):
-        yield from _lacking(record, {"parent": {"run": str, "scores": RUN_KEYS["scores"]}})
-    if isinstance(settings := record.get("settings"), dict) and named_by_user(str(settings.get("method"))):
-        yield from _lacking(record, {"custom": {"name": str}})
-
-
-def _lacking_in_study(record: Record) -> Iterator[str]:
-    keys = next((keys for start, keys in STUDY_KEYS.items() if fnmatchcase(str(record.get("study")), f"{start}*")), {})
-    return _lacking(record, {"study": str} | keys)
+        keys["parent"] = {"run": str, "scores": keys["scores"]}
+    settings = record.get("settings")
+    if isinstance(settings, dict) and named_by_user(str(settings.get("method"))):
+        keys["custom"] = {"name": str}
+    return keys
 
 
 def _lacking(values: dict[str, Any], keys: dict[str, Any]) -> Iterator[str]:
@@ -197,17 +200,15 @@ def _write(path: Path, record: Record) -> None:
 
 
 def _summary(record: Record) -> dict[str, Any]:
-    settings = record["settings"]
-    return {
-        **settings,
-        **({"method": record["custom"]["name"]} if named_by_user(settings["method"]) else {}),
-        **{key: record[key] for key in ("run", "rule", "seconds")},
-        **{f"{split}_f1": round(record["scores"][split]["f1"], 4) for split in ("dev", "test")},
-        "unlabelled": 0
-        if (method := METHODS.get(settings["method"])) and method.pool_unread
-        else settings.get("unlabelled", 0),
-        "parent": (record["parent"] or {}).get("run"),
-    }
+    """Its line of the index, with more keys than `COLUMNS`."""
+    line = {"unlabelled": 0} | record["settings"] | record
+    method = METHODS.get(line["method"])
+    if method and method.pool_unread:
+        line["unlabelled"] = 0
+    if named_by_user(line["method"]):
+        line["method"] = record["custom"]["name"]
+    line["parent"] = record["parent"] and record["parent"]["run"]
+    return line | {f"{split}_f1": round(record["scores"][split]["f1"], 4) for split in ("dev", "test")}
 
 
 def _details(record: Record) -> dict[str, Any]:
@@ -219,9 +220,10 @@ def _details(record: Record) -> dict[str, Any]:
 
 def differing(lines: Sequence[dict[str, Any]]) -> pd.DataFrame:
     """The keys on which the lines disagree. A value is blank where it is unset, or where its line has no use for it."""
-    keys = dict.fromkeys(key for line in lines for key in line)
-    keys = {key: None for key in keys if len({digest(line.get(key, DEFAULTS.get(key))) for line in lines}) > 1}
-    values = {key: ["" if line.get(key) is None else line[key] for line in lines] for key in keys}
+    values = {}
+    for key in dict.fromkeys(chain(*lines)):
+        if len({digest(line.get(key, DEFAULTS.get(key))) for line in lines}) > 1:
+            values[key] = ["" if line.get(key) is None else line[key] for line in lines]
     return pd.DataFrame(values, index=range(len(lines)), dtype=object)
 
 

@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
-from etre_core.data.corpora.catalog import CORPORA
+from etre_core.data import CORPORA
 from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments.blocks import Block
 from etre_core.experiments.declarations import TUNING_SEEDS, Changes, Declared, Layout, Table
@@ -33,6 +33,7 @@ class TableRun:
     fold: str
     seed: int
     scored: tuple[str, ...]  # the splits that count
+    repeated: bool  # whether its table has `repeats`
     run: Run
     column_settings: Changes
     search: Sequence["TableRun"]  # of `tuned_by`. It takes the column settings of the first, which is the best.
@@ -45,9 +46,19 @@ class TableRun:
     def block(self) -> Address:
         return self.table, self.corpus, self.fold, str(self.seed)
 
+    @property
+    def addresses(self) -> list[Address]:
+        """What a pattern may name it by."""
+        return [self.entry, self.block] if self.repeated else [self.entry]
+
+    def matches(self, patterns: Sequence[str]) -> bool:
+        return any(matches(address, patterns) for address in self.addresses)
+
 
 @dataclass(frozen=True)
 class Tables:
+    """The declared tables, as one profile fills them."""
+
     declared: Declared
     profile: Profile
     overrides: Sequence[Layer]  # a user's, which also go over the profile that a table names
@@ -56,19 +67,18 @@ class Tables:
     trains: bool
 
     def runs(self, patterns: Sequence[str]) -> list[TableRun]:
-        """Those that match."""
-        found, seen = [], set()
-        for item in self._runs_near(patterns):
-            if self._picks(patterns, item) and (item.entry, item.run.name) not in seen:  # one K may serve every seed
-                seen.add((item.entry, item.run.name))
-                found.append(item)
+        """The runs that match a pattern, each once for each entry that holds it."""
+        found: dict[tuple[Address, str], TableRun] = {}
+        for item in self._candidates(patterns):
+            if item.matches(patterns):
+                found.setdefault((item.entry, item.run.name), item)  # one K may serve every seed
         # This refuses a search's damaged record, without which another value might be chosen.
-        self.store.missing([tried.run for item in found for tried in item.search])
-        return found
+        self.store.missing([tried.run for item in found.values() for tried in item.search])
+        return list(found.values())
 
     def blocks(self, items: Sequence[TableRun]) -> dict[Address, Block]:
         """The blocks that these runs make up. Those of a table with `repeats` come with all their runs."""
-        repeated = {item.table for item in items if self.declared.tables[item.table].repeated}
+        repeated = {item.table for item in items if item.repeated}
         others = [item for name in repeated for item in self._runs_of(name)]
         runs = defaultdict(list)
         for item in (*others, *items):
@@ -81,7 +91,7 @@ class Tables:
         items = self.runs(patterns)
         searches = [tried for item in items for tried in item.search]
         if settled_only:
-            waiting = {item.block for item in self._runs_near(patterns) if item.search}
+            waiting = {item.block for item in self._candidates(patterns) if item.search}
             items = [item for item in items if item.block not in waiting]
         return list(self.blocks([item for item in (*searches, *items) if self._is_wanted(item)]).values())
 
@@ -94,7 +104,7 @@ class Tables:
 
     def wants(self, name: str, corpus: str, row: str = "", column: str = "") -> bool:
         """Whether this profile trains a piece of work that no table lists."""
-        return self._has(corpus) and matches((name, corpus, row, column), self.profile.plan.cells)
+        return self._has_corpus(corpus) and matches((name, corpus, row, column), self.profile.plan.cells)
 
     def check(self, patterns: Sequence[str], place: str, *, strict: bool = False) -> None:
         """Refuse or warn of a pattern that matches nothing. This also finds the mistakes in the tables' rows."""
@@ -103,35 +113,30 @@ class Tables:
         unlisted -= tables.keys()
         addresses: list[Address] = [(name, corpus) for name in tables for corpus in self.corpora(tables[name])]
         addresses += product(unlisted, [corpus.split("/")[0] for corpus in (*CORPORA, *self.corpora())])
-        for item in self._runs_near([pattern for pattern in patterns if pattern.count("/") > 1]):
-            addresses += self._addresses(item)
+        for item in self._candidates([pattern for pattern in patterns if pattern.count("/") > 1]):
+            addresses += item.addresses
         for pattern in patterns:
             parts = pattern.split("/")
             if parts[0] in unlisted:  # the rows and columns of such work are known to its notebook alone
                 parts = parts[:2]
             check_pattern("/".join(parts), addresses, place, strict=strict)
 
-    def _addresses(self, item: TableRun) -> list[Address]:
-        return [item.entry, item.block] if self.declared.tables[item.table].repeated else [item.entry]
-
-    def _picks(self, patterns: Sequence[str], item: TableRun) -> bool:
-        return any(matches(address, patterns) for address in self._addresses(item))
-
-    def _has(self, corpus: str) -> bool:
+    def _has_corpus(self, corpus: str) -> bool:
         return corpus in self.profile.plan.corpus or (corpus in CORPORA and CORPORA[corpus].synthetic)
 
     def _stand_in(self, corpus: str) -> str:
         return STAND_INS.get(corpus, corpus) if self.profile.synthetic else corpus
 
     def _is_wanted(self, item: TableRun) -> bool:
+        """Whether this profile trains it."""
         table, plan = self.declared.tables[item.table], self.profile.plan
         # The project's own tables with repeats take many hours, so a profile must ask for their blocks.
-        if table.repeated and item.table in self.declared.pins and not matches(item.block, plan.blocks):
+        if item.repeated and item.table in self.declared.pins and not matches(item.block, plan.blocks):
             return False
-        return self._has(table.trained_with or item.corpus) and self._picks(plan.cells, item)
+        return self._has_corpus(table.trained_with or item.corpus) and item.matches(plan.cells)
 
-    def _runs_near(self, patterns: Sequence[str]) -> list[TableRun]:
-        """Those of the tables that the patterns name, and of all without `repeats`, which share their runs."""
+    def _candidates(self, patterns: Sequence[str]) -> list[TableRun]:
+        """The runs of the tables that the patterns name, and of all tables without `repeats`, which share theirs."""
         tables = self.declared.tables
         named = [pattern.partition("/")[0] for pattern in patterns]
         names = [name for name, table in tables.items() if not table.repeated or matches([name], named)]
@@ -150,11 +155,12 @@ class Tables:
         return matches((CORPORA[item.corpus].like, item.row, item.column), self.declared.tables[item.table].headline)
 
     def _has_a_common_seed(self, item: TableRun) -> bool:
+        """Whether its seed is one that every entry takes, and not the headline's alone."""
         plan = self.profile.plan
-        return self.declared.tables[item.table].repeated or item.seed in plan.seeds[: plan.other_seeds]
+        return item.repeated or item.seed in plan.seeds[: plan.other_seeds]
 
     def _runs_of(self, name: str, *, searching: bool = False) -> Iterator[TableRun]:
-        """With every seed."""
+        """All the runs of a table, with every seed. `searching` says that another table is tuned by this one."""
         table, profile = self.declared.tables[name], self.profile
         if table.profile and not profile.synthetic:
             profile = load_profile(self.root, table.profile, self.overrides)
@@ -171,7 +177,7 @@ class Tables:
                     run = _in_table(run, name, table, scored, entry.place)
                     position = entry.row, entry.column, fold, seed
                     made[position] = run
-                    yield TableRun(name, corpus, *position, scored, run, entry.column_settings, search)
+                    yield TableRun(name, corpus, *position, scored, table.repeated, run, entry.column_settings, search)
 
     def _repeats(self, name: str, corpus: str, layout: Layout) -> list[tuple[str, int]]:
         """A fold and a seed for each block. If the profile's `blocks` lists some of them, the table has those alone."""

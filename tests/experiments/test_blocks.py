@@ -297,6 +297,7 @@ def test_designs_are_refused_with_the_step_and_stop_no_other_notebook(project, r
         ({"all": {"seed": 3}}, "table mine, row 'Teacher': seed cannot be set"),
         ({"all": {"labelled": 0.1}, "corpora": {"tbdense": {"repeats": 2, "folds": 2}}}, "set choose_on_dev to false"),
         ({"corpora": {"tbdense": {"repeats": 2, "folds": 2, "scored": ["dev"]}}}, "score the dev documents already"),
+        ({"corpora": {"tbdense": {"repeats": 2, "folds": 2}}, "split": "dev"}, "score the dev documents already"),
         ({"corpora": {"tbdense": {"repeats": 2, "scored": ["test"]}}, "tuning": True}, "scores dev alone"),
     ],
 )

@@ -72,6 +72,18 @@ def test_a_kernel_uses_its_tables_as_they_are_now(project):
     assert list(experiment.table("widths").measured()["row"]) == ["Wide"]
 
 
+def test_code_in_a_kernels_edit_of_a_papers_table_makes_a_trial(project):
+    rows = {"Mine": {"fit": baseline, "name": "mine", "version": 1}}
+    assert declaring({"uast_4": WIDTHS | {"rows": rows}}).folder.parent.name == "trials"
+
+
+def test_a_member_may_be_a_row_whose_name_takes_a_value_of_the_profile(project):
+    both = {"fit": baseline, "name": "both", "version": 1, "members": ["At $most_labelled"]}
+    experiment = declaring({"mine": {"title": "Mine", "rows": {"At $most_labelled": {}, "Both": both}}})
+    member, user = experiment.tables.runs(["mine"])
+    assert member.row == "At 0.3" and user.run.members == [member.run]
+
+
 def test_a_grid_shows_the_settings_that_differ_and_no_others(project):
     grid = Experiment(profile="tiny").grid("uast_4")
     assert list(grid.columns[grid.columns.get_loc("status") + 1 :]) == ["selection"]

@@ -4,8 +4,8 @@ import contextlib
 import io
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from itertools import count
 
 import submitit
 import torch
@@ -28,42 +28,16 @@ def attempt(block: Block, store: Store) -> str | None:
     return None
 
 
-@dataclass
-class Job:
-    """It trains in this process, when it is asked to finish. The kinds below train elsewhere."""
-
-    block: Block
-    store: Store
-    slot: int
-
-    def done(self) -> bool:
-        return True
-
-    def finish(self) -> str | None:
-        """Once it is done: why it failed, or None."""
-        return attempt(self.block, self.store)
-
-    def stop(self) -> None:
-        """Nothing goes on in the background."""
+def train_here(block: Block, store: Store, _slot: int) -> Future[str | None]:
+    """A job in this process, which is done when it is returned."""
+    job = Future[str | None]()
+    job.set_result(attempt(block, store))
+    return job
 
 
-class ProcessJob(Job):
+def start_process(block: Block, store: Store, slot: int, *, slots: int) -> Child:
     """A process with a GPU of its own where there are several, and with its share of the cores."""
-
-    def __init__(self, block: Block, store: Store, slot: int, *, slots: int) -> None:
-        self._child = Child(_attempt_in_slot, block, store, slot, threads_for(slots))
-
-    def done(self) -> bool:
-        return self._child.done()
-
-    def finish(self) -> str | None:
-        try:
-            return self._child.result()
-        except RunError as error:
-            return str(error)
-
-    def stop(self) -> None:
-        self._child.stop()
+    return Child(_attempt_in_slot, block, store, slot, threads_for(slots))
 
 
 def threads_for(slots: int) -> int:
@@ -85,7 +59,7 @@ class _Requeued(submitit.helpers.Checkpointable):
         return attempt(block, store)
 
 
-class SlurmJob(Job):
+class SlurmJob:
     def __init__(self, block: Block, store: Store, _slot: int, *, executor: submitit.Executor) -> None:
         try:
             with contextlib.redirect_stderr(io.StringIO()):  # submitit would print what the error holds too
@@ -98,19 +72,22 @@ class SlurmJob(Job):
     def done(self) -> bool:
         return self._job.done()
 
-    def finish(self) -> str | None:
+    def result(self) -> str | None:
         if self._job.exception():
             return f"job {self._job.job_id} ended as {self._job.state} (see {self._job.paths.stderr})"
         return self._job.result()
 
-    def stop(self) -> None:
+    def cancel(self) -> None:
         self._job.cancel(check=False)
+
+
+Job = Future[str | None] | Child | SlurmJob  # once it is `done`, its `result` is why it failed, or None
 
 
 @dataclass
 class Scheduler:
     store: Store
-    start: Callable[[Block, Store, int], Job] = Job
+    start: Callable[[Block, Store, int], Job] = train_here
     slots: int = 1
     one_machine: bool = True  # so a block's runs may be jobs of their own
     failures: dict[str, str] = field(default_factory=dict)  # the cause, by job
@@ -159,23 +136,30 @@ class Scheduler:
                     if failed := ready.needs & self.failed_runs:
                         self._fail(ready, f"it needs {min(failed)}")
                     else:
-                        slot = next(slot for slot in count() if slot not in running)
+                        slot = next(slot for slot in range(self.slots) if slot not in running)
                         running[slot] = ready, self.start(ready, self.store, slot)
                 else:
                     time.sleep(0.05)
                 for slot, (block, job) in list(running.items()):
                     if job.done():
                         del running[slot]
-                        if cause := job.finish():
+                        if cause := _failure(job):
                             self._fail(block, cause)
         finally:
             for _, job in running.values():
-                job.stop()
+                job.cancel()
 
     def _fail(self, block: Block, cause: str) -> None:
         self.failures[block.name] = cause
         self.failed_runs.update(run.name for run in block.to_train(self.store) if run in block.runs)
         say(f"  {block.name} failed: {cause}")
+
+
+def _failure(job: Job) -> str | None:
+    try:
+        return job.result()
+    except RunError as error:  # its process has died
+        return str(error)
 
 
 def _first_ready(waiting: Sequence[Block], running: Sequence[Block]) -> Block | None:

@@ -18,7 +18,7 @@ from etre_core.errors import InputError, RunError
 
 PRELOADED = [
     "etre_core.experiments",
-    "etre_core.experiments.batch.forked",
+    "etre_core.experiments.batch.kernels",
     "sklearn.decomposition",
     "transformers.models.bert.modeling_bert",
     "transformers.models.roberta.modeling_roberta",
@@ -57,12 +57,12 @@ class Child:
             cause = "was killed, perhaps for lack of memory" if code == -9 else f"ended with {code}"
             raise RunError(f"its process {cause}") from None
         finally:
-            self.stop()
+            self.cancel()
         if error:
             raise error
         return value
 
-    def stop(self) -> None:
+    def cancel(self) -> None:
         self._process.kill()
         self._process.join()
 

@@ -12,9 +12,8 @@ from pathlib import Path
 
 import nbformat
 
-from etre_core.experiments.batch.forked import forked_kernels
 from etre_core.experiments.batch.jobs import threads_for
-from etre_core.experiments.batch.kernels import execute
+from etre_core.experiments.batch.kernels import PlainKernels, execute, forked_kernels
 from etre_core.experiments.display import OWN_TEXTS
 from etre_core.experiments.experiment import Experiment
 from etre_core.support.files import write_text
@@ -40,18 +39,21 @@ def render_all(notebooks: Mapping[Path, Sequence[str]], experiment: Experiment, 
 
     def render_one(path: Path, beside: int) -> None:
         say(f"rendering {path.stem}")
-        render(path, experiment, bool(notebooks[path]), forked_kernels(threads_for(beside)) if slots > 1 else None)
+        manager = forked_kernels(threads_for(beside)) if slots > 1 else PlainKernels
+        render(path, experiment, bool(notebooks[path]), manager)
 
     together = [path for path, work in notebooks.items() if slots > 1 and TIMED.isdisjoint(work)]
+    together.sort(key=lambda path: not notebooks[path])  # those that train take longest, so they start first
     with ThreadPoolExecutor(slots) as pool:
-        long_first = [pool.submit(render_one, path, slots) for path in sorted(together, key=lambda p: not notebooks[p])]
+        renderings = [pool.submit(render_one, path, slots) for path in together]
         try:
-            for rendering in as_completed(long_first):
+            for rendering in as_completed(renderings):
                 rendering.result()
         finally:
-            _stop(long_first)
-    for path in (path for path in notebooks if path not in together):
-        render_one(path, 1)
+            _stop(renderings)
+    for path in notebooks:
+        if path not in together:
+            render_one(path, 1)
 
 
 def _stop(renderings: Sequence[Future[None]]) -> None:
@@ -62,7 +64,7 @@ def _stop(renderings: Sequence[Future[None]]) -> None:
         wait(running, timeout=0.1)
 
 
-def render(source: Path, experiment: Experiment, trains: bool, manager: type | None) -> None:
+def render(source: Path, experiment: Experiment, trains: bool, manager: type) -> None:
     """An earlier rendering is replaced only by a complete one. With `trains`, the notebook trains in its own kernel."""
     results, root = experiment.store.folder, experiment.root
     inside = str(results.relative_to(root) if results.is_relative_to(root) else results)
@@ -72,9 +74,10 @@ def render(source: Path, experiment: Experiment, trains: bool, manager: type | N
         "train": experiment.trains,
         "settings": [layer.values for layer in experiment.overrides] or {},
     }
-    failed, before = experiment.folder / "notebooks" / f"{source.stem}.failed.ipynb", set(results.rglob("*.json"))
+    failed = experiment.folder / "notebooks" / f"{source.stem}.failed.ipynb"
+    records_before = set(results.rglob("*.json"))
     notebook = execute(source, parameters, failed, sys.stdout if trains else None, manager)
-    if trains and set(results.rglob("*.json")) != before:
+    if trains and set(results.rglob("*.json")) != records_before:
         notebook = execute(source, parameters, failed, None, manager)  # again, so that the rendering holds no log
     printed = "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", ()))
     private = re.findall(rf"{OWN_TEXTS}(\w+)", printed)  # only the kernel knows which texts it was given

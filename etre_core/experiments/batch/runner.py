@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from etre_core.data.corpora.catalog import CORPORA, load_corpus
+from etre_core.data import CORPORA, load_corpus
 from etre_core.errors import InputError
-from etre_core.experiments.batch.jobs import ProcessJob, Scheduler, SlurmJob
+from etre_core.experiments.batch.jobs import Scheduler, SlurmJob, start_process
 from etre_core.experiments.batch.processes import start_fork_server
 from etre_core.experiments.batch.rendering import check_renderings, render_all
 from etre_core.experiments.batch.slurm import executor_for
@@ -33,19 +33,20 @@ def run_notebooks(
     params: Path,
     *,
     only: Sequence[str],
-    assignments: Sequence[str],
+    changes: Sequence[str],
     results: Path | None,
-    train: bool,
+    no_train: bool,
     dry_run: bool,
     jobs: int | None,
     slurm: bool,
-    kernels: int = 1,
+    kernels: int,
 ) -> None:
+    """The arguments are the options of `etre run`. `changes` are those of `--set`."""
     if kernels < 1:
         raise InputError(f"--kernels: should be at least 1, got {kernels}")
     from_file, root = read_parameters(params), find_root(params)
-    flags = Parameters(results=str(results.resolve()) if results else None, train=None if train else False)
-    sources = [(str(params), from_file), ("--set", from_assignments(assignments)), ("flags", flags)]
+    flags = Parameters(results=str(results.resolve()) if results else None, train=False if no_train else None)
+    sources = [(str(params), from_file), ("--set", from_assignments(changes)), ("flags", flags)]
     is_in_params = params.resolve().parent == root / "params" and params.suffix == ".yml"
     if is_in_params and from_file.profile in (None, params.stem):
         sources[0] = (str(params), Parameters(profile=params.stem))  # the file is the profile itself
@@ -53,35 +54,35 @@ def run_notebooks(
     with contextlib.chdir(root):
         experiment = Experiment(*sources)
         tables, store = experiment.tables, experiment.store
+        declarations = tables.declared.notebooks
         paths = _find_notebooks(root, only or experiment.notebooks)
-        notebooks = {path: tables.declared.notebooks[path.stem] for path in paths}
-        needs = {path: _needs(path, tables) for path in notebooks}
+        needs = {path: _needs(path, tables) for path in paths}
         patterns = [pattern for own in needs.values() for pattern in own]
         blocks = tables.planned(patterns)
-        to_train = with_parents([run for block in blocks for run in block.to_train(store)])
+        to_train = with_parents(run for block in blocks for run in block.to_train(store))
         store.name_strays()
         store.explain(to_train, training=tables.trains)
         if dry_run:
             _list_runs(tables, patterns, blocks)
             return
 
-        check_renderings(list(notebooks), experiment)
+        check_renderings(paths, experiment)
         scheduler = _scheduler(tables, jobs, slurm)
         if kernels > 1:
             start_fork_server()  # which imports while the runs are checked
         check_runs(to_train if tables.trains else [])
-        for path, declaration in list(notebooks.items()):
-            if declaration.NEEDS_CORPORA and not _has_corpora(path, tables, required=len(needs) == 1):
-                del notebooks[path]
+        for path in paths:
+            if declarations[path.stem].NEEDS_CORPORA and not _has_corpora(path, tables, required=len(paths) == 1):
+                del needs[path]
         store.write_index()
         if tables.trains:
             scheduler.fill(tables, patterns)
 
         ready = {}
-        for path, declaration in notebooks.items():
-            needed = (run.name for block in tables.planned(needs[path]) for run in block.runs)
+        for path, own in needs.items():
+            needed = (run.name for block in tables.planned(own) for run in block.runs)
             if scheduler.failed_runs.isdisjoint(needed):
-                ready[path] = declaration.TRAINS_HERE if tables.trains else []
+                ready[path] = declarations[path.stem].TRAINS_HERE if tables.trains else []
             else:
                 say(f"{path.stem} is left as it is, because a run that it needs has failed")
         render_all(ready, experiment, kernels)
@@ -106,7 +107,7 @@ def _scheduler(tables: Tables, jobs: int | None, slurm: bool) -> Scheduler:
         start = partial(SlurmJob, executor=executor_for(tables.profile.plan, store.folder))
         return Scheduler(store, start, jobs or sys.maxsize, one_machine=False)
     if jobs and jobs > 1:
-        return Scheduler(store, partial(ProcessJob, slots=jobs), jobs)
+        return Scheduler(store, partial(start_process, slots=jobs), jobs)
     return Scheduler(store)
 
 
@@ -139,17 +140,16 @@ def _has_corpora(notebook: Path, tables: Tables, *, required: bool) -> bool:
 
 def _list_runs(tables: Tables, patterns: Sequence[str], blocks: Sequence[Block]) -> None:
     """Each run with its first entry. A strict block is listed as a whole, if it is not finished."""
-    runs = with_parents([run for block in blocks if not block.strict for run in block.runs])
+    runs = with_parents(run for block in blocks if not block.strict for run in block.runs)
     missing = tables.store.missing(runs)
-    to_do = {run.name for run in missing}
     plain = [glob.escape(name) for name, table in tables.declared.tables.items() if not table.repeated]
     entries: dict[str, str] = {}
     for item in (*tables.runs(patterns), *tables.runs(plain)):
         entries.setdefault(item.run.name, "/".join(item.entry).rstrip("/"))
     for run in runs:
-        status = "to do" if run.name in to_do else "done"
+        status = "to do" if run in missing else "done"
         say(f"{status:<6} {run.name:<35} seed {run.settings.seed}  {entries.get(run.name, '')}".rstrip())
-    unfinished = [block for block in blocks if block.strict and not block.is_whole(tables.store)]
+    unfinished = [block for block in blocks if block.is_unfinished(tables.store)]
     for block in unfinished:
         say(f"to do  a block of {len(block.compared)} runs: {block.name}")
     also = f"; blocks to do: {len(unfinished)}" if unfinished else ""

@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 import torch
 
+from etre_core.data import Document
 from etre_core.data.corpora.catalog import CORPORA, documents_to_score
-from etre_core.data.documents import Document
 from etre_core.data.formats.scoring import answers_to, rule_of
 from etre_core.errors import InputError
+from etre_core.experiments.reports.contrasts import unpaired_gap
 from etre_core.experiments.results import Result, checked_split, corpus_of, system_of
-from etre_core.intervals import Spread, gap, spread
 from etre_core.metrics import score
 from etre_core.support.files import with_home
 from etre_core.support.progress import say
@@ -23,7 +23,6 @@ __all__ = ["compare"]
 
 Source = Result | str | Path
 Counts = Counter[tuple[str, str, str]]  # by document, gold label and predicted label
-NO_SPREAD = Spread(0, 1)
 COLUMNS = ["system", "seeds", "F1", "mean", "sd", "gap", "low", "high", "p", "covers"]
 
 
@@ -89,11 +88,9 @@ def _scores_and_gaps(counts: dict[str, list[Counts]], rule: str) -> pd.DataFrame
         shown = f"{f1.mean():.1f} ± {f1.std():.1f}" if len(runs) > 1 else f"{f1.mean():.1f}"
         row: dict[str, Any] = {"system": name, "seeds": len(runs), "F1": shown, "mean": f1.mean(), "sd": f1.std()}
         if name != first:
-            both = confusions[name], confusions[first]
-            pooled = spread(both, labels, rule)  # a system with one seed is taken to vary as the other does
-            found = gap(*both, labels, rule, spreads=(pooled or NO_SPREAD, pooled or NO_SPREAD))
+            found, covers_seeds = unpaired_gap(confusions[name], confusions[first], labels, rule)
             row |= {"gap": found.points, "low": found.low, "high": found.high, "p": found.p}
-            row["covers"] = "documents and seeds" if pooled else "documents alone"
+            row["covers"] = "documents and seeds" if covers_seeds else "documents alone"
         rows.append(row)
     return pd.DataFrame(rows, columns=COLUMNS)
 

@@ -1,7 +1,7 @@
 """The gap between two rows of a table, with its interval, and what it says of the paper's gap."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from math import nan
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from etre_core.data.corpora.catalog import CORPORA
+from etre_core.data import CORPORA
 from etre_core.errors import InputError
 from etre_core.experiments.blocks import comparable
 from etre_core.experiments.declarations import Table
@@ -22,7 +22,6 @@ ENDS = ["gap", "low", "high"]
 UNTUNED = [f"{end}_untuned" for end in ENDS]  # without the documents that settings were chosen on
 COLUMNS = ["contrast", "corpus", "design", "main", "paper", *ENDS, "verdict", *UNTUNED]
 COLUMNS += ["documents", "repeats", "title", "runs"]
-NO_LUCK = Spread(0, 1)
 
 
 class Measured(NamedTuple):
@@ -51,11 +50,11 @@ def scored_counts(runs: pd.DataFrame, arm: str, *, without: Collection[str] = ()
     if own["result"].isna().any():
         return None
     repeats: dict[int, dict[tuple[str, str], Any]] = defaultdict(dict)  # by seed, then by fold and document
-    for run in own.to_dict("records"):
-        for split in run["scored"]:
-            for document, counts in run["result"].record["confusions"][split].items():
+    for run in own.itertuples():
+        for split in run.scored:
+            for document, counts in run.result.record["confusions"][split].items():
                 if document not in without:
-                    repeats[run["seed"]][run["fold"], document] = counts
+                    repeats[run.seed][run.fold, document] = counts
     if len({tuple(repeat) for repeat in repeats.values()}) > 1:
         raise InputError("contrast: every seed needs the same folds")
     folds = [fold for fold, _ in next(iter(repeats.values()))]
@@ -71,6 +70,13 @@ def contrast(
     """
     measured = _measure(runs, first, second, without, rule)
     return measured.over_seeds if measured else None
+
+
+def unpaired_gap(first: Tensor, second: Tensor, labels: Sequence[str], rule: str) -> tuple[Gap, bool]:
+    """The gap, and whether its interval covers the luck of the seed, as it does if either system has several seeds."""
+    pooled = spread([first, second], labels, rule)  # a system with one seed is taken to vary as the other does
+    lent = pooled or Spread(0, 1)
+    return gap(first, second, labels, rule, spreads=(lent, lent)), pooled is not None
 
 
 def gap_table(table: Table, runs: pd.DataFrame) -> pd.DataFrame:
@@ -89,7 +95,8 @@ def gap_table(table: Table, runs: pd.DataFrame) -> pd.DataFrame:
 
 def contrast_table(tables: Mapping[str, Table], runs: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
     """The contrasts that these tables name, each with its verdict. `runs` are their lines of `experiment.blocks`."""
-    lines, tuning = [], runs[runs["design"].isin([name for name in tables if tables[name].tuning])]
+    lines = []
+    tuning = runs[runs["design"].isin([name for name in tables if tables[name].tuning])]
     for (name, corpus, column), own in runs.groupby(["design", "corpus", "column"], sort=False):
         table, tuned_on = tables[name], _documents(tuning[tuning["corpus"] == corpus])
         quoted = quotes_for(name, table, published)
@@ -127,10 +134,9 @@ def _measure(
     blocks = [[result.record for result in block] for _, block in both.groupby(["fold", "seed"])["result"]]
     if len(ours) > 1 and all(len(block) == 2 and comparable(block) for block in blocks):
         found, interval = paired_gap(ours, theirs, labels, rule, folds=folds), "paired"
-    elif pooled := spread([ours, theirs], labels, rule):  # a row with one seed is taken to vary as the other does
-        found, interval = gap(ours, theirs, labels, rule, spreads=(pooled, pooled)), "unpaired"
     else:
-        found, interval = gap(ours, theirs, labels, rule, spreads=(NO_LUCK, NO_LUCK)), "documents alone"
+        found, covers_seeds = unpaired_gap(ours, theirs, labels, rule)
+        interval = "unpaired" if covers_seeds else "documents alone"
     return Measured(found, interval, len(folds), len(ours), " ".join(both["run"]))
 
 

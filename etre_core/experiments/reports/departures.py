@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from etre_core.data.corpora.catalog import CORPORA
+from etre_core.data import CORPORA
 from etre_core.experiments.parameters import load_profile
 from etre_core.experiments.reports.output import save_table
 from etre_core.experiments.reports.published import read_published

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from etre_core.data.corpora.catalog import CORPORA
+from etre_core.data import CORPORA
 from etre_core.experiments.declarations import Table
 from etre_core.experiments.reports import departures
 from etre_core.experiments.store import Record, Store

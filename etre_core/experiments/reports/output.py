@@ -1,22 +1,15 @@
-"""Save tables as CSV, Markdown and LaTeX, and figures as PNG and PDF."""
+"""Save tables as CSV, Markdown and LaTeX."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments.reports import latex
-from etre_core.support.files import replacing, write_text
+from etre_core.support.files import write_text
 from etre_core.support.spreadsheets import as_csv
-
-
-def save_figure(figure: Figure, stem: Path) -> None:
-    for kind, metadata in (("png", {}), ("pdf", {"CreationDate": None})):  # no date, so a redrawn file is the same
-        with replacing(stem.with_name(f"{stem.name}.{kind}")) as scratch:
-            figure.savefig(scratch, format=kind, dpi=150, metadata=metadata)
 
 
 def save_table(
@@ -26,18 +19,17 @@ def save_table(
     note: str,
     stem: Path,
     *,
-    exact: Collection[str] = (),
     best: str | Sequence[str] = (),
     blocks: Sequence[str] = (),
 ) -> str:
     """Write `data` as CSV, and `shown` with its title and note as Markdown and LaTeX. Returns the Markdown.
 
-    Numbers are rounded, but for the columns in `exact`; the column `p` shows two significant digits.
+    Numbers are rounded, but for the columns in `data.attrs["settings"]`. The column `p` shows two significant digits.
     Two arguments shape the LaTeX alone. The highest number in each column of `best` is set bold.
     `blocks` holds prefixes of headings: "MATRES" spans "MATRES P" and "MATRES R". A wide table breaks between blocks.
     """
     bold_rows = {column: _best_rows(shown, column) for column in ([best] if isinstance(best, str) else best)}
-    formats = dict.fromkeys(exact, "g")
+    formats = dict.fromkeys(data.attrs.get("settings", ()), "g")
     data = _formatted(data, formats | {"p": "g"})
     shown = _formatted(shown, formats | {"p": ".2g"}).map(_as_text)
     grid = shown.map(as_markdown).rename(columns=as_markdown).to_markdown(index=False, disable_numparse=True)

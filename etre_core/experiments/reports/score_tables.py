@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from IPython.display import Markdown, display
 
-from etre_core.data.corpora.catalog import CORPORA
+from etre_core.data import CORPORA
 from etre_core.experiments.declarations import Table
 from etre_core.experiments.reports.contrasts import gap_table
 from etre_core.experiments.reports.notes import about_gaps, about_scores, table_note
@@ -62,9 +62,8 @@ class ScoreTable:
             cells, where = part.set_index("row"), f"{CORPORA[corpus].title} {column}".rstrip()
             for other in others:
                 if row in cells.index and other in cells.index:
-                    lines.append(
-                        f"- {where}: {row} minus {other} is {_gap_in_words(cells.loc[row], cells.loc[other])}."
-                    )
+                    gap = _gap_in_words(cells.loc[row], cells.loc[other])
+                    lines.append(f"- {where}: {row} minus {other} is {gap}.")
         return "\n".join(lines) or f"- {row} against {', '.join(others)}: not run."
 
 
@@ -88,7 +87,8 @@ def score_table(name: str, tables: Tables, runs: pd.DataFrame, stem: Path) -> Sc
     """Build a declared table and its gaps, and save both. `runs` are its lines of `experiment.blocks`."""
     table, published = tables.declared.tables[name], read_published(tables.root)
     usual = runs[runs["fold"] == USUAL]
-    shown_runs, split = (usual, table.shown_split) if len(usual) or runs.empty else (runs, "cv")
+    has_folds_alone = usual.empty and not runs.empty
+    shown_runs, split = (runs, "cv") if has_folds_alone else (usual, table.shown_split)
     entries = shown_runs.groupby(["arm", "corpus", "column"], sort=False)["result"]
     ours = score_cells({entry: list(results.dropna()) for entry, results in entries}, split)
     ours = ours.drop(columns="paper").merge(quotes_for(name, table, published).assign(split="test"), how="left")
@@ -104,7 +104,8 @@ def score_table(name: str, tables: Tables, runs: pd.DataFrame, stem: Path) -> Sc
     about = about_scores(items, split)
     if cells["paper"].notna().any() and not tables.profile.synthetic:
         about.append("the paper's scores are quoted")
-    note, best = table_note(table, items, tables.store, about), [column for column in shown if column.endswith(" ours")]
+    note = table_note(table, items, tables.store, about)
+    best = [column for column in shown if column.endswith(" ours")]
     markdown = save_table(cells, shown, table.title, note, stem, best=best, blocks=groups)
 
     gaps, gaps_markdown = gap_table(table, runs), ""

@@ -5,11 +5,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from etre_core.data.corpora.catalog import load_corpus
+from etre_core.data import load_corpus
 from etre_core.encoders.lean import has_int8
 from etre_core.experiments.batch.processes import in_new_process
 from etre_core.experiments.studies.example_model import ExampleModel
 from etre_core.prediction import evaluate, load_model, train_model
+from etre_core.prediction.tagger import span_scores
 from etre_core.support.hardware import peak_mb
 from etre_core.support.progress import say
 
@@ -25,7 +26,9 @@ def time_commands(example: ExampleModel, corpus: str, hardware: dict[str, Any]) 
             trained.append(in_new_process(_train, corpus, Path(scratch, precision), changes))
         if corpus == example.corpus:
             folder = Path(scratch, precisions[0])
-            for precision in precisions + ["int8"] * (has_int8() and hardware["device"] == "cpu"):
+            if has_int8() and hardware["device"] == "cpu":
+                precisions.append("int8")
+            for precision in precisions:
                 say(f"benchmark: raw text, in {precision}")
                 predicted.append(in_new_process(_predict, corpus, folder, example.device, precision))
             example.save(load_model(folder, device=example.device))
@@ -50,14 +53,12 @@ def _predict(corpus: str, folder: Path, device: str, precision: str) -> dict[str
     texts = [document.text for document in documents]
     predictor.predict(texts[:1])  # warms up
     started = time.perf_counter()
-    predicted = predictor.predict(texts)
+    predictor.predict(texts)
     seconds = time.perf_counter() - started
-    gold = {(n, event.start, event.end) for n, document in enumerate(documents) for event in document.events}
-    found = {(n, event.start, event.end) for n, document in enumerate(predicted) for event in document.events}
     return {
         "precision": precision,
         "words_per_second": len(" ".join(texts).split()) / seconds,
         "peak_mb": peak_mb(predictor.model.device),
-        "events_dev_f1": 200 * len(gold & found) / (len(gold) + len(found)),
+        "events_dev_f1": span_scores(predictor.tagger, predictor.model, documents)["f1"],
         "dev_f1": evaluate(predictor, corpus, split="dev")["f1"],
     }

@@ -23,8 +23,6 @@ VERSION = 2  # of the timeline's rules; part of the records' names
 WORDS = (5_000, 50_000)
 KEYS = ("text", "id", "date", "events", "relations")  # of a text that a notebook gives
 
-Text = str | Mapping[str, Any]
-
 
 def documents_from(texts: object) -> list[Document]:
     """A notebook's `texts`. One without an `id` is named by its number."""

@@ -12,10 +12,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from etre_core.data import CORPORA, pairs_of
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import Row
-from etre_core.data.corpora.catalog import CORPORA
-from etre_core.data.documents import pairs_of
 from etre_core.data.synthetic.demo import stories
 from etre_core.encoders.lean import product
 from etre_core.encoders.loading import layer_stack
@@ -42,7 +41,7 @@ WORK = {
 }
 
 
-def time_loop(settings: Settings, dealt: dict[str, Batches], targets: Tensor, trainer: bool) -> dict[str, Any]:
+def time_loop(settings: Settings, batches: dict[str, Batches], targets: Tensor, trainer: bool) -> dict[str, Any]:
     """For each task: the seconds for its batches, the peak memory so far, and the layers' arithmetic for a token.
 
     The tasks are `predict`, `train`, and `whole`, which is training too. They run in that order, since each needs
@@ -52,15 +51,15 @@ def time_loop(settings: Settings, dealt: dict[str, Batches], targets: Tensor, tr
 
     model = RelationModel(settings, CORPORA[settings.corpus].labels)
     measured = {}
-    for task in sorted(dealt):
-        # The first of them pays for the others.
+    for task in sorted(batches):
+        # With reused states, the first epoch computes them for all the others.
         epochs = settings.epochs if model.backbone.reused_layers and task != "predict" else 1
         if trainer:
-            seconds = trainer_seconds(model, dealt[task], targets, task)
+            seconds = trainer_seconds(model, batches[task], targets, task)
         elif task == "predict":
-            seconds = _predict(model, dealt[task])
+            seconds = _predict(model, batches[task])
         else:
-            first, *later = _train(model, dealt[task], targets, settings, min(epochs, 2))
+            first, *later = _train(model, batches[task], targets, settings, min(epochs, 2))
             seconds = (first + (epochs - 1) * sum(later)) / epochs
         flops = _flops_per_token(model, task, epochs)
         measured[task] = {"seconds": seconds, "peak_mb": peak_mb(model.device), "flops_per_token": flops}
@@ -69,17 +68,17 @@ def time_loop(settings: Settings, dealt: dict[str, Batches], targets: Tensor, tr
 
 def _train(
     model: RelationModel,
-    dealt: Batches,
+    batches: Batches,
     targets: Tensor,
     settings: Settings,
     epochs: int,
     warm: Callable[[], None] = lambda: None,
 ) -> list[float]:
     """Train for an epoch of the first batch, call `warm`, and return the seconds of `epochs` epochs of the rest."""
-    schedule = iter([dealt[:1]] + [dealt[1:]] * epochs)
+    schedule = iter([batches[:1]] + [batches[1:]] * epochs)
     steps = count()
 
-    def batches(_rng: random.Random) -> list[Batch]:
+    def next_epoch(_rng: random.Random) -> list[Batch]:
         return [model.batch(rows) for rows in next(schedule)]
 
     def after_step(_batch: Batch) -> None:
@@ -88,14 +87,14 @@ def _train(
             model.backbone.clear_cache()  # so that the warm-up does none of the timed work
 
     objective = cross_entropy(model, targets, settings.batch_size)
-    curve = train(model, batches, objective, settings, epochs=1 + epochs, dev_f1=None, after_step=after_step)
+    curve = train(model, next_epoch, objective, settings, epochs=1 + epochs, dev_f1=None, after_step=after_step)
     return [point["seconds"] for point in curve[1:]]
 
 
-def _predict(model: RelationModel, dealt: Batches) -> float:
+def _predict(model: RelationModel, batches: Batches) -> float:
     """The seconds for all the batches but the first."""
     times = []
-    for rows in dealt:
+    for rows in batches:
         numbers = count()  # `over_rows` wants the pairs numbered from 0
         renumbered = [Row(row.tokens, [next(numbers) for _ in row.index], row.spans) for row in rows]
         over_rows(model.eval(), renumbered, model)
@@ -133,13 +132,12 @@ class Stopwatch(TorchDispatchMode):
         return result
 
 
-def profile_training(settings: Settings, dealt: Batches, targets: Tensor) -> dict[str, float]:
+def profile_training(settings: Settings, batches: Batches, targets: Tensor) -> dict[str, float]:
     """The share of the operators' time in each kind of work, in percent."""
     model = RelationModel(settings, CORPORA[settings.corpus].labels)
+    epochs = settings.epochs if model.backbone.reused_layers else 1
     with Stopwatch(model.device) as watch:
-        _train(
-            model, dealt, targets, settings, settings.epochs if model.backbone.reused_layers else 1, watch.seconds.clear
-        )
+        _train(model, batches, targets, settings, epochs, watch.seconds.clear)
     spent = dict.fromkeys([*WORK, "other"], 0.0)
     for name, seconds in watch.seconds.items():
         kinds = (kind for kind, parts in WORK.items() if any(part in name for part in parts))
@@ -154,7 +152,8 @@ def machine(settings: Settings) -> dict[str, Any]:
     kind = torch.bfloat16 if precision == "bf16" else torch.float32
     tokens, weights = (torch.randn(rows, 768, device=device, dtype=kind) for rows in (2048, 3072))
     times = []
-    for multiply in (F.linear, *[product] * (has_onednn() and device.type == "cpu")) * 12:
+    ways = [F.linear, product] if has_onednn() and device.type == "cpu" else [F.linear]
+    for multiply in ways * 12:
         started = synchronised_clock(device)
         multiply(tokens, weights)
         times.append(synchronised_clock(device) - started)
