@@ -66,14 +66,14 @@ class Tables:
     store: Store
     trains: bool
 
-    def runs(self, patterns: Sequence[str]) -> list[TableRun]:
+    def runs(self, patterns: Sequence[str], *, check_searches: bool = True) -> list[TableRun]:
         """The runs that match a pattern, each once for each entry that holds it."""
         found: dict[tuple[Address, str], TableRun] = {}
         for item in self._candidates(patterns):
             if item.matches(patterns):
                 found.setdefault((item.entry, item.run.name), item)  # one K may serve every seed
-        # This refuses a search's damaged record, without which another value might be chosen.
-        self.store.missing([tried.run for item in found.values() for tried in item.search])
+        if check_searches:  # this refuses a damaged record, without which another value might be chosen
+            self.store.missing([tried.run for item in found.values() for tried in item.search])
         return list(found.values())
 
     def blocks(self, items: Sequence[TableRun]) -> dict[Address, Block]:

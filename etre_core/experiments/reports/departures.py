@@ -70,7 +70,8 @@ def departures_table(tables: Tables, stem: Path) -> str:
     """Save a line for each setting in which the runs of the papers' tables differ from the profile `paper`."""
     paper = load_profile(tables.root, "paper")
     corpora, remarks = defaultdict(list), []  # by line, the corpora that it holds for
-    for item in tables.runs(read_published(tables.root)["table"].unique().tolist()):
+    names = read_published(tables.root)["table"].unique().tolist()
+    for item in tables.runs(names, check_searches=False):  # what a search chooses is no departure
         run, corpus = item.run, CORPORA[item.corpus]
         theirs = paper.run("params/paper.yml", run.paper, corpus=corpus.like).settings.model_dump(mode="json")
         theirs["keep_leak"] = run.settings.pool == "other"  # which no profile follows
