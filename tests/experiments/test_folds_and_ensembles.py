@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 import torch
+from conftest import add_notebook
 
 from etre_core.data import load_corpus, pairs_of
 from etre_core.data.shares import corpus_for
@@ -55,9 +56,10 @@ def test_a_method_of_ones_own_is_named_by_its_options_and_by_every_setting(exper
 
 
 def test_a_run_for_a_cell_is_trained_only_if_the_profile_wants_that_cell(project):
-    experiment = Experiment(profile="tiny", settings={"cells": "beyond/*/A"})
-    assert experiment.run(cell="beyond/demo/B/", labelled=0.1) is None
-    assert experiment.run(cell="beyond/demo/A/", labelled=0.1).name == experiment.run(cell="beyond", labelled=0.1).name
+    add_notebook(project, "TRAINS_HERE = ['mine']")
+    experiment = Experiment(profile="tiny", settings={"cells": "mine/*/A"})
+    assert experiment.run(cell="mine/demo/B/", labelled=0.1) is None
+    assert experiment.run(cell="mine/demo/A/", labelled=0.1).name == experiment.run(cell="mine", labelled=0.1).name
 
 
 def test_an_ensemble_takes_the_majority_and_breaks_ties_by_dev(experiment):
