@@ -99,10 +99,14 @@ class Table(Group):
         for row in filter(None, chain([self.baseline], quoted, *self.main, *self.contrasts)):
             if row not in self.rows:
                 raise ValueError(f"there is no row {row!r}{did_you_mean(row, self.rows)}")
+            if "$" in row:
+                raise ValueError(f"the row {row!r} takes its name from the profile, so no other key can name it")
         return self
 
     @model_validator(mode="after")
     def _layouts_can_work(self) -> Self:
+        if (self.corpus and self.corpora) or (self.parents and self.repeated):
+            raise ValueError("corpus cannot go with corpora, nor parents with repeats")
         for layout in map(self.layout, self.corpora or [""]):
             has_splits = layout.folds or layout.scored is not None
             shortens_records = not (self.predictions and self.diagnostics)

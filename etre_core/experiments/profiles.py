@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
@@ -71,6 +71,7 @@ class Plan(Slurm, Studies, Grid):
     __pydantic_extra__: dict[str, Count | dict[str, Any]]
 
 
+@cache
 def in_plan(key: str) -> bool:
     """A profile may also hold a count of repeats, or a group of settings, under any name that a notebook reads."""
     return key in Plan.model_fields or str(key).endswith(("_repeats", "_settings"))

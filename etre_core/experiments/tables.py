@@ -111,7 +111,8 @@ class Tables:
         tables = self.declared.tables
         unlisted = {name for notebook in self.declared.notebooks.values() for name in notebook.TRAINS_HERE}
         unlisted -= tables.keys()
-        addresses: list[Address] = [(name, corpus) for name in tables for corpus in self.corpora(tables[name])]
+        addresses: list[Address] = [("*",)]  # which is fine in a project without any table
+        addresses += [(name, corpus) for name in tables for corpus in self.corpora(tables[name])]
         addresses += product(unlisted, [corpus.split("/")[0] for corpus in (*CORPORA, *self.corpora())])
         for item in self._candidates([pattern for pattern in patterns if pattern.count("/") > 1]):
             addresses += item.addresses

@@ -159,6 +159,12 @@ def test_a_shipped_notebook_without_its_tables_is_refused_and_ones_own_needs_non
     assert main(["run", "params/tiny.yml", "--only", "20", "--dry-run"]) == 0
 
 
+def test_a_project_needs_no_table_at_all(project):
+    for path in project.glob("notebooks/*.ipynb"):
+        path.unlink()
+    assert Experiment(profile="demo", train=False).run() is None
+
+
 def test_a_notebook_that_is_cut_short_or_has_two_such_cells_is_refused(project, refused):
     add_notebook(project, "TABLES = {}", "NEEDS = []")
     notebook = nbformat.read(path := project / "notebooks/20_mine.ipynb", 4)

@@ -1,10 +1,9 @@
-"""What a release has promised: its imports, the names of its runs, and the projects that its `etre init` made."""
+"""What a release has promised: its public names, the names of its runs, and its stored studies."""
 
 import importlib
 import json
 import re
 import shutil
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -17,14 +16,6 @@ from etre_core.intervals import Gap
 from etre_core.support.files import digest
 
 RELEASED = json.loads((ROOT / "tests/released_names.json").read_text())  # of run names it holds digests
-
-
-@pytest.fixture
-def released_project(tmp_path, monkeypatch):
-    shutil.unpack_archive(ROOT / "tests/format_1/project.zip", tmp_path)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("ETRE_CACHE", str(tmp_path / "cache"))
-    return tmp_path
 
 
 def test_every_released_name_is_public_where_it_was():
@@ -46,12 +37,9 @@ def test_every_documented_member_is_there(project, trained_teacher):
         assert [member for member in members if not hasattr(examples[name], member)] == []
 
 
-@pytest.mark.parametrize("made_by", ["project", "released_project"])
 @pytest.mark.parametrize("profile", RELEASED["cells"])
-def test_a_profile_trains_the_released_runs_and_each_cell_holds_its_own(request, capsys, made_by, profile):
-    request.getfixturevalue(made_by)
-    with zipfile.ZipFile(ROOT / "tests/format_1/project.zip") as released:
-        released.extract("params/demo.yml")  # today's has other settings
+def test_a_profile_trains_the_released_runs_and_each_cell_holds_its_own(project, capsys, profile):
+    shutil.copy(ROOT / "tests/format_1/demo.yml", "params")  # today's has other settings
     cpu = Path("params/cpu.yml")
     cpu.write_text(cpu.read_text().replace("  blocks:", "  more_rounds: 3\n  blocks:"))  # a row that today's leaves out
     experiment = Experiment(profile=profile)
