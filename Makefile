@@ -6,7 +6,7 @@ BIN := .venv/bin
 NEWEST := .venv/newest
 PYTEST := pytest --numprocesses 2 --dist loadfile
 
-.PHONY: run test test-newest install lab html
+.PHONY: run test quick test-newest install lab html
 
 run: install
 	$(BIN)/etre run params/$(PROFILE).yml --jobs $(JOBS) --kernels $(JOBS)
@@ -16,6 +16,11 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/$(PYTEST)
+
+# For use while editing: no mypy, and no test that is marked as slow or needs a real corpus.
+quick: install
+	$(BIN)/ruff check .
+	ETRE_MIRROR= $(BIN)/$(PYTEST) -q -m "not slow"
 
 # A plain install takes the newest transformers and peft, and not those of constraints.txt.
 test-newest:

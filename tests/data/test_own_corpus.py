@@ -141,6 +141,7 @@ def causes(project):
     return path
 
 
+@pytest.mark.slow
 def test_one_setting_points_the_notebooks_at_a_corpus_with_its_own_labels(causes):
     assert main(["run", "params/tiny.yml", "--only", "01", "02", "--set", f"corpus={causes.name}"]) == 0
     [table] = causes.parent.glob("results/tiny/trials/*/tables/baselines.csv")

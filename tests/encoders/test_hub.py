@@ -25,6 +25,8 @@ from etre_core.models import RelationModel
 from etre_core.prediction import load_model, starting_from, tagger, train_model
 from etre_core.support.files import digest
 
+pytestmark = pytest.mark.slow
+
 NAME, OLD, NEW = "someone/tiny", "a" * 40, "b" * 40
 TEXTS = ["Cleo sailed after Dev shouted."]
 

@@ -17,6 +17,8 @@ from etre_core.experiments import Experiment, blocks, contrast, execution, score
 from etre_core.intervals import Gap, gap, paired_gap
 from etre_core.support import cache
 
+pytestmark = pytest.mark.slow
+
 STUDENTS = {
     "title": "Students",
     "paper": "uast",

@@ -24,6 +24,7 @@ def declaring(tables):
     return Experiment.from_notebook({"profile": "tiny", "TABLES": tables})
 
 
+@pytest.mark.slow
 def test_a_new_table_is_planned_trained_in_jobs_and_rendered_from_its_one_cell(project, capsys):
     add_notebook(project, f"TABLES = { ({'widths': WIDTHS})!r}", 'experiment.table("widths")')
     assert main(["run", "params/tiny.yml", "--only", "20", "--dry-run"]) == 0

@@ -154,6 +154,7 @@ def test_mistaken_code_is_refused(experiment, arguments, cause):
         experiment.run(**SMALL | arguments)
 
 
+@pytest.mark.slow
 def test_a_saved_model_with_its_own_classes_predicts_in_another_process(experiment, project, refused, task):
     result = experiment.run(model=Prefixed, head=LinearHead, **NAMED)
     kept = result.save("models/mine")

@@ -108,6 +108,7 @@ def test_quick_names_its_runs_as_cpu_does(project):
 
 
 @pytest.mark.parametrize("profile", ["demo", "quick", "cpu", "paper"])
+@pytest.mark.slow
 def test_a_dry_run_needs_no_corpus_and_writes_nothing(project, monkeypatch, capsys, profile):
     monkeypatch.setenv("ETRE_MIRROR", str(project / "nowhere"))
     assert main(["run", f"params/{profile}.yml", "--dry-run"]) == 0

@@ -71,6 +71,7 @@ def test_a_study_that_lacks_a_key_is_refused_and_not_measured_over(tmp_path, pat
     assert path.read_text() == text
 
 
+@pytest.mark.slow
 def test_strays_are_named_once_and_change_no_count_no_index_and_no_table(project, capsys):
     experiment, folder = Experiment(profile="tiny"), project / "results/tiny"
     record, study = folder / f"runs/{experiment.run().name}.json", copy_of("studies/text-*", folder)

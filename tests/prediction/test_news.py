@@ -15,6 +15,8 @@ from etre_core.prediction import recipe
 from etre_core.prediction.news import SETTINGS
 from etre_core.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 
 def test_it_is_small_whole_and_made_by_todays_recipe():
     card = read_card(NEWS)

@@ -119,6 +119,7 @@ def test_an_ensembles_run_names_its_members_and_trains_none_of_them_twice(projec
         experiment.train("mine")
 
 
+@pytest.mark.slow
 def test_a_mistyped_cell_of_the_notebook_is_refused(project, refused):
     arguments = "run", "params/tiny.yml", "--only", "09", "--no-train", "--set", "cells=beyond_plateau/demo/Pair hed"
     assert "did you mean 'Pair head'?" in refused(*arguments)

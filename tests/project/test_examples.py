@@ -29,6 +29,8 @@ from etre_core.data.synthetic.plain.sentences import plain_sentences
 from etre_core.experiments import Experiment
 from etre_core.prediction import news, save_model, tagger, train_model
 
+pytestmark = pytest.mark.slow
+
 STORY = "Ada had rested before Ben had cooked. Cleo sailed after Dev shouted on Tuesday."
 
 

@@ -18,6 +18,8 @@ from etre_core.cli import main
 from etre_core.experiments import Experiment
 from etre_core.experiments.parameters import Parameters
 
+pytestmark = pytest.mark.slow
+
 SOURCES = sorted(ROOT.glob("notebooks/*.ipynb"))
 SCORE_TABLES = [*(f"uast_{n}" for n in range(1, 7)), "tempacl_3", "tempacl_4", "tempacl_5"]
 
@@ -224,7 +226,10 @@ def test_the_committed_records_rebuild_the_committed_tables_without_corpus_or_en
     command = [sys.executable, "-c", "from etre_core.cli import main; raise SystemExit(main())"]
     environment = os.environ | {"ETRE_MIRROR": str(project / "nowhere"), "HF_HOME": str(project / "nowhere")}
     done = subprocess.run(
-        [*command, "run", "params/cpu.yml", "--no-train"], env=environment, capture_output=True, text=True
+        [*command, "run", "params/cpu.yml", "--no-train", "--kernels", "2"],
+        env=environment,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0 and "01_data is left as it is" in done.stdout, done.stderr
     rebuilt, committed = (contents(folder, "results/cpu/tables/*.md") for folder in (project, ROOT))

@@ -15,6 +15,8 @@ from etre_core.experiments.store import Store
 from etre_core.intervals import Gap
 from etre_core.support.files import digest
 
+pytestmark = pytest.mark.slow
+
 RELEASED = json.loads((ROOT / "tests/released_names.json").read_text())  # of run names it holds digests
 
 

@@ -19,6 +19,8 @@ from etre_core import training
 from etre_core.cli import main
 from etre_core.experiments import Experiment, execution
 
+pytestmark = pytest.mark.slow
+
 COMMAND = "from etre_core import cli; raise SystemExit(cli.main())"
 STUDENTS = ["run", "params/tiny.yml", "--only", "03", "--set", "cells=uast_1/*/UAST"]
 

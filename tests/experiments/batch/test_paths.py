@@ -8,6 +8,8 @@ from etre_core.data import load_corpus, read_documents, write_documents
 from etre_core.prediction import read_texts
 from etre_core.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 ODD = "{profile} {} } [a] * 30%j $HOME 'é\" \\n #"
 
 

@@ -11,6 +11,8 @@ from conftest import ROOT
 from etre_core.cli import main
 from etre_core.experiments.reports.site.pages import LINK
 
+pytestmark = pytest.mark.slow
+
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 
