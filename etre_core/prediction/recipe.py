@@ -40,7 +40,7 @@ from etre_core.training import Task, Trained
 
 VERSION = 3  # of what this file chooses
 
-# Notebook 09's affordable recipe where the method allows, and every layer free where it contrasts them.
+# Notebook 08's fast settings where the method allows, and every layer free where it contrasts them.
 COMMON = {"contexts": "wide", "frozen_words": True, "dropout": 0, "lean": True}
 FAST = {"sentences": 4, "reuse_frozen": True, "lr": 1e-4}
 CONTRASTIVE = {"lr": 5e-5, "key_epochs": 4, "key_steps": 40, "key_batch_size": 12, "key_lr": 5e-5}

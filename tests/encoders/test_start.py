@@ -12,6 +12,8 @@ from etre_core.models import RelationModel
 from etre_core.prediction import evaluate, load_model, starting_from, tagger, train_model
 from etre_core.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def short_tagger(monkeypatch):

@@ -19,6 +19,8 @@ from etre_core.models import RelationModel, pair_states
 from etre_core.prediction import load_model, tagger
 from etre_core.training import snapshot
 
+pytestmark = pytest.mark.slow
+
 MARKER = "<pair>"
 SMALL = {"labelled": 0.1, "batch_size": 16}
 NAMED = SMALL | {"name": "mine", "version": 1}
@@ -154,7 +156,6 @@ def test_mistaken_code_is_refused(experiment, arguments, cause):
         experiment.run(**SMALL | arguments)
 
 
-@pytest.mark.slow
 def test_a_saved_model_with_its_own_classes_predicts_in_another_process(experiment, project, refused, task):
     result = experiment.run(model=Prefixed, head=LinearHead, **NAMED)
     kept = result.save("models/mine")

@@ -14,6 +14,8 @@ from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Store
 from etre_core.methods.baseline import baseline
 
+pytestmark = pytest.mark.slow
+
 COMMAND = ["run", "params/tiny.yml", "--only", "02", "--set", "corpus=./mine.jsonl", "cells=baselines/*/Baseline"]
 
 

@@ -18,6 +18,8 @@ from etre_core.inference import predict
 from etre_core.methods.baseline import baseline
 from etre_core.settings import GROUPS, Data, Hardware, Settings
 
+pytestmark = pytest.mark.slow
+
 
 def name(**settings):
     return Run(Settings(**settings)).name

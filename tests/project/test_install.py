@@ -8,9 +8,12 @@ import tomllib
 import zipfile
 from importlib.metadata import packages_distributions
 
+import pytest
 from conftest import ROOT
 
 from etre_core.cli import main
+
+pytestmark = pytest.mark.slow
 
 
 def files_in(folder):

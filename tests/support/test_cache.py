@@ -14,6 +14,8 @@ from etre_core.experiments import Experiment
 from etre_core.methods.baseline import baseline
 from etre_core.support import cache, checkpoints
 
+pytestmark = pytest.mark.slow
+
 
 def fill(_project, monkeypatch):
     def half_written(_tensors, path, *_):
