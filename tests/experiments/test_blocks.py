@@ -87,6 +87,8 @@ def test_folds_score_every_document_once_and_tuning_documents_can_be_left_out(pr
     assert line["gap_untuned"] == rest.points != line["gap"]
     assert len({result.record["settings"]["split_seed"] for result in runs["result"]}) == 6
     assert set(experiment.blocks("tune")["seed"]) == {101}
+    table = experiment.table("folded")
+    assert list(table.gaps["gap"]) == [line["gap"]] and "on the folds and test" in repr(table)
 
 
 def test_folds_without_dev_hold_training_documents_alone(settings):

@@ -6,7 +6,7 @@ from etre_core.data import CORPORA
 from etre_core.experiments.declarations import Table
 from etre_core.experiments.reports import departures
 from etre_core.experiments.store import Record, Store
-from etre_core.experiments.tables import TableRun
+from etre_core.experiments.tables import USUAL, TableRun
 
 INTERVALS = {
     "paired": "'paired' means that each seed's two runs shared a machine, a precision and any teacher or K",
@@ -17,7 +17,8 @@ INTERVALS = {
 
 def about_gaps(items: Sequence[TableRun], intervals: Collection[str]) -> list[str]:
     seeds = ", ".join(dict.fromkeys(str(item.seed) for item in items))
-    gaps = f"Gaps in F1 points over the seeds {seeds} at most, and no interval is corrected for the others"
+    scored = dict.fromkeys(" and ".join(item.scored) if item.fold == USUAL else "the folds" for item in items)
+    gaps = f"Gaps in F1 points on {' and '.join(scored)}, with seed(s) {seeds}; no interval is corrected for the others"
     return [gaps, *(meaning for kind, meaning in INTERVALS.items() if kind in intervals)]
 
 
