@@ -7,8 +7,8 @@ import pandas as pd
 
 FORMULA = re.compile(r"\s*[=+@-]")
 _NUMBER = r"[-+]?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|inf)"
-# Our tables' own cells, which programs read: -1.5; +0.4, -0.2; +1.4 (+0.7 to +2.1); and a row such as "+ Wider head".
-HARMLESS = re.compile(rf"{_NUMBER}(?:, {_NUMBER})*(?: \({_NUMBER} to {_NUMBER}\))?|\+ [A-Za-z ]+")
+# Our tables' own cells, which programs read: -1.5; +0.4, -0.2; and +1.4 (+0.7 to +2.1).
+HARMLESS = re.compile(rf"{_NUMBER}(?:, {_NUMBER})*(?: \({_NUMBER} to {_NUMBER}\))?")
 
 
 def as_text(cell: object) -> object:

@@ -15,7 +15,9 @@ def saved(frame):
         return list(csv.reader(file))
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1+1", "-1+A2", "@SUM(A1)", " =1", "\t=1", "+ SUM(A1)", "-1 (=A1)"])
+@pytest.mark.parametrize(
+    "text", ["=1+1", "+1+1", "-1+A2", "@SUM(A1)", " =1", "\t=1", "+ SUM(A1)", "+ A row", "-1 (=A1)"]
+)
 def test_a_formula_stays_text_in_a_cell_and_in_a_heading(project, text):
     frame = pd.DataFrame({text: [text], "kinds": pd.Categorical([text])})
     assert saved(frame) == [[f"'{text}", "kinds"], [f"'{text}"] * 2]
@@ -26,7 +28,7 @@ def test_a_line_break_starts_no_row(project):
 
 
 def test_numbers_and_intervals_stay_as_programs_read_them(project):
-    values = [-1.5, -2, "-1e-05", "+1.4 (-0.7 to +2.1)", "+0.4, -0.2", "+ Wider head"]
+    values = [-1.5, -2, "-1e-05", "+1.4 (-0.7 to +2.1)", "+0.4, -0.2"]
     frame = pd.DataFrame([values]).assign(whole=pd.array([None], dtype="Int64"))
     assert saved(frame)[1] == [*map(str, values), ""]
 
