@@ -15,6 +15,7 @@ __all__ = [
     "SAMPLERS",
     "Sampler",
     "Weighting",
+    "easy_by_class",
     "easy_probabilities",
     "hard_probabilities",
     "sample",
@@ -43,17 +44,36 @@ def sample(probabilities: Tensor, size: int, generator: Generator) -> Tensor:
     return torch.multinomial(probabilities.cpu().double().clamp_min(1e-200), size, generator=generator)
 
 
+def easy_by_class(pool: Estimate, size: int, generator: Generator) -> Tensor:
+    """UST's sampling (Mukherjee and Awadallah, 2020): Eq. 6 within each predicted class, equally many from each.
+
+    A class with too few pairs is drawn with replacement. Our choice: one that is never predicted gets no share.
+    """
+    classes = pool.label.unique()
+    chosen = []
+    for number, label in enumerate(classes):
+        members = (pool.label == label).nonzero().squeeze(1)
+        share = len(range(number, size, len(classes)))  # the first classes take the remainder
+        probabilities = easy_probabilities(pool.bald[members])
+        if share > len(members):
+            chosen.append(members[torch.multinomial(probabilities, share, replacement=True, generator=generator)])
+        elif share:
+            chosen.append(members[sample(probabilities, share, generator)])
+    return torch.cat(chosen)
+
+
 def uncertainty_weights(variance: Tensor, *, floor: float = 1e-8) -> Tensor:
     """Eq. 9's factor, log(1 / Var(y)). Our choice: the floor keeps it finite at zero variance. (S,) gives (S,)."""
     return -variance.clamp_min(floor).log()
 
 
-# The rows of the paper's Table 4.
+# The rows of the paper's Table 4, and UST's sampling.
 SAMPLERS: dict[str, Sampler] = {
     "random": lambda pool, size, generator: sample(torch.ones_like(pool.bald), size, generator),
     "probability": lambda pool, size, _: pool.probability.argsort(descending=True, stable=True)[:size],
     "hard": lambda pool, size, generator: sample(hard_probabilities(pool.bald), size, generator),
     "easy": lambda pool, size, generator: sample(easy_probabilities(pool.bald), size, generator),
+    "easy-by-class": easy_by_class,
 }
 
 

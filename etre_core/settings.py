@@ -128,8 +128,9 @@ class Sample(Group):
 
 class Uast(Group):
     passes: Annotated[Count, Field(ge=2)] = 10  # T
-    selection: Literal["easy", "hard", "random", "probability"] = "easy"
+    selection: Literal["easy", "hard", "random", "probability", "easy-by-class"] = "easy"
     weighting: Literal["uncertainty", "scaled", "mean", "probability"] = "uncertainty"
+    weight_scale: Positive = 1.0  # multiplies those weights
     variance_floor: Annotated[Positive, Field(lt=1)] = 1e-8
 
 

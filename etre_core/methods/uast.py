@@ -65,7 +65,7 @@ def uast(
             known = mc_dropout(teacher, pool, settings.passes, seed=settings.seed + number)
         scored = estimate(known)  # Eq. 1 to 5
         chosen = _checked_places(select(scored, size, generator), len(pool))  # Eq. 6 or 7
-        weights = _checked_weights(weigh(scored[chosen]), len(chosen))  # Eq. 9
+        weights = settings.weight_scale * _checked_weights(weigh(scored[chosen]), len(chosen))  # Eq. 9
         return PseudoLabelled([pool[place] for place in chosen.tolist()], scored.label[chosen], weights)
 
     return train_in_rounds(teacher, task, settings, size, pseudo_label, pool)

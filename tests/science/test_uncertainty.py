@@ -76,6 +76,17 @@ def test_probability_selection_takes_the_top_scorers():
     assert SAMPLERS["probability"](POOL, 2, None).tolist() == [1, 2]
 
 
+def test_usts_sampling_draws_equally_from_each_predicted_class_and_repeats_a_short_ones_pairs():
+    label = torch.tensor([0, 0, 0, 0, 0, 0, 3, 3])
+    pool = Estimate(label, torch.ones(8), torch.ones(8), torch.tensor([0, 0, 0, 0, 1, 1, 0.1, 0.7]))
+    generator = torch.Generator().manual_seed(0)
+    draws = torch.stack([SAMPLERS["easy-by-class"](pool, 7, generator) for _ in range(1000)])
+    assert (draws[:, :4].sort().values == torch.arange(4)).all()  # without replacement, and never where BALD is 1
+    shares = draws[:, 4:].flatten().bincount() / 3000
+    assert shares.tolist() == pytest.approx([0] * 6 + [0.75, 0.25], abs=0.025)  # 0.9 to 0.3
+    assert len(SAMPLERS["easy-by-class"](pool, 1, generator)) == 1
+
+
 def test_pairs_of_probability_zero_are_drawn_last():
     drawn = sample(torch.tensor([0, 0, 1.0, 0]), 3, torch.Generator().manual_seed(0)).tolist()
     assert drawn[0] == 2 and len(set(drawn)) == 3
