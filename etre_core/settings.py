@@ -149,6 +149,7 @@ class EncoderK(Group):
     key_epochs: Count = 10
     key_steps: Count | None = None  # an epoch is this many steps on pairs balanced by label; None: one pass
     key_tolerance: Positive | None = None  # stop once an epoch raises the keys' silhouette by less than this
+    key_stop: Count | None = None  # stop after this many epochs, with the rates of all `key_epochs`
     key_batch_size: Count = 24
     key_lr: Positive = 3e-5
     key_dropout: Rate = 0.5

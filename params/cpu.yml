@@ -38,3 +38,27 @@ settings:
     key_lr: 5.0e-5
     tbdense: {queue: 3840}
     matres: {queue: 9600}
+  layouts:  # how the experiments are repeated and scored, and the shortcuts and tuned values that they take
+    - cells: [uast_pairs, uast_documents, tune_pairs, tune_first, tune_documents]
+      settings: {lean: true, choose_on_dev: false, like_batches: true}
+    - cells: [uast_pairs/tbdense, uast_documents/tbdense]
+      folds: 3
+      settings: {student_rate: 0.3}
+    - cells: uast_documents/tbdense
+      settings: {epochs: 8}
+    - cells: [uast_pairs/matres, uast_documents/matres]
+      scored: [dev, test]
+    - cells: [tempacl_folds, tune_tempacl]
+      settings: {lean: true, choose_on_dev: false, key_epochs: 10, key_tolerance: 0.02}
+    - cells: tempacl_folds
+      folds: 3
+      settings: {lr: 3.0e-5}
+    # These tables start from the profile `paper`.
+    - cells: [uast_stated, uast_lengths]
+      settings: {contexts: exact, lean: true, frozen_words: true, passes: 10, rounds: 1}
+    - cells: [tempacl_stated, tempacl_paper]
+      settings: {contexts: exact, lean: true, key_seed: 1}
+    - cells: tempacl_stated
+      settings: {key_stop: 4}
+    - cells: tempacl_paper
+      settings: {key_steps: 40, key_batch_size: 12, key_lr: 5.0e-5, key_tolerance: 0.02}

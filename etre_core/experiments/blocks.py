@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from filelock import BaseFileLock
+
 from etre_core.experiments import execution
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Record, Store
@@ -21,6 +23,7 @@ class Block:
     name: str
     runs: list[Run]  # each after its parent
     strict: bool = False
+    part_of: "Block | None" = None  # the strict block whose runs train side by side, if this holds one of them
 
     @property
     def compared(self) -> list[Run]:
@@ -43,23 +46,33 @@ class Block:
         return len(records) < len(self.compared) or not comparable(records)
 
     def to_train(self, store: Store) -> list[Run]:
-        """The missing runs. For an unfinished block, all its compared runs too, since it may have to start again."""
-        missing = store.missing(self.runs)
-        if self.is_unfinished(store):
-            return [run for run in self.runs if run in missing or not run.method.keys]
-        return [] if self.strict else missing
+        """The missing runs. For an unfinished block all of them, since it may have to start again."""
+        missing = store.missing(self.runs)  # this refuses a damaged record
+        if self.strict:
+            return self.runs if self.is_unfinished(store) else []
+        return missing
+
+    def lock(self, store: Store) -> BaseFileLock:
+        """Held while it trains, so that no other command starts it again meanwhile."""
+        return store.lock(f"block-{digest(self.name)}")
 
     def train(self, store: Store) -> None:
-        with store.lock(f"block-{digest(self.name)}"):
-            if self.is_unfinished(store) and not self._can_go_on(store):
-                say(f"  {self.name} has lost its machine, its teacher or its K, so all its runs are trained again")
-                say(f"  its finished records are set aside in {store.set_aside(self.records(store))}")
-                for run in self.compared:
-                    cache.remove(run.name)
+        with self.lock(store):
+            self.restart_if_lost(store)
             for run in self.runs:
                 if run.name != self.name and not store.read(run.name):
                     say(f"  {run.name}")
                 execution.ensure(run, store)
+                if run.method.keys:  # its record may have outlived the cache
+                    execution.weights_of(run)
+
+    def restart_if_lost(self, store: Store) -> None:
+        """Set its records aside, if the missing ones could not be comparable with them. The caller holds its lock."""
+        if self.is_unfinished(store) and not self._can_go_on(store):
+            say(f"  {self.name} has lost its machine, its teacher or its K, so all its runs are trained again")
+            say(f"  its finished records are set aside in {store.set_aside(self.records(store))}")
+            for run in self.compared:
+                cache.remove(run.name)
 
     def _can_go_on(self, store: Store) -> bool:
         """Whether this is the stored runs' machine, and the cache still has the teacher or the K that they used."""

@@ -15,31 +15,24 @@ from etre_core.data import CORPORA
 from etre_core.data.documents import checked, sound
 from etre_core.data.formats.spreadsheet import rows_of
 from etre_core.errors import InputError, did_you_mean
+from etre_core.experiments.layouts import Changes, Layout, Split
 from etre_core.experiments.literals import declared_values
 from etre_core.experiments.runs import name_of
-from etre_core.settings import Count, Group, Whole
+from etre_core.settings import Group, Whole
 from etre_core.support.files import digest
 
-TUNING_SEEDS = 100  # those of tuning start above it, so that no run of a contrast has helped to choose a setting
 UPGRADE = "CHANGELOG.md has the steps"
 
-Changes = dict[str, Any]  # settings, by name
 Axis = Annotated[dict[str, Changes], Field(min_length=1)] | Literal["labelled", "pool_sizes", "beta"]
-Repeats = Annotated[Count, Field(le=TUNING_SEEDS)]
-Folds = Annotated[Count, Field(ge=2)]
-Split = Literal["dev", "test"]
 
 
-class Layout(Group):
-    """How a table is repeated and scored on one corpus."""
+class OnCorpus(Layout):
+    """A table's keys for one corpus."""
 
-    repeats: Repeats | None = None
-    folds: Folds | None = None
-    scored: list[Split] | None = None
     all: Changes = {}
 
 
-class Table(Group):
+class Table(Layout):
     """docs/tables.md describes each key."""
 
     title: str
@@ -62,19 +55,14 @@ class Table(Group):
     main: list[tuple[str, str]] = []
     contrasts: list[tuple[str, str]] = []
 
-    repeats: Repeats | None = None
-    folds: Folds | None = None
-    scored: list[Split] | None = None
-    corpora: dict[str, Layout] = {}
+    corpora: dict[str, OnCorpus] = {}
     tuning: bool = False
     shared: bool = False
-    predictions: bool = True
-    diagnostics: bool = True
 
     @property
     def repeated(self) -> bool:
-        """Whether it names its own repeats. Any other table takes the profile's seeds."""
-        return bool(self.repeats) or any(layout.repeats for layout in self.corpora.values())
+        """Whether it is on any corpus. A profile's layouts may repeat a table that is not."""
+        return super().repeated or any(layout.repeated for layout in self.corpora.values())
 
     @property
     def shown_split(self) -> str:
@@ -82,8 +70,7 @@ class Table(Group):
 
     def layout(self, corpus: str) -> Layout:
         """A corpus's own keys win over the table's."""
-        keys = self.model_dump(include={"repeats", "folds", "scored"})
-        return Layout(**keys | self.corpora.get(corpus, Layout()).model_dump(exclude_unset=True))
+        return Layout().changed_by(self).changed_by(self.corpora.get(corpus, Layout()))
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
@@ -108,17 +95,10 @@ class Table(Group):
         if (self.corpus and self.corpora) or (self.parents and self.repeated):
             raise ValueError("corpus cannot go with corpora, nor parents with repeats")
         for layout in map(self.layout, self.corpora or [""]):
-            has_splits = layout.folds or layout.scored is not None
-            shortens_records = not (self.predictions and self.diagnostics)
-            if not layout.repeats and (self.repeated or has_splits or self.tuning or shortens_records):
-                raise ValueError("repeats: give them for every corpus, since the table has keys that need them")
-            if self.tuning and has_splits:
-                raise ValueError("tuning: such a table scores dev alone, so it takes neither scored nor folds")
-            scored = [self.split] if layout.scored is None else layout.scored
-            if layout.folds and "dev" in scored:
-                raise ValueError("scored: the folds score the dev documents already")
-            if not scored and not layout.folds:
-                raise ValueError("scored: without folds it needs dev, test or both")
+            if self.repeated and not layout.repeated:
+                raise ValueError("repeats: give them for every corpus, or for none")
+            if mistake := layout.mistake(self.split, tuning=self.tuning):
+                raise ValueError(mistake)
         return self
 
 

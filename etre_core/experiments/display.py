@@ -41,6 +41,8 @@ _STYLES = {
     "Mean-Teacher": (ORANGE, "v"),
     "Self-Training": (GREEN, "^"),
     "UAST": (BLUE, "o"),
+    "UAST as in UST": (RED, "*"),
+    "Gold pool": ("#8C6D31", "h"),
     "Control": (GREY, "X"),
     "Baseline": ("#222222", "s"),
     "CERT": ("#8C6D31", "<"),

@@ -8,7 +8,8 @@ from typing import Any
 
 from etre_core.data import CORPORA
 from etre_core.errors import InputError, did_you_mean
-from etre_core.experiments.declarations import Axis, Changes, Layout, Table
+from etre_core.experiments.declarations import Axis, Table
+from etre_core.experiments.layouts import Changes
 from etre_core.experiments.profiles import Plan
 
 
@@ -25,27 +26,24 @@ class Entry:
     members: Sequence[str]  # the rows whose models its `fit` is given
 
 
-def entries_of(table: Table, layout: Layout, plan: Plan, corpus: str, place: str) -> Iterator[Entry]:
-    """The entries of a table on one corpus, without those that the profile leaves out."""
+def entries_of(table: Table, on_corpus: Changes, plan: Plan, corpus: str, place: str) -> Iterator[Entry]:
+    """The entries of a table on one corpus, without those that the profile leaves out. `on_corpus` is its `all`."""
     rows, columns = _named_settings(table.rows, plan), _named_settings(table.columns, plan)
     pairs = list(product(rows, columns))
     if isinstance(table.rows, dict):  # column by column, as the papers' tables are read
         pairs = [(row, column) for column, row in product(columns, rows)]
-    for_all = {"paper": table.paper}, table.all, layout.all
-    over_all = plan.block_settings if table.repeated and not table.shared else {}
+    for_all = {"paper": table.paper}, table.all, on_corpus
     names = {row: Template(row).safe_substitute(_variables(plan)) for row in rows}
     above = []
     for row, column in pairs:
         where = f"{place}, row {row!r}"
-        settings = _merged([*for_all, rows[row], columns[column], over_all], plan, corpus, where)
+        settings = _merged([*for_all, rows[row], columns[column]], plan, corpus, where)
         if settings is None:
             continue
         tuned_by = str(settings.pop("tuned_by", None) or "")
         members = settings.pop("members", [])
         if not isinstance(members, list) or any((member, column) not in above for member in members):
             raise InputError(f"{where}: members must be a list of rows above this one, got {members!r}")
-        if table.repeated and "split_seed" in settings:
-            raise InputError(f"{where}: split_seed cannot be set here; the table's repeats decide it")
         above.append((row, column))
         member_names = [names[member] for member in members]
         yield Entry(names[row], column, where, settings | {"corpus": corpus}, columns[column], tuned_by, member_names)

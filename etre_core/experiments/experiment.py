@@ -75,7 +75,10 @@ class Experiment:
         self._answer: DisplayHandle | None = None
         try:
             self._declared = Declared.read(self.root)
+            self.tables.runs([])  # this finds the mistakes in the tables' rows
             self.tables.check(self.profile.plan.cells, "cells", strict=True)
+            laid_out = {cell.partition("/")[0] for layout in self.profile.plan.layouts for cell in layout.cells}
+            self.tables.check(sorted(laid_out), "layouts")  # the rest of a pattern may suit some settings only
         except InputError as error:
             if not str(error).startswith("notebooks/"):
                 raise
@@ -101,12 +104,13 @@ class Experiment:
             raise InputError(f"DESIGNS are now declared in TABLES; {UPGRADE}")
         if _declares(self._namespace.get("TABLES"), {"rows", "columns", "arms"}):
             declared = declared.with_tables(self._namespace["TABLES"], "TABLES")
-        return Tables(declared, self.profile, self.overrides, self.root, self.store, self.trains)
+        departures = self._departures | {f"table {name}": edit for name, edit in declared.edited().items()}
+        return Tables(declared, self.profile, self.overrides, departures, self.root, self.store, self.trains)
 
     @property
     def folder(self) -> Path:
         """Where tables and figures go. A departure from the profile shares its runs, but leaves its tables alone."""
-        departures = self._departures | {f"table {name}": edit for name, edit in self.tables.declared.edited().items()}
+        departures = self.tables.departures
         return self.store.folder / "trials" / digest(departures)[:8] if departures else self.store.folder
 
     # Single runs
@@ -142,6 +146,7 @@ class Experiment:
         A pattern is table/corpus/row/column. For a table with `repeats` it may also be table/corpus/fold/seed.
         """
         tables = self.tables
+        tables.runs([])  # this finds the mistakes in the tables' rows
         tables.check(patterns, "train")
         tables.check(self.profile.plan.cells, "cells", strict=True)  # the kernel may have declared more tables by now
         if self.trains:

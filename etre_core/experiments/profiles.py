@@ -1,6 +1,6 @@
 """A profile: the layers of settings in a params file, with a user's own layers over them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Annotated, Any, Literal, TypeVar
@@ -11,6 +11,7 @@ from etre_core.data import CORPORA
 from etre_core.data.documents import checked
 from etre_core.errors import InputError
 from etre_core.experiments.batch.slurm import Slurm
+from etre_core.experiments.layouts import Layout
 from etre_core.experiments.runs import Custom, Run
 from etre_core.methods.registry import METHODS, method_named, named_by_user
 from etre_core.settings import Count, Group, Hardware, Settings, Share, Weight, Whole, validated
@@ -19,6 +20,7 @@ PAPERS = {"uast": "bilstm", "tempacl": "mean"}  # and the head of each one's bas
 SET_BY_GRIDS = {"method": "`cells` picks the runs", "pool": "`cells` picks the runs", "seed": "use `seeds`"}
 
 T = TypeVar("T")
+Scoped = tuple[tuple[str, ...], dict[str, Any]]  # the papers and corpora that some settings are for, and those settings
 
 
 def _as_list(value: object) -> object:
@@ -37,6 +39,13 @@ def _distinct(values: list[T]) -> list[T]:
 Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_distinct)]
 
 
+class LayoutChange(Layout):
+    """How a profile repeats, scores and trains some entries of the tables."""
+
+    cells: Several[str]  # patterns for table/corpus/row/column
+    settings: dict[str, Any] = {}  # over the profile's other settings, and under a user's and the table's own
+
+
 class Grid(Group):
     """The settings that shape the tables, and not any one run."""
 
@@ -50,6 +59,7 @@ class Grid(Group):
     more_rounds: Count | None = None  # adds a row to UAST's Table 1, with up to this many rounds
     cells: Several[str] = ["*"]  # only these are trained: patterns for table/corpus/row/column
     blocks: Annotated[list[str], BeforeValidator(_as_list)] = []  # of the project's tables with repeats, to be trained
+    layouts: list[LayoutChange] = []  # the later ones win
     block_settings: dict[str, Any] = {}  # what all the runs of tables with repeats change, over their own settings
 
 
@@ -84,7 +94,7 @@ class Layer:
     place: str
     values: dict[str, Any]
 
-    def scopes(self) -> Iterator[tuple[tuple[str, ...], dict[str, Any]]]:
+    def scopes(self) -> Iterator[Scoped]:
         """Each scope with its own settings, from wide to narrow: all, a paper, a corpus, both."""
         queue: list[tuple[tuple[str, ...], Any]] = [((), self.values)]
         for scope, values in queue:
@@ -94,21 +104,36 @@ class Layer:
             queue += [((*scope, key), values[key]) for key in inner]
             yield scope, {key: value for key, value in values.items() if key not in inner}
 
+    @cached_property
+    def checked_scopes(self) -> list[Scoped]:
+        """The `scopes`, unless one holds a mistake. Many profiles may share a layer, which is checked once."""
+        for scope, values in self.scopes():
+            _check(values, f"{self.place}, under {'.'.join(scope)}" if scope else self.place, scoped=bool(scope))
+        return list(self.scopes())
+
+    def only(self, keys: Collection[str]) -> "Layer":
+        """With these settings alone, each in its scope."""
+        values = {key: value for key, value in self.values.items() if key in keys}
+        for scope in self.values.keys() & {*PAPERS, *CORPORA}:
+            values[scope] = Layer(self.place, self.values[scope]).only(keys).values
+        return Layer(self.place, values)
+
 
 @dataclass(frozen=True)
 class Profile:
     layers: Sequence[Layer]  # a later layer wins, even over an earlier one's narrower scope
 
     def __post_init__(self) -> None:
-        for layer in self.layers:
-            for scope, values in layer.scopes():
-                _check(values, f"{layer.place}, under {'.'.join(scope)}" if scope else layer.place, scoped=bool(scope))
         if len({CORPORA[corpus].synthetic for corpus in self.plan.corpus}) > 1:
             raise InputError("corpus: synthetic and real corpora cannot share a table")
 
     @cached_property
     def plan(self) -> Plan:
-        return Plan(**{k: v for layer in self.layers for k, v in layer.values.items() if in_plan(k)})
+        return Plan(**{key: value for _, values in self._scopes for key, value in values.items() if in_plan(key)})
+
+    @cached_property
+    def _scopes(self) -> list[Scoped]:
+        return [scope for layer in self.layers for scope in layer.checked_scopes]
 
     @property
     def synthetic(self) -> bool:
@@ -136,7 +161,8 @@ class Profile:
     def departures(self, base: "Profile") -> dict[str, Any]:
         """All that makes the tables show other runs than those of `base`. It names nothing that the two agree on."""
         harmless = {"cells", *Slurm.model_fields}
-        found = {key: value for key, value in self.plan if key not in harmless and value != getattr(base.plan, key, {})}
+        ours, theirs = self.plan.model_dump(), base.plan.model_dump()
+        found = {key: value for key, value in ours.items() if key not in harmless and value != theirs.get(key, {})}
         for paper in PAPERS:
             wide = self._changed(paper, ".", base._dump(paper, "."))  # a corpus that no scope names
             found |= {f"{paper}.{key}": value for key, value in wide.items()}
@@ -154,10 +180,9 @@ class Profile:
 
     def _values(self, paper: str, corpus: str) -> dict[str, Any]:
         values: dict[str, Any] = {"head": PAPERS[paper]}
-        for layer in self.layers:
-            for scope, own in layer.scopes():
-                if all(name in (paper, corpus) for name in scope):
-                    values |= {key: value for key, value in own.items() if not in_plan(key)}
+        for scope, own in self._scopes:
+            if all(name in (paper, corpus) for name in scope):
+                values |= {key: value for key, value in own.items() if not in_plan(key)}
         return values
 
 
@@ -200,6 +225,8 @@ def _check(values: dict[str, Any], place: str, *, scoped: bool) -> None:
             raise InputError(f"{place}: {key}: should be {'a number' if isinstance(value, dict) else 'a dictionary'}")
         if key in values and isinstance(value, dict):
             _check(value, f"{place}, under {key}", scoped=True)
+    for number, layout in enumerate(plan.layouts, start=1):
+        _check(layout.settings, f"{place}, under layout {number}", scoped=True)
     for corpus in plan.corpus:
         try:
             CORPORA[corpus]  # reads a user's own corpus, so that a bad path fails here

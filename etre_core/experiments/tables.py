@@ -1,8 +1,9 @@
 """From the declared tables and a profile to their runs, and to the blocks in which those train."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from statistics import fmean
@@ -10,13 +11,15 @@ from statistics import fmean
 from etre_core.data import CORPORA
 from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments.blocks import Block
-from etre_core.experiments.declarations import TUNING_SEEDS, Changes, Declared, Layout, Table
+from etre_core.experiments.declarations import Declared, Table
 from etre_core.experiments.entries import Entry, entries_of
+from etre_core.experiments.layouts import TUNING_SEEDS, Changes, Layout
 from etre_core.experiments.parameters import load_profile
 from etre_core.experiments.patterns import Address, check_pattern, matches
 from etre_core.experiments.profiles import Layer, Profile
 from etre_core.experiments.runs import Run, with_parents
 from etre_core.experiments.store import Store
+from etre_core.settings import Hardware
 
 USUAL = "usual"  # in place of a fold's number: the corpus's own split
 STAND_INS = {about.like: name for name, about in CORPORA.items() if about.synthetic}
@@ -33,7 +36,8 @@ class TableRun:
     fold: str
     seed: int
     scored: tuple[str, ...]  # the splits that count
-    repeated: bool  # whether its table has `repeats`
+    design: str  # whose blocks it is in: its table's, unless it shares those of a design
+    repeated: bool  # whether its entry has repeats or a design
     run: Run
     column_settings: Changes
     search: Sequence["TableRun"]  # of `tuned_by`. It takes the column settings of the first, which is the best.
@@ -44,12 +48,17 @@ class TableRun:
 
     @property
     def block(self) -> Address:
+        return self.design, self.corpus, self.fold, str(self.seed)
+
+    @property
+    def repeat(self) -> Address:
+        """Its block, by its own table's name."""
         return self.table, self.corpus, self.fold, str(self.seed)
 
     @property
     def addresses(self) -> list[Address]:
         """What a pattern may name it by."""
-        return [self.entry, self.block] if self.repeated else [self.entry]
+        return [self.entry, self.repeat] if self.repeated else [self.entry]
 
     def matches(self, patterns: Sequence[str]) -> bool:
         return any(matches(address, patterns) for address in self.addresses)
@@ -62,6 +71,7 @@ class Tables:
     declared: Declared
     profile: Profile
     overrides: Sequence[Layer]  # a user's, which also go over the profile that a table names
+    departures: Changes  # all that differs from the profile's file and the pinned tables
     root: Path
     store: Store
     trains: bool
@@ -77,23 +87,27 @@ class Tables:
         return list(found.values())
 
     def blocks(self, items: Sequence[TableRun]) -> dict[Address, Block]:
-        """The blocks that these runs make up. Those of a table with `repeats` come with all their runs."""
-        repeated = {item.table for item in items if item.repeated}
-        others = [item for name in repeated for item in self._runs_of(name)]
+        """The blocks that these runs make up. A strict one comes with all its runs, from whichever table."""
+        strict = {item.block for item in items if self._is_strict(item)}
+        names = self._tables_in({design for design, *_ in strict})
+        others = [item for name in names for item in self._runs_of(name) if item.block in strict]
         runs = defaultdict(list)
         for item in (*others, *items):
             runs[item.block].append(item.run)
         addresses = dict.fromkeys(item.block for item in items)
-        return {key: Block("/".join(key), with_parents(runs[key]), strict=key[0] in repeated) for key in addresses}
+        return {key: Block("/".join(key), with_parents(runs[key]), strict=key in strict) for key in addresses}
 
     def planned(self, patterns: Sequence[str], *, settled_only: bool = False) -> list[Block]:
         """What this profile trains for these patterns. `settled_only` leaves out the blocks that wait for a search."""
-        items = self.runs(patterns)
-        searches = [tried for item in items for tried in item.search]
+        items = [item for item in self.runs(patterns) if self._is_wanted(item)]
+        whole = {item.block for item in items if self._is_strict(item)}  # these may hold other tables' entries too
+        candidates = self._candidates(patterns)
+        tuned = [item for item in candidates if item.search and (item.matches(patterns) or item.block in whole)]
+        searches = [tried for item in tuned for tried in item.search]
         if settled_only:
-            waiting = {item.block for item in self._candidates(patterns) if item.search}
+            waiting = {item.block for item in tuned}
             items = [item for item in items if item.block not in waiting]
-        return list(self.blocks([item for item in (*searches, *items) if self._is_wanted(item)]).values())
+        return list(self.blocks([*filter(self._is_wanted, searches), *items]).values())
 
     def corpora(self, table: Table | None = None) -> list[str]:
         """Both real corpora, even if the profile trains one alone, so that a table can say which was not run."""
@@ -107,15 +121,15 @@ class Tables:
         return self._has_corpus(corpus) and matches((name, corpus, row, column), self.profile.plan.cells)
 
     def check(self, patterns: Sequence[str], place: str, *, strict: bool = False) -> None:
-        """Refuse or warn of a pattern that matches nothing. This also finds the mistakes in the tables' rows."""
+        """Refuse or warn of a pattern that matches nothing."""
         tables = self.declared.tables
         unlisted = {name for notebook in self.declared.notebooks.values() for name in notebook.TRAINS_HERE}
         unlisted -= tables.keys()
         addresses: list[Address] = [("*",)]  # which is fine in a project without any table
         addresses += [(name, corpus) for name in tables for corpus in self.corpora(tables[name])]
         addresses += product(unlisted, [corpus.split("/")[0] for corpus in (*CORPORA, *self.corpora())])
-        for item in self._candidates([pattern for pattern in patterns if pattern.count("/") > 1]):
-            addresses += item.addresses
+        if with_rows := [pattern for pattern in patterns if pattern.count("/") > 1]:
+            addresses += [address for item in self._candidates(with_rows) for address in item.addresses]
         for pattern in patterns:
             parts = pattern.split("/")
             if parts[0] in unlisted:  # the rows and columns of such work are known to its notebook alone
@@ -128,11 +142,26 @@ class Tables:
     def _stand_in(self, corpus: str) -> str:
         return STAND_INS.get(corpus, corpus) if self.profile.synthetic else corpus
 
+    def _is_strict(self, item: TableRun) -> bool:
+        """A trial must not start the project's blocks again, which would take their runs from the profile's tables."""
+        return item.repeated and not (self.departures and item.table in self.declared.pins)
+
+    def _tables_in(self, designs: Collection[str]) -> list[str]:
+        """The tables that may have runs in the blocks of these designs."""
+        cells = [cell for layout in self.profile.plan.layouts if layout.design in designs for cell in layout.cells]
+        patterns = [cell.partition("/")[0] for cell in cells]
+        names = []
+        for name, table in self.declared.tables.items():
+            declared = {layout.design or name for layout in (table, *table.corpora.values())}
+            if matches([name], patterns) or not declared.isdisjoint(designs):
+                names.append(name)
+        return names
+
     def _is_wanted(self, item: TableRun) -> bool:
         """Whether this profile trains it."""
         table, plan = self.declared.tables[item.table], self.profile.plan
         # The project's own tables with repeats take many hours, so a profile must ask for their blocks.
-        if item.repeated and item.table in self.declared.pins and not matches(item.block, plan.blocks):
+        if table.repeated and item.table in self.declared.pins and not matches(item.repeat, plan.blocks):
             return False
         return self._has_corpus(table.trained_with or item.corpus) and item.matches(plan.cells)
 
@@ -162,36 +191,70 @@ class Tables:
 
     def _runs_of(self, name: str, *, searching: bool = False) -> Iterator[TableRun]:
         """All the runs of a table, with every seed. `searching` says that another table is tuned by this one."""
-        table, profile = self.declared.tables[name], self.profile
-        if table.profile and not profile.synthetic:
-            profile = load_profile(self.root, table.profile, self.overrides)
+        table, plan = self.declared.tables[name], self.profile.plan
+        profile_with = cache(partial(self._profile_with, table))
         for given in table.corpora or self.corpora(table):
-            corpus, layout = self._stand_in(given), table.layout(given)
+            corpus, on_corpus = self._stand_in(given), table.corpora[given].all if table.corpora else {}
             made: dict[tuple[str, str, str, int], Run] = {}  # by row, column, fold and seed
-            for entry in entries_of(table, layout, self.profile.plan, corpus, self.declared.places[name]):
+            for entry in entries_of(table, on_corpus, plan, corpus, self.declared.places[name]):
+                address = name, corpus, entry.row, entry.column
+                changes = tuple(number for number, own in enumerate(plan.layouts) if matches(address, own.cells))
+                layout, profile = self._layout(table, given, changes, entry), profile_with(changes)
                 search = self._search(entry, corpus, nested=searching)
                 settings = entry.settings | (search[0].column_settings if search else {})
+                if layout.repeated and not table.shared:
+                    settings |= plan.block_settings
                 for fold, seed in self._repeats(name, corpus, layout):
                     members = [made[row, entry.column, fold, seed] for row in entry.members]
                     run = profile.run(entry.place, members=members, **settings | _drawn(layout, entry, fold, seed))
                     scored = tuple(layout.scored or [table.shown_split]) if fold == USUAL else ("dev",)
-                    run = _in_table(run, name, table, scored, entry.place)
+                    design = layout.design or name
+                    run = _in_table(run, table, layout, design, scored, entry.place)
                     position = entry.row, entry.column, fold, seed
                     made[position] = run
-                    yield TableRun(name, corpus, *position, scored, table.repeated, run, entry.column_settings, search)
+                    yield TableRun(
+                        name, corpus, *position, scored, design, layout.repeated, run, entry.column_settings, search
+                    )
+
+    def _layout(self, table: Table, corpus: str, changes: Sequence[int], entry: Entry) -> Layout:
+        """An entry's layout: its table's, changed by those of the profile's `layouts` that `changes` numbers."""
+        layout = declared = table.layout(corpus)
+        for number in changes:
+            layout = layout.changed_by(self.profile.plan.layouts[number])
+        if layout.design and "seeds" in self.departures:  # a user's seeds win over the profile's repeats
+            layout = layout.model_copy(update={"repeats": declared.repeats})
+        if mistake := layout.mistake(table.split, tuning=table.tuning):
+            raise InputError(f"{entry.place}, with the profile's layouts: {mistake}")
+        if layout.repeated and "split_seed" in entry.settings:
+            raise InputError(f"{entry.place}: split_seed cannot be set here; the table's repeats decide it")
+        return layout
+
+    def _profile_with(self, table: Table, changes: Sequence[int]) -> Profile:
+        """The profile that a table starts from, then the settings of these `layouts`, then the user's own.
+
+        A setting that the user gives at the profile's value makes no trial, so it must not change the table either.
+        """
+        own = self.profile
+        in_file = own.layers[: len(own.layers) - len(self.overrides)]
+        if table.profile and not own.synthetic:
+            in_file = load_profile(self.root, table.profile).layers
+        elif not changes:
+            return own
+        laid_out = [Layer(f"layout {number + 1}", own.plan.layouts[number].settings) for number in changes]
+        changed = {*Hardware.model_fields, *(name.rpartition(".")[2] for name in self.departures)}
+        return Profile([*in_file, *laid_out, *(layer.only(changed) for layer in self.overrides)])
 
     def _repeats(self, name: str, corpus: str, layout: Layout) -> list[tuple[str, int]]:
         """A fold and a seed for each block. If the profile's `blocks` lists some of them, the table has those alone."""
-        plan = self.profile.plan
-        if not layout.repeats:
-            return [(USUAL, seed) for seed in plan.seeds]
-        first = TUNING_SEEDS + 1 if self.declared.tables[name].tuning else 1
+        table, plan = self.declared.tables[name], self.profile.plan
+        first = TUNING_SEEDS + 1 if table.tuning else 1
+        seeds = range(first, first + layout.repeats) if layout.repeats else plan.seeds
         folds = [str(number) for number in range(layout.folds or 0)]
         if layout.scored != []:
             folds.append(USUAL)
-        every = list(product(folds, range(first, first + layout.repeats)))
+        every = list(product(folds, seeds))
         listed = [(fold, seed) for fold, seed in every if matches((name, corpus, fold, str(seed)), plan.blocks)]
-        return listed if listed and name in self.declared.pins else every
+        return listed if listed and table.repeated and name in self.declared.pins else every
 
     def _search(self, entry: Entry, corpus: str, *, nested: bool) -> list[TableRun]:
         """The runs that an entry is tuned by: the row of the same name, or else the first. Best on dev comes first."""
@@ -224,18 +287,18 @@ def _drawn(layout: Layout, entry: Entry, fold: str, seed: int) -> Changes:
     if fold != USUAL:  # each fold has its own seeds, since the interval takes the folds as independent
         drawn = {"seed": seed + 1000 * (1 + int(fold)), "folds": layout.folds, "fold": int(fold)}
     # Each repeat draws its own labelled set. In a user's corpus this seed would draw other splits too.
-    if layout.repeats and entry.settings.get("labelled", 1) != 1 and entry.settings["corpus"] in CORPORA:
+    if layout.repeated and entry.settings.get("labelled", 1) != 1 and entry.settings["corpus"] in CORPORA:
         drawn["split_seed"] = drawn["seed"]
     return drawn
 
 
-def _in_table(run: Run, name: str, table: Table, scored: Sequence[str], place: str) -> Run:
+def _in_table(run: Run, table: Table, layout: Layout, design: str, scored: Sequence[str], place: str) -> Run:
     """The run, as this table stores it."""
     if not run.storable:
         raise InputError(f"{place}: code of one's own needs a name and a version")
-    if not table.repeated:
+    if not layout.repeated:
         return run.parent if table.parents and run.parent else run
     if "dev" in scored and run.settings.choose_on_dev:
         raise InputError(f"{place}: set choose_on_dev to false, as an epoch chosen on scored documents flatters them")
-    owner = "" if table.tuning or table.shared else name  # tuning's seeds keep its runs apart
-    return replace(run, owner=owner, predictions=table.predictions, diagnostics=table.diagnostics)
+    owner = "" if table.tuning or table.shared else design  # tuning's seeds keep its runs apart
+    return replace(run, owner=owner, predictions=layout.predictions, diagnostics=layout.diagnostics)

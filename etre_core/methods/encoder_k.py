@@ -5,11 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from statistics import fmean
 from typing import Any
 
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from etre_core.data import Pair
 from etre_core.data.contexts import Row
@@ -68,22 +68,37 @@ def encoder_k(task: Task, settings: Settings) -> Trained:
         rows = _balanced(rows, targets)
     batches = shuffled(model, rows, settings.key_batch_size, settings.key_steps)
     objective = cross_entropy(model, targets, settings.key_batch_size)
-    early_stopping = _until_keys_settle(model, task, settings) if settings.key_tolerance else {}
-    curve = train(model, batches, objective, own, epochs=settings.key_epochs, dev_f1=None, stage="K", **early_stopping)
+    watched = WatchedKeys(model, task, settings)
+
+    def enough(curve: Curve) -> bool:
+        settled = settings.key_tolerance is not None and keys_settled(curve, settings.key_tolerance)
+        return settled or len(curve) == settings.key_stop
+
+    watching: dict[str, Any] = {"measure": watched.measure, "enough": enough, "carried": [watched]}
+    curve = train(model, batches, objective, own, epochs=settings.key_epochs, dev_f1=None, stage="K", **watching)
     return Trained(model, curve)
 
 
-def _until_keys_settle(model: RelationModel, task: Task, settings: Settings) -> dict[str, Any]:
-    """After each epoch, the silhouette of a fixed sample of training keys, as the mean over the last four layers."""
-    places = sample_by_label(model.targets(task.train), WATCHED)
-    sample = replace(task, train=[task.train[place] for place in places.tolist()])
+class WatchedKeys(nn.Module):
+    """The keys of a fixed sample of training pairs in the last four layers, as they were when last measured."""
 
-    def measure() -> dict[str, float]:
-        layers = compute_keys(model, sample, settings)[:, -4:].unbind(dim=1)
-        found = fmean(silhouette(keys, model.targets(sample.train)) for keys in layers)
-        return {"silhouette": 0 if math.isnan(found) else found}
+    keys: Tensor  # (N, J, 2H)
 
-    return {"measure": measure, "enough": partial(keys_settled, tolerance=settings.key_tolerance or 0)}
+    def __init__(self, model: RelationModel, task: Task, settings: Settings) -> None:
+        super().__init__()
+        places = sample_by_label(model.targets(task.train), WATCHED)
+        sample = replace(task, train=[task.train[place] for place in places.tolist()])
+        self.labels = model.targets(sample.train)
+        self.compute = lambda: compute_keys(model, sample, settings)[:, -4:]
+        self.register_buffer("keys", self.compute())
+
+    def measure(self) -> dict[str, float]:
+        """How well they cluster by label, and the mean angle in degrees by which they have turned since."""
+        before, self.keys = self.keys, self.compute()
+        clustered = fmean(silhouette(keys, self.labels) for keys in self.keys.unbind(dim=1))
+        cosines = F.cosine_similarity(before.double(), self.keys.double(), dim=2).clamp(-1, 1)
+        turned = float(cosines.acos().rad2deg().mean())
+        return {"silhouette": 0 if math.isnan(clustered) else clustered, "turned": turned}
 
 
 def keys_settled(curve: Curve, tolerance: float) -> bool:

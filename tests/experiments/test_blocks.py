@@ -3,10 +3,12 @@
 import json
 import re
 import shutil
+from concurrent.futures import Future
 from dataclasses import replace
 
 import pandas as pd
 import pytest
+import torch
 from conftest import add_notebook
 
 from etre_core.cli import main
@@ -14,6 +16,7 @@ from etre_core.data import load_corpus, pairs_of
 from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment, blocks, contrast, execution, scored_counts
+from etre_core.experiments.batch.jobs import Scheduler, has_one_kind_of_device, train_here
 from etre_core.intervals import Gap, gap, paired_gap
 from etre_core.support import cache
 
@@ -88,7 +91,8 @@ def test_folds_score_every_document_once_and_tuning_documents_can_be_left_out(pr
     assert len({result.record["settings"]["split_seed"] for result in runs["result"]}) == 6
     assert set(experiment.blocks("tune")["seed"]) == {101}
     table = experiment.table("folded")
-    assert list(table.gaps["gap"]) == [line["gap"]] and "on the folds and test" in repr(table)
+    assert table.gaps[["gap", "paper", "verdict"]].to_numpy().tolist() == [[line["gap"], 4.9, line["verdict"]]]
+    assert "on the folds and test" in repr(table) and line["verdict"] in repr(table)
 
 
 def test_folds_without_dev_hold_training_documents_alone(settings):
@@ -311,3 +315,42 @@ def test_designs_are_refused_with_the_step_and_stop_no_other_notebook(project, r
 def test_a_mistake_in_a_tables_repeats_is_named(project, changes, message):
     with pytest.raises(InputError, match=message):
         declaring(mine=STUDENTS | changes).contrasts()
+
+
+def test_the_runs_of_one_block_train_side_by_side_after_their_teacher(project):
+    experiment, started, most = declaring(mine=STUDENTS), [], []
+
+    def start(job, store, _slot):
+        """A student's job stays open until the other one has started too."""
+        started.append(future := Future())
+        job.train(store)
+        most.append(sum(not job.done() for job in started))
+        for open_job in started if len(started) != 2 else ():
+            if not open_job.done():
+                open_job.set_result(None)
+        return future
+
+    (scheduler := Scheduler(experiment.store, start, slots=2)).fill(experiment.tables, ["mine"])
+    assert most == [1, 1, 2] and experiment.blocks("mine")["result"].notna().all() and not scheduler.locks
+
+
+def test_a_block_that_another_command_is_training_is_left_until_it_is_free(project):
+    experiment, order = declaring(mine=WIDTHS | {"repeats": 2}), []
+    first, _ = experiment.tables.planned(["mine"])
+    (lock := first.lock(experiment.store)).acquire()
+
+    def start(job, store, slot):
+        order.append(job.runs[0].settings.seed)
+        if len(order) == 2:
+            lock.release()
+        return train_here(job, store, slot)
+
+    Scheduler(experiment.store, start).fill(experiment.tables, ["mine"])
+    assert order == [2, 2, 1, 1]
+
+
+def test_unlike_gpus_keep_a_block_in_one_job(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    for names, alike in ((["A", "A"], True), (["A", "B"], False)):
+        monkeypatch.setattr(torch.cuda, "get_device_name", names.__getitem__)
+        assert has_one_kind_of_device() == alike

@@ -106,6 +106,12 @@ def test_rounds_end_when_dev_stops_improving_and_keep_the_best_student(
     assert same_weights(snapshot(trained.model), seen[kept])
 
 
+def test_the_weight_scale_multiplies_the_weights_of_the_selected_pairs(teacher, task, pool, settings, monkeypatch):
+    monkeypatch.setattr(students, "train_in_rounds", lambda *arguments: arguments[4](0))
+    plain, scaled = (uast(teacher, task, pool, settings.replace(weight_scale=scale)) for scale in (1, 0.1))
+    assert plain.pairs == scaled.pairs and torch.allclose(scaled.weights, plain.weights / 10)
+
+
 def test_mean_teacher_returns_the_average(teacher, task, pool, settings):
     start = teacher.head.classifier[1].weight.detach().clone()
     average = mean_teacher(teacher, task, pool, settings.replace(average_decay=0.99)).model

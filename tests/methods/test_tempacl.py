@@ -17,6 +17,7 @@ from etre_core.methods.baseline import baseline
 from etre_core.methods.cert import cert, moco, sentences_of, swap_and_delete
 from etre_core.methods.encoder_k import (
     TEMPLATES,
+    WatchedKeys,
     _balanced,
     augmented_rows,
     compute_keys,
@@ -169,10 +170,20 @@ def test_keys_have_settled_once_they_are_clustered_and_improve_no_more(silhouett
     assert keys_settled([{"silhouette": value} for value in silhouettes], tolerance=0.02) == settled
 
 
-def test_k_stops_when_its_keys_have_settled_and_measuring_them_changes_nothing(task, settings, monkeypatch):
+def test_k_stops_early_on_the_whole_trainings_rates_and_measuring_changes_nothing(task, settings, monkeypatch):
     own = settings.replace(key_epochs=3)
-    watched = encoder_k(task, own.replace(key_tolerance=1e-9))
-    assert same_weights(snapshot(watched.model), snapshot(encoder_k(task, own).model))
+    whole = encoder_k(task, own)
     monkeypatch.setattr("etre_core.methods.encoder_k.CLUSTERED", -1)
-    stopped = encoder_k(task, own.replace(key_tolerance=2))
-    assert [point["silhouette"] for point in stopped.curve] == [point["silhouette"] for point in watched.curve[:2]]
+    for stop in ({"key_tolerance": 2}, {"key_stop": 2}):
+        stopped = encoder_k(task, own.replace(**stop))
+        assert [point["silhouette"] for point in stopped.curve] == [point["silhouette"] for point in whole.curve[:2]]
+    monkeypatch.setattr(WatchedKeys, "measure", lambda _: {})
+    assert same_weights(snapshot(whole.model), snapshot(encoder_k(task, own).model))
+
+
+def test_the_keys_movement_is_their_mean_angle_to_the_last_measurement(task, settings):
+    watched = WatchedKeys(RelationModel(settings, task.labels), task, settings)
+    watched.keys = torch.tensor([1.0, 0]).expand(len(watched.labels), 2, 2)
+    watched.compute = lambda: torch.tensor([[1.0, 1], [0, 1]]).expand(len(watched.labels), 2, 2)
+    assert watched.measure()["turned"] == pytest.approx((45 + 90) / 2)
+    assert watched.measure()["turned"] == pytest.approx(0, abs=1e-4)

@@ -18,6 +18,7 @@ from etre_core.support.files import digest
 pytestmark = pytest.mark.slow
 
 RELEASED = json.loads((ROOT / "tests/released_names.json").read_text())  # of run names it holds digests
+ADDED_ROWS = ["UAST as in UST", "Gold pool"]  # of UAST's Table 1
 
 
 def test_every_released_name_is_public_where_it_was():
@@ -46,13 +47,15 @@ def test_a_profile_trains_the_released_runs_and_each_cell_holds_its_own(project,
     cpu.write_text(cpu.read_text().replace("  blocks:", "  more_rounds: 3\n  blocks:"))  # a row that today's leaves out
     experiment = Experiment(profile=profile)
     lines = experiment.grid(*RELEASED["cells"][profile]).astype({"seed": str})
+    lines = lines[~lines["row"].isin(ADDED_ROWS)]
     found = {
         table: digest(sorted(part[["corpus", "row", "column", "seed", "run"]].to_numpy().tolist()))
         for table, part in lines.groupby("table")
     }
     assert found == RELEASED["cells"][profile] and experiment.folder.name == profile
     assert main(["run", f"params/{profile}.yml", "--dry-run"]) == 0
-    assert digest(sorted(re.findall(r"\S+-[0-9a-f]{12}", capsys.readouterr().out))) == RELEASED["planned"][profile]
+    listed = [line for line in capsys.readouterr().out.splitlines() if not any(row in line for row in ADDED_ROWS)]
+    assert digest(sorted(re.findall(r"\S+-[0-9a-f]{12}", "\n".join(listed)))) == RELEASED["planned"][profile]
 
 
 def test_the_store_reads_the_released_studies_whole():

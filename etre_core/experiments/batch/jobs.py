@@ -3,12 +3,13 @@
 import contextlib
 import io
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
 import submitit
 import torch
+from filelock import BaseFileLock, Timeout
 from submitit.core.utils import FailedJobError
 
 from etre_core.errors import InputError, RunError
@@ -38,6 +39,11 @@ def train_here(block: Block, store: Store, _slot: int) -> Future[str | None]:
 def start_process(block: Block, store: Store, slot: int, *, slots: int) -> Child:
     """A process with a GPU of its own where there are several, and with its share of the cores."""
     return Child(_attempt_in_slot, block, store, slot, threads_for(slots))
+
+
+def has_one_kind_of_device() -> bool:
+    """Whether all the slots of this machine compute alike."""
+    return len({torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())}) <= 1
 
 
 def threads_for(slots: int) -> int:
@@ -89,9 +95,10 @@ class Scheduler:
     store: Store
     start: Callable[[Block, Store, int], Job] = train_here
     slots: int = 1
-    one_machine: bool = True  # so a block's runs may be jobs of their own
+    one_machine: bool = True  # with one kind of device, so a block's runs may be jobs of their own
     failures: dict[str, str] = field(default_factory=dict)  # the cause, by job
     failed_runs: set[str] = field(default_factory=set)  # these are not tried again
+    locks: dict[str, BaseFileLock] = field(default_factory=dict)  # of the blocks whose runs are training side by side
 
     def fill(self, tables: Tables, patterns: Sequence[str]) -> None:
         """The outcome of a search decides which runs some entries hold, so those entries go last."""
@@ -113,12 +120,13 @@ class Scheduler:
             runs = block.to_train(self.store)
             new = [run for run in runs if run.name not in taken]
             taken.update(run.name for run in new)
-            if self.one_machine and not block.strict:
-                jobs += [Block(run.name, [run]) for run in new]
-                continue
             jobs += [Block(run.name, [run]) for run in new if run.method.keys]  # a K may serve several blocks
             together = replace(block, runs=runs if block.strict else new).compared
-            if together and self.failed_runs.isdisjoint(run.name for run in together):
+            if not together or any(run.name in self.failed_runs for run in together):
+                continue
+            if self.one_machine:
+                jobs += [Block(run.name, [run], part_of=block if block.strict else None) for run in together]
+            else:
                 jobs.append(replace(block, runs=together))
         return jobs
 
@@ -128,11 +136,14 @@ class Scheduler:
         running: dict[int, tuple[Block, Job]] = {}  # by slot
         try:
             while waiting or running:
-                ready = _first_ready(waiting, [block for block, _ in running.values()])
-                if ready and len(running) < self.slots:
+                started = [block for block, _ in running.values()]
+                self._release(keep=[*waiting, *started])
+                candidates = _ready(waiting, started) if len(running) < self.slots else ()
+                if ready := next(filter(self._claim, candidates), None):
                     waiting.remove(ready)
                     kind = "run" if ready.name == ready.runs[0].name else "block"
-                    say(f"{kind} {len(blocks) - len(waiting)} of {len(blocks)}: {ready.name}")
+                    whole = f", of {ready.part_of.name}" if ready.part_of else ""
+                    say(f"{kind} {len(blocks) - len(waiting)} of {len(blocks)}: {ready.name}{whole}")
                     if failed := ready.needs & self.failed_runs:
                         self._fail(ready, f"it needs {min(failed)}")
                     else:
@@ -148,6 +159,26 @@ class Scheduler:
         finally:
             for _, job in running.values():
                 job.cancel()
+            self._release(keep=[])
+
+    def _claim(self, job: Block) -> bool:
+        """Lock the block that the job is part of, and start it again if need be. False while another command has it."""
+        block = job.part_of
+        if block is None or block.name in self.locks:
+            return True
+        lock = block.lock(self.store)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            return False
+        self.locks[block.name] = lock
+        block.restart_if_lost(self.store)
+        return True
+
+    def _release(self, *, keep: Sequence[Block]) -> None:
+        """Unlock the blocks that none of these jobs is part of."""
+        for name in self.locks.keys() - {job.part_of.name for job in keep if job.part_of}:
+            self.locks.pop(name).release()
 
     def _fail(self, block: Block, cause: str) -> None:
         self.failures[block.name] = cause
@@ -162,12 +193,11 @@ def _failure(job: Job) -> str | None:
         return str(error)
 
 
-def _first_ready(waiting: Sequence[Block], running: Sequence[Block]) -> Block | None:
-    """The first that neither needs nor holds a run of a running block, or of one that waits before it."""
+def _ready(waiting: Sequence[Block], running: Sequence[Block]) -> Iterator[Block]:
+    """Those that neither need nor hold a run of a running block, or of one that waits before them."""
     unfinished = {run.name for block in running for run in block.runs}
     for block in waiting:
         names = {run.name for run in block.runs}
         if unfinished.isdisjoint(block.needs | names):
-            return block
+            yield block
         unfinished |= names
-    return None

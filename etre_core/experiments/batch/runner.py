@@ -14,7 +14,7 @@ from statistics import fmean
 
 from etre_core.data import CORPORA, load_corpus
 from etre_core.errors import InputError
-from etre_core.experiments.batch.jobs import Scheduler, SlurmJob, start_process
+from etre_core.experiments.batch.jobs import Scheduler, SlurmJob, has_one_kind_of_device, start_process
 from etre_core.experiments.batch.processes import start_fork_server
 from etre_core.experiments.batch.rendering import check_renderings, render_all
 from etre_core.experiments.batch.slurm import executor_for
@@ -107,7 +107,7 @@ def _scheduler(tables: Tables, jobs: int | None, slurm: bool) -> Scheduler:
         start = partial(SlurmJob, executor=executor_for(tables.profile.plan, store.folder))
         return Scheduler(store, start, jobs or sys.maxsize, one_machine=False)
     if jobs and jobs > 1:
-        return Scheduler(store, partial(start_process, slots=jobs), jobs)
+        return Scheduler(store, partial(start_process, slots=jobs), jobs, one_machine=has_one_kind_of_device())
     return Scheduler(store)
 
 

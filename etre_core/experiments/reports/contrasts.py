@@ -36,6 +36,10 @@ class Measured(NamedTuple):
         """The gap, without an interval that leaves out the luck of the seed. No verdict may rest on such a one."""
         return Gap(self.gap.points, nan, nan) if self.interval == "documents alone" else self.gap
 
+    def verdict(self, claimed: float) -> str:
+        """Empty unless the paper claims a gain."""
+        return self.over_seeds.replication(claimed) if claimed > 0 else ""
+
 
 def scored_counts(runs: pd.DataFrame, arm: str, *, without: Collection[str] = ()) -> tuple[Tensor, list[str]] | None:
     """A row's (repeats, documents, C, C) confusion counts, and each document's fold. None until all have run.
@@ -79,18 +83,25 @@ def unpaired_gap(first: Tensor, second: Tensor, labels: Sequence[str], rule: str
     return gap(first, second, labels, rule, spreads=(lent, lent)), pooled is not None
 
 
-def gap_table(table: Table, runs: pd.DataFrame) -> pd.DataFrame:
-    """A line for each contrast that the table names, and for each row against its baseline, as far as they have run."""
+def gap_table(table: Table, runs: pd.DataFrame, quoted: pd.DataFrame, *, repeated: bool) -> pd.DataFrame:
+    """A line for each contrast that the table names, and for each row against its baseline, as far as they have run.
+
+    A named one is judged against the `quoted` figures. `repeated` rows have no gap until all their runs are finished.
+    """
     lines = []
     for (corpus, column), own in runs.groupby(["corpus", "column"], sort=False):
         rows = list(own["arm"].unique())
         baseline = table.baseline or rows[0]
-        pairs = dict.fromkeys([*table.main, *table.contrasts, *((row, baseline) for row in rows if row != baseline)])
-        finished = own if table.repeated else own.dropna(subset="result")
+        named = [*table.main, *table.contrasts]
+        pairs = dict.fromkeys([*named, *((row, baseline) for row in rows if row != baseline)])
+        finished = own if repeated else own.dropna(subset="result")
         for row, over in pairs:
             if measured := _measure_if_possible(finished, row, over):
-                lines.append((row, over, corpus, column, *_ends(measured.gap), *measured[1:]))
-    return pd.DataFrame(lines, columns=["row", "over", "corpus", "column", *ENDS, *Measured._fields[1:]])
+                claimed = _claimed(quoted, corpus, column, row, over) if (row, over) in named else nan
+                judged = claimed, measured.verdict(claimed)
+                lines.append((row, over, corpus, column, *_ends(measured.gap), *judged, *measured[1:]))
+    columns = ["row", "over", "corpus", "column", *ENDS, "paper", "verdict", *Measured._fields[1:]]
+    return pd.DataFrame(lines, columns=columns)
 
 
 def contrast_table(tables: Mapping[str, Table], runs: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
@@ -100,14 +111,19 @@ def contrast_table(tables: Mapping[str, Table], runs: pd.DataFrame, published: p
     for (name, corpus, column), own in runs.groupby(["design", "corpus", "column"], sort=False):
         table, tuned_on = tables[name], _documents(tuning[tuning["corpus"] == corpus])
         quoted = quotes_for(name, table, published)
-        here = (quoted["corpus"] == CORPORA[corpus].like) & (quoted["column"] == column) & (quoted["metric"] == "f1")
-        paper = quoted[here].set_index("row")["paper"]
         for row, over in (*table.main, *table.contrasts):
-            claimed = round(paper.get(row, nan) - paper.get(over, nan), 2)
+            claimed = _claimed(quoted, corpus, column, row, over)
             line = {"design": name, "title": table.title, "corpus": corpus, "main": (row, over) in table.main}
             line |= {"contrast": f"{row} over {over} {column}".rstrip(), "paper": claimed}
             lines.append(line | _judged(own, row, over, claimed, tuned_on))
     return pd.DataFrame(lines, columns=COLUMNS).astype({"main": bool, "documents": "Int64", "repeats": "Int64"})
+
+
+def _claimed(quoted: pd.DataFrame, corpus: str, column: str, row: str, over: str) -> float:
+    """The paper's gap between two rows, or NaN."""
+    here = (quoted["corpus"] == CORPORA[corpus].like) & (quoted["column"] == column) & (quoted["metric"] == "f1")
+    paper = quoted[here].set_index("row")["paper"]
+    return round(paper.get(row, nan) - paper.get(over, nan), 2)
 
 
 def _judged(runs: pd.DataFrame, row: str, over: str, claimed: float, tuned_on: Collection[str]) -> dict[str, Any]:
@@ -115,7 +131,7 @@ def _judged(runs: pd.DataFrame, row: str, over: str, claimed: float, tuned_on: C
     if not measured:
         return {"verdict": "not run", "runs": ""}
     line = measured._asdict() | dict(zip(ENDS, _ends(measured.over_seeds), strict=True))
-    line["verdict"] = measured.over_seeds.replication(claimed) if claimed > 0 else ""
+    line["verdict"] = measured.verdict(claimed)
     if untuned := _measure_if_possible(runs, row, over, tuned_on):
         line |= zip(UNTUNED, _ends(untuned.over_seeds), strict=True)
     return line
@@ -124,6 +140,7 @@ def _judged(runs: pd.DataFrame, row: str, over: str, claimed: float, tuned_on: C
 def _measure(
     runs: pd.DataFrame, row: str, over: str, without: Collection[str], rule: str | None = None
 ) -> Measured | None:
+    runs = _in_common_folds(runs, row, over)
     first, second = scored_counts(runs, row, without=without), scored_counts(runs, over, without=without)
     if not (first and second):
         return None
@@ -142,8 +159,15 @@ def _measure(
 
 def _measure_if_possible(runs: pd.DataFrame, row: str, over: str, without: Collection[str] = ()) -> Measured | None:
     """None also unless both rows were scored on the same two or more documents."""
+    runs = _in_common_folds(runs, row, over)
     ours, theirs = _documents(runs[runs["arm"] == row]), _documents(runs[runs["arm"] == over])
     return _measure(runs, row, over, without) if ours == theirs and len(ours - set(without)) > 1 else None
+
+
+def _in_common_folds(runs: pd.DataFrame, row: str, over: str) -> pd.DataFrame:
+    """A profile may give folds to some rows alone. Two rows are compared on the folds that both have, if any."""
+    ours, theirs = (set(runs.loc[runs["arm"] == arm, "fold"]) for arm in (row, over))
+    return runs[runs["fold"].isin(ours & theirs)] if ours & theirs else runs
 
 
 def _documents(runs: pd.DataFrame) -> set[str]:

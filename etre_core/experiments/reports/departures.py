@@ -1,6 +1,7 @@
 """How a profile's runs differ from the papers' own, in words."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,18 @@ import pandas as pd
 
 from etre_core.data import CORPORA
 from etre_core.experiments.parameters import load_profile
+from etre_core.experiments.profiles import Profile
 from etre_core.experiments.reports.output import save_table
 from etre_core.experiments.reports.published import read_published
 from etre_core.experiments.runs import described
-from etre_core.experiments.tables import Tables
+from etre_core.experiments.tables import TableRun, Tables
 
 TITLE = "How our runs differ from the papers'"
 NOTE = "The last column is the profile 'paper': each paper's own value, or our choice where it states none."
 PAPERS = {"uast": "UAST", "tempacl": "TempACL"}
 # What the papers' own tables vary, and so is no departure.
-VARIED = "method seed labelled unlabelled pool selection weighting layers label_aware beta encoder".split()  # noqa: SIM905
+VARIED = ["method", "seed", "split_seed", "labelled", "unlabelled", "pool", "encoder"]
+VARIED += ["selection", "selected", "weighting", "weight_scale", "layers", "label_aware", "beta"]
 WORDS = {
     "max_layers": "layers of the encoder that are kept",
     "frozen_layers": "lower layers that do not train",
@@ -44,6 +47,7 @@ WORDS = {
     "key_seed": "the seed of Encoder K",
     "key_epochs": "epochs of Encoder K",
     "key_steps": "steps in an epoch of Encoder K",
+    "key_stop": "epochs after which Encoder K stops",
     "key_batch_size": "pairs in a batch of Encoder K",
     "key_lr": "Encoder K's learning rate",
     "queue": "keys in the queue",
@@ -72,19 +76,39 @@ def departures_table(tables: Tables, stem: Path) -> str:
     corpora, remarks = defaultdict(list), []  # by line, the corpora that it holds for
     names = read_published(tables.root)["table"].unique().tolist()
     for item in tables.runs(names, check_searches=False):  # what a search chooses is no departure
-        run, corpus = item.run, CORPORA[item.corpus]
-        theirs = paper.run("params/paper.yml", run.paper, corpus=corpus.like).settings.model_dump(mode="json")
-        theirs["keep_leak"] = run.settings.pool == "other"  # which no profile follows
-        for key, value in described(run.settings).items():
-            if key not in VARIED and value != theirs[key]:
-                line = PAPERS[run.paper], WORDS.get(key, key), _said(key, value), _said(key, theirs[key])
-                corpora[line].append(corpus.title)
+        run = item.run
+        for difference in _differences(item, paper):
+            corpora[PAPERS[run.paper], *difference].append(CORPORA[item.corpus].title)
         if remark := run.method.note(run.settings):
             remarks.append((PAPERS[run.paper], "", remark, "", ""))
     lines = [(whose, ", ".join(dict.fromkeys(titles)), *rest) for (whose, *rest), titles in corpora.items()]
     frame = pd.DataFrame([*lines, *dict.fromkeys(remarks)], columns=["paper", "corpora", "what", "ours", "the paper's"])
     frame = frame.sort_values("paper", ascending=False, kind="stable")
     return save_table(frame, frame, TITLE, NOTE, stem)
+
+
+def in_words(items: Sequence[TableRun], root: Path) -> str:
+    """The same as one sentence, for the runs of a table that starts from the profile `paper`."""
+    paper = load_profile(root, "paper")
+    values = defaultdict(list)
+    for what, ours, _ in dict.fromkeys(found for item in items for found in _differences(item, paper)):
+        values[what].append(ours)
+    said = "; ".join(f"{what}: {' or '.join(own)}" for what, own in values.items())
+    return (
+        f"It differs from the profile 'paper' in these: {said}"
+        if said
+        else "It has the settings of the profile 'paper'"
+    )
+
+
+def _differences(item: TableRun, paper: Profile) -> Iterator[tuple[str, str, str]]:
+    """Each setting in which a run differs from that profile: what it is, our value, and the profile's."""
+    run, corpus = item.run, CORPORA[item.corpus].like
+    theirs = paper.run("params/paper.yml", run.paper, corpus=corpus).settings.model_dump(mode="json")
+    theirs["keep_leak"] = run.settings.pool == "other"  # which no profile follows
+    for key, value in described(run.settings).items():
+        if key not in VARIED and value != theirs[key]:
+            yield WORDS.get(key, key), _said(key, value), _said(key, theirs[key])
 
 
 def _said(key: str, value: Any) -> str:

@@ -6,7 +6,7 @@ from etre_core.data import CORPORA
 from etre_core.experiments.declarations import Table
 from etre_core.experiments.reports import departures
 from etre_core.experiments.store import Record, Store
-from etre_core.experiments.tables import USUAL, TableRun
+from etre_core.experiments.tables import USUAL, TableRun, Tables
 
 INTERVALS = {
     "paired": "'paired' means that each seed's two runs shared a machine, a precision and any teacher or K",
@@ -33,13 +33,13 @@ def about_scores(items: Sequence[TableRun], split: str) -> list[str]:
     return [f"{score}, as mean ± sd over seeds {', '.join(seeds)} (a score without ± has one seed)"]
 
 
-def table_note(table: Table, items: Sequence[TableRun], store: Store, shown: Sequence[str]) -> str:
+def table_note(table: Table, items: Sequence[TableRun], tables: Tables, shown: Sequence[str]) -> str:
     """`shown` says what the numbers are. Each list of clauses below makes one sentence."""
     if not items:
         return "Not run."
     settings = [item.run.settings for item in items]
     corpora = [CORPORA[corpus] for corpus in dict.fromkeys(item.corpus for item in items)]
-    records = list(filter(None, map(store.read, {item.run.name for item in items})))
+    records = list(filter(None, map(tables.store.read, {item.run.name for item in items})))
 
     warnings, model = [], []
     if any(corpus.synthetic for corpus in corpora):
@@ -63,7 +63,9 @@ def table_note(table: Table, items: Sequence[TableRun], store: Store, shown: Seq
         method.append("dev chose " + " and ".join(dict.fromkeys(chosen)))
 
     limits = [f'The table "{departures.TITLE}" lists the departures']
-    if rebuilt := sum(_has_another_parent(record, store) for record in records):
+    if table.profile == "paper":
+        limits = [departures.in_words(items, tables.root)]
+    if rebuilt := sum(_has_another_parent(record, tables.store) for record in records):
         parent = "Encoder K" if any(item.run.method.contrastive for item in items) else "teacher"
         limits.append(f"in {rebuilt} of these {len(records)} runs, the {parent} was trained again on other hardware")
 

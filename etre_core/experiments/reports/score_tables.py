@@ -91,26 +91,28 @@ def score_table(name: str, tables: Tables, runs: pd.DataFrame, stem: Path) -> Sc
     shown_runs, split = (runs, "cv") if has_folds_alone else (usual, table.shown_split)
     entries = shown_runs.groupby(["arm", "corpus", "column"], sort=False)["result"]
     ours = score_cells({entry: list(results.dropna()) for entry, results in entries}, split)
-    ours = ours.drop(columns="paper").merge(quotes_for(name, table, published).assign(split="test"), how="left")
+    quoted = quotes_for(name, table, published)
+    ours = ours.drop(columns="paper").merge(quoted.assign(split="test"), how="left")
 
     cited = published[(published["table"] == name) & (published["kind"] == "cited")]  # other people's systems
     rows = [f"{line.row}, {line.encoder}" if line.encoder else line.row for line in cited.itertuples()]
     cited = cited.assign(row=rows, split="test", seeds=0, source="quoted", runs="")
     cells = pd.concat([ours, cited] if rows else [ours], ignore_index=True).reindex(columns=COLUMNS)
 
-    seeds = 0 if table.repeated else len(tables.profile.plan.seeds)
-    shown, groups = _paper_shape(table, cells[cells["split"] == split], seeds)
     items = tables.runs([glob.escape(name)])
+    repeated = any(item.repeated for item in items)
+    seeds = 0 if repeated else len(tables.profile.plan.seeds)
+    shown, groups = _paper_shape(table, cells[cells["split"] == split], seeds)
     about = about_scores(items, split)
     if cells["paper"].notna().any() and not tables.profile.synthetic:
         about.append("the paper's scores are quoted")
-    note = table_note(table, items, tables.store, about)
+    note = table_note(table, items, tables, about)
     best = [column for column in shown if column.endswith(" ours")]
     markdown = save_table(cells, shown, table.title, note, stem, best=best, blocks=groups)
 
-    gaps, gaps_markdown = gap_table(table, runs), ""
+    gaps, gaps_markdown = gap_table(table, runs, quoted, repeated=repeated), ""
     if len(gaps):
-        note = table_note(table, items, tables.store, about_gaps(items, set(gaps["interval"])))
+        note = table_note(table, items, tables, about_gaps(items, set(gaps["interval"])))
         title, gaps_stem = f"{table.title} (gaps between rows)", stem.with_name(f"{stem.name}_gaps")
         gaps_markdown = save_table(gaps, _gaps_as_text(gaps), title, note, gaps_stem)
     return ScoreTable(cells, markdown, gaps, gaps_markdown)
@@ -134,15 +136,18 @@ def score_cells(cells: Mapping[tuple[str, str, str], Sequence[Result]], split: s
 
 
 def _gaps_as_text(gaps: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(
+    shown = pd.DataFrame(
         {
             "contrast": f"{line.row} over {line.over}",
             "corpus": f"{CORPORA[line.corpus].title} {line.column}".rstrip(),
             "gap (95% interval)": f"{line.gap:+z.1f} ({line.low:+z.1f} to {line.high:+z.1f})",
+            "verdict": line.verdict,
+            "paper (quoted)": "" if pd.isna(line.paper) else f"{line.paper:+.1f}",
             "interval": line.interval,
         }
         for line in gaps.itertuples()
     )
+    return shown if gaps["paper"].notna().any() else shown.drop(columns=["verdict", "paper (quoted)"])
 
 
 def _paper_shape(table: Table, cells: pd.DataFrame, seeds: int) -> tuple[pd.DataFrame, list[str]]:

@@ -98,6 +98,7 @@ def test_a_dry_run_estimates_the_time_left_from_like_runs(project, capsys):
         ({"method": "mean-teacher", "student_epochs": 2}, 1),
         ({"method": "han", "student_epochs": 2}, 1),
         ({"method": "tempacl", "epochs": 2, "queue": 500}, 1),
+        ({"method": "encoder-k", "key_epochs": 2}, 1),
         ({"method": "cert", "cert_epochs": 2}, 1),
     ],
     ids=lambda value: value["method"] if isinstance(value, dict) else "",
