@@ -56,6 +56,8 @@ settings:
     # These tables start from the profile `paper`.
     - cells: [uast_stated, uast_lengths]
       settings: {contexts: exact, lean: true, frozen_words: true, passes: 10, rounds: 1}
+    - cells: uast_lengths/*/*/20 epochs
+      design: uast_long  # blocks of its own, so that one takes under an hour
     - cells: [tempacl_stated, tempacl_paper]
       settings: {contexts: exact, lean: true, key_seed: 1}
     - cells: tempacl_stated
