@@ -198,8 +198,8 @@ class Tables:
             made: dict[tuple[str, str, str, int], Run] = {}  # by row, column, fold and seed
             for entry in entries_of(table, on_corpus, plan, corpus, self.declared.places[name]):
                 address = name, corpus, entry.row, entry.column
-                changes = tuple(number for number, own in enumerate(plan.layouts) if matches(address, own.cells))
-                layout, profile = self._layout(table, given, changes, entry), profile_with(changes)
+                numbers = tuple(number for number, own in enumerate(plan.layouts) if matches(address, own.cells))
+                layout, profile = self._layout(table, given, numbers, entry), profile_with(numbers)
                 search = self._search(entry, corpus, nested=searching)
                 settings = entry.settings | (search[0].column_settings if search else {})
                 if layout.repeated and not table.shared:
@@ -216,10 +216,10 @@ class Tables:
                         name, corpus, *position, scored, design, layout.repeated, run, entry.column_settings, search
                     )
 
-    def _layout(self, table: Table, corpus: str, changes: Sequence[int], entry: Entry) -> Layout:
-        """An entry's layout: its table's, changed by those of the profile's `layouts` that `changes` numbers."""
+    def _layout(self, table: Table, corpus: str, numbers: Sequence[int], entry: Entry) -> Layout:
+        """An entry's layout: its table's, changed by the profile's `layouts` with these numbers."""
         layout = declared = table.layout(corpus)
-        for number in changes:
+        for number in numbers:
             layout = layout.changed_by(self.profile.plan.layouts[number])
         if layout.design and "seeds" in self.departures:  # a user's seeds win over the profile's repeats
             layout = layout.model_copy(update={"repeats": declared.repeats})
@@ -229,7 +229,7 @@ class Tables:
             raise InputError(f"{entry.place}: split_seed cannot be set here; the table's repeats decide it")
         return layout
 
-    def _profile_with(self, table: Table, changes: Sequence[int]) -> Profile:
+    def _profile_with(self, table: Table, numbers: Sequence[int]) -> Profile:
         """The profile that a table starts from, then the settings of these `layouts`, then the user's own.
 
         A setting that the user gives at the profile's value makes no trial, so it must not change the table either.
@@ -238,11 +238,12 @@ class Tables:
         in_file = own.layers[: len(own.layers) - len(self.overrides)]
         if table.profile and not own.synthetic:
             in_file = load_profile(self.root, table.profile).layers
-        elif not changes:
+        elif not numbers:
             return own
-        laid_out = [Layer(f"layout {number + 1}", own.plan.layouts[number].settings) for number in changes]
-        changed = {*Hardware.model_fields, *(name.rpartition(".")[2] for name in self.departures)}
-        return Profile([*in_file, *laid_out, *(layer.only(changed) for layer in self.overrides)])
+        laid_out = [Layer(f"layout {number + 1}", own.plan.layouts[number].settings) for number in numbers]
+        departing = {name.rpartition(".")[2] for name in self.departures}  # such as "lr", of "uast.tbdense.lr"
+        overrides = [layer.only(departing | Hardware.model_fields.keys()) for layer in self.overrides]
+        return Profile([*in_file, *laid_out, *overrides])
 
     def _repeats(self, name: str, corpus: str, layout: Layout) -> list[tuple[str, int]]:
         """A fold and a seed for each block. If the profile's `blocks` lists some of them, the table has those alone."""
