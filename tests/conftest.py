@@ -131,8 +131,12 @@ def tiny_profile(tiny):
         "blocks": [*values["blocks"], "tune_pairs/demo/usual/101"],
         "block_settings": {"epochs": 1, "key_epochs": 2},
         "layouts": [
-            {"cells": "uast_documents", "folds": 3, "settings": {"choose_on_dev": False, "like_batches": True}},
-            {"cells": "tempacl_folds", "settings": {"key_seed": 1}},
+            {
+                "cells": "uast_documents",
+                "folds": 3,
+                "settings": {"choose_on_dev": False, "like_batches": True, "lean": True},
+            },
+            {"cells": "tempacl_folds", "settings": {"key_seed": 1, "lean": True}},
         ],
     }
     return {"profile": "tiny", "settings": values}
