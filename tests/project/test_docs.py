@@ -81,6 +81,10 @@ def test_the_readmes_best_recipe_is_that_of_beyond():
     assert re.findall(r"[\d.]+ ± [\d.]+", README) == [
         f"{cell.mean:.1f} ± {cell.sd:.1f}" for cell in chosen.itertuples()
     ]
+    answer = (ROOT / "results/cpu/notebooks/09_beyond.ipynb").read_text()
+    gain = r"([+-][\d.]+ \(.*?\))"
+    stated = re.findall(gain, README[README.index("[Our best recipe]") : README.index("## Commands")])
+    assert stated == re.findall(f"95% interval, is {gain}", answer) + re.findall(f"it gains {gain}", answer)
 
 
 def test_the_readmes_words_on_encoder_k_and_on_distillation_are_the_records():
@@ -100,7 +104,7 @@ def test_the_readmes_words_on_encoder_k_and_on_distillation_are_the_records():
     students = list(map(record, names.split()))
     starts = [record(student["custom"]["options"]["members"][0]) for student in students]
     before, after = (sum(run["scores"]["test"]["f1"] for run in runs) for runs in (starts, students))
-    assert before > after and "the model scored higher before that step" in README
+    assert before > after and "the model scored higher before distillation" in README
 
 
 def test_the_readmes_picture_is_of_the_text_above_it():

@@ -133,6 +133,13 @@ def test_the_chosen_recipe_is_the_best_of_the_search(finished):
     )
     differing = {key for key, value in final["settings"].items() if tried["settings"][key] != value}
     assert differing == {"folds", "seed", "choose_on_dev"}
+    matched = json.loads(
+        (results / f"runs/{cells.set_index('row')['runs']['Matched baseline'].iloc[0]}.json").read_text()
+    )
+    alike = ("head", "hidden", "lr", "lean", "max_layers")
+    assert matched["custom"] is None and [matched["settings"][k] for k in alike] == [
+        final["settings"][k] for k in alike
+    ]
 
 
 def test_the_pages_have_an_index_that_links_them_all(finished, refused):
