@@ -59,7 +59,9 @@ def test_the_readmes_gains_are_those_of_the_replication():
     contrasts = pd.read_csv(ROOT / "results/cpu/tables/replication.csv").dropna(subset="gap")
     contrasts = contrasts.sort_values("main", ascending=False, kind="stable")
     lines = list(contrasts.query("contrast in ['UAST over Teacher', 'TempACL over Baseline']").itertuples())
+    room = {**room, ("tbdense", "UAST's stated optimiser"): "not run"}
     cases = {
+        "UAST's stated optimiser": "30% of the pairs, at the paper's learning rate",
         "our faster settings": "our faster settings (main)",
         "the paper's rates and a shortened K": "the paper's rates, with a shortened Encoder K (secondary)",
     }
@@ -73,6 +75,17 @@ def test_the_readmes_gains_are_those_of_the_replication():
         )
         for line in lines
     ]
+
+
+def test_the_readmes_words_on_uasts_own_learning_rate_are_its_tables():
+    gaps = pd.read_csv(ROOT / "results/cpu/tables/uast_stated_gaps.csv").query("over == 'Teacher'").set_index("row")
+    ust, control = (
+        "{gap:+.1f} ({low:+.1f} to {high:+.1f})".format(**gaps.loc[row]) for row in ("UAST as in UST", "Short control")
+    )
+    cells = pd.read_csv(ROOT / "results/cpu/tables/uast_stated.csv").query("split == 'test' and metric == 'f1'")
+    teacher = cells.set_index("row").loc["Teacher"]
+    assert f"scores {teacher['mean']:.1f}, near the paper's {teacher['paper']}" in README
+    assert f"a student gains {ust}. The same steps on the labelled pairs alone gain {control}." in README
 
 
 def test_the_readmes_best_recipe_is_that_of_beyond():
