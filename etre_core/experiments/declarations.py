@@ -61,7 +61,7 @@ class Table(Layout):
 
     @property
     def repeated(self) -> bool:
-        """Whether it is on any corpus. A profile's layouts may repeat a table that is not."""
+        """Whether the table itself gives repeats or a design, for any corpus. A profile's layouts do not count."""
         return super().repeated or any(layout.repeated for layout in self.corpora.values())
 
     @property

@@ -52,7 +52,7 @@ class TableRun:
 
     @property
     def repeat(self) -> Address:
-        """Its block, by its own table's name."""
+        """Its block as a pattern names it: by its own table, and not by its design."""
         return self.table, self.corpus, self.fold, str(self.seed)
 
     @property

@@ -86,6 +86,8 @@ def test_the_readmes_words_on_uasts_own_learning_rate_are_its_tables():
     teacher = cells.set_index("row").loc["Teacher"]
     assert f"scores {teacher['mean']:.1f}, near the paper's {teacher['paper']}" in README
     assert f"a student gains {ust}. The same steps on the labelled pairs alone gain {control}." in README
+    [main] = pd.read_csv(ROOT / "results/cpu/tables/uast_stated_gaps.csv").query("over == 'Short control'").itertuples()
+    assert f"between those two is {main.gap:+.1f} ({main.low:+.1f} to {main.high:+.1f})" in README
 
 
 def test_the_readmes_best_recipe_is_that_of_beyond():
