@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby, pairwise, product
+from typing import TYPE_CHECKING
 
 import networkx as nx
 import pandas as pd
-from matplotlib.figure import Figure
 
 from etre_core.data import Document, Event, Relation
 from etre_core.errors import InputError
@@ -19,6 +19,9 @@ from etre_core.prediction.timelines.days import day_of_writing
 from etre_core.prediction.timelines.table import EVENT_COLUMNS, TIME_COLUMNS, Line, analyse, tables, with_all_columns
 from etre_core.prediction.timelines.times.moments import moment_of
 from etre_core.relations import START_POINTS, VAGUE
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,9 +85,11 @@ class Timeline:
             rows.append((names[link.source], names[link.target], label, probability, changed_from, in_order))
         return pd.DataFrame(rows, columns=["source", "target", "label", "probability", "changed_from", "in_order"])
 
-    def figure(self) -> Figure:
+    def figure(self) -> "Figure":
         """A picture of the first 40 listed events that the text says have happened or will."""
-        return views.as_figure(self._lines)
+        from etre_core.prediction.timelines.picture import as_figure  # `etre timeline` does without matplotlib
+
+        return as_figure(self._lines)
 
     def _repr_html_(self) -> str:
         changes = [

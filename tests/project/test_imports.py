@@ -58,3 +58,9 @@ def test_the_papers_methods_load_at_most_4000_lines_of_the_library_and_no_reader
     assert [path for path in lines if path.parent.name in ("corpora", "formats", "synthetic")] == []
     assert sum(count for path, count in lines.items() if path.is_relative_to(ROOT / "etre_core/data")) <= 1200
     assert sum(lines.values()) <= 4000, lines
+
+
+def test_the_timeline_command_imports_neither_the_experiments_nor_matplotlib():
+    script = "import sys, etre_core.cli, etre_core.prediction.batch; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
+    assert "torch" in modules and {"matplotlib", "IPython", "etre_core.experiments"}.isdisjoint(modules)

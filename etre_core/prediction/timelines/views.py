@@ -1,19 +1,13 @@
-"""A timeline as HTML, as a picture and as plain text. Each shows the listed lines of its table, earliest first."""
+"""A timeline as HTML and as plain text. Each shows the listed lines of its table, earliest first."""
 
-import io
 from collections.abc import Sequence
 from html import escape
-from typing import Any
-
-from matplotlib.figure import Figure
-from matplotlib.offsetbox import AnnotationBbox, HPacker, TextArea
 
 from etre_core.prediction.timelines.language import notice_on
 from etre_core.prediction.timelines.table import Line
 from etre_core.prediction.timelines.times.moments import moment_of
 from etre_core.support.files import digest
 
-MAX_DRAWN, DRAWN_CHARACTERS = 40, 62  # lines in a picture, and characters of a phrase there
 UNSURE = 0.8  # a line below this is marked
 TITLES = {  # of the list's sections, by the kind of their events
     "event": "",
@@ -59,7 +53,7 @@ PAGE_END = "</body></html>\n"
 OPENING = '<div class="etre tex2jax_ignore mathjax_ignore">'  # these classes keep MathJax away from prices in dollars
 
 
-def _listed(lines: Sequence[Line]) -> list[Line]:
+def listed_lines(lines: Sequence[Line]) -> list[Line]:
     """The listed lines, with their positions counted again from 1."""
     listed = [line for line in lines if line["listed"]]
     positions = sorted({line["position"] for line in listed})
@@ -67,11 +61,11 @@ def _listed(lines: Sequence[Line]) -> list[Line]:
     return [line | {"position": numbers[line["position"]]} for line in listed]
 
 
-def _of_kind(lines: Sequence[Line], kind: str) -> list[Line]:
+def of_kind(lines: Sequence[Line], kind: str) -> list[Line]:
     return [line for line in lines if line["kind"] == kind]
 
 
-def _when(line: Line) -> str:
+def shown_date(line: Line) -> str:
     """The date, or the text's own words where the date lacks its year."""
     date, until = line["date"], line["until"]
     if not date or date.startswith("X"):
@@ -79,7 +73,7 @@ def _when(line: Line) -> str:
     return (f"{date} to {until}" if until else date).replace("T", " ")
 
 
-def _phrase(line: Line) -> tuple[str, str, str]:
+def shown_phrase(line: Line) -> tuple[str, str, str]:
     """The phrase in three parts: before the event's word, the word, and after it."""
     phrase, start = line["phrase"], line["mark"]
     end = start + line["end"] - line["start"]
@@ -88,24 +82,24 @@ def _phrase(line: Line) -> tuple[str, str, str]:
 
 def _basis(line: Line) -> str:
     """What placed the line."""
-    if line["basis"] == "inferred" and line["time"] != _when(line):
+    if line["basis"] == "inferred" and line["time"] != shown_date(line):
         return f"inferred from “{line['time']}”"
     return "your fix" if line["basis"] == "user" else line["basis"]
 
 
-def _confidence(line: Line) -> str:
+def shown_confidence(line: Line) -> str:
     confidence = line["confidence"]
     return f"unsure, {confidence:.0%}" if confidence < UNSURE else f"{confidence:.0%}"
 
 
 def as_html(text: str, lines: Sequence[Line], times: Sequence[Line]) -> str:
     """The list beside the text, or above it on a narrow screen. A line and its word link to each other."""
-    lines, rows = _listed(lines), ""
+    lines, rows = listed_lines(lines), ""
     key = digest([text, lines[0]["document"] if lines else ""])  # a page may hold several timelines
     for number, line in enumerate(lines):
         line["anchor"] = f"t{key}-{number}"
     for kind, title in TITLES.items():
-        section = _of_kind(lines, kind)
+        section = of_kind(lines, kind)
         if section and title:
             rows += f'<tr><th colspan="3">{title}</th></tr>'
         rows += _html_rows(section, "position")
@@ -123,16 +117,16 @@ def _html_rows(lines: Sequence[Line], first_column: str) -> str:
         if line["kind"] != "event":
             classes += " apart"
         attributes = f'class="{classes}" title="{escape(line["sentence"])}"'
-        before, word, after = map(escape, _phrase(line))
+        before, word, after = map(escape, shown_phrase(line))
         phrase = f"{before}<mark>{word}</mark>{after}"
         if anchor := line.get("anchor"):
             attributes += f' id="{anchor}"'
             phrase = f'<a href="#{anchor}w">{phrase}</a>'
-        if when := _when(line):
+        if when := shown_date(line):
             phrase = f"<time><b>{escape(when)}</b></time> {phrase}"
         rows += (
             f"<tr {attributes}><td>{escape(str(line[first_column]))}</td><td>{phrase}</td>"
-            f"<td><small>{escape(_basis(line))}; {_confidence(line)}</small></td></tr>"
+            f"<td><small>{escape(_basis(line))}; {shown_confidence(line)}</small></td></tr>"
         )
     return rows
 
@@ -155,7 +149,7 @@ def _marked_text(text: str, lines: Sequence[Line], times: Sequence[Line]) -> str
 
 def as_chronology(lines: Sequence[Line], form: str) -> str:
     """The events that have a year, as `text` or as `html`."""
-    events = _listed(_of_kind(lines, "event"))
+    events = listed_lines(of_kind(lines, "event"))
     dated = [line for line in events if moment_of(line["date"])]
     note = f"By date. Lines without a year, which are left out: {len(events) - len(dated)}."
     if form == "text":
@@ -170,9 +164,9 @@ def printable(text: str) -> str:
 
 
 def as_text(lines: Sequence[Line]) -> str:
-    lines, rows = _listed(lines), []
+    lines, rows = listed_lines(lines), []
     for kind, title in TITLES.items():
-        section = _of_kind(lines, kind)
+        section = of_kind(lines, kind)
         if section and title:
             rows.append(f"{title}:")
         rows += _text_rows(section, "position")
@@ -181,60 +175,11 @@ def as_text(lines: Sequence[Line]) -> str:
 
 def _text_rows(lines: Sequence[Line], first_column: str) -> list[str]:
     first_width = max([3, *(len(str(line[first_column])) for line in lines)])
-    date_width = max((len(when) + 2 for when in map(_when, lines) if when), default=0)
+    date_width = max((len(when) + 2 for when in map(shown_date, lines) if when), default=0)
     rows = []
     for line in lines:
-        before, word, after = _phrase(line)
+        before, word, after = shown_phrase(line)
         phrase = f"{before}*{word}*{after}" if word else before
-        row = f"{line[first_column]:{first_width}}  {_when(line):{date_width}}{phrase}"
-        rows.append(printable(f"{row}  ({_basis(line)}; {_confidence(line)})"))
+        row = f"{line[first_column]:{first_width}}  {shown_date(line):{date_width}}{phrase}"
+        rows.append(printable(f"{row}  ({_basis(line)}; {shown_confidence(line)})"))
     return rows
-
-
-class Picture(Figure):
-    """A figure that shows itself in a notebook which has not used pyplot."""
-
-    def _repr_png_(self) -> bytes:
-        self.savefig(image := io.BytesIO(), format="png")
-        return image.getvalue()
-
-
-def as_figure(lines: Sequence[Line]) -> Figure:
-    """Time runs down. What did not happen, may happen or was merely said is left out."""
-    events = _listed(_of_kind(lines, "event"))
-    drawn = events[:MAX_DRAWN]
-    indent = 0.75 + 0.1 * max((len(_when(line)[:24]) for line in drawn), default=0)  # in inches, as are all widths
-    width = indent + 6.9
-    figure = Picture(figsize=(width, 0.6 + 0.27 * max(1, len(drawn))), layout="constrained")
-    ax = figure.subplots()
-    font: dict[str, Any] = {"size": 10, "parse_math": False}
-    for row, line in enumerate(drawn):
-        colour, fill, dashes = (BLUE, BLUE, "-") if line["confidence"] >= UNSURE else ("grey", "white", ":")
-        ax.text(0.25, row, str(line["position"]), ha="right", va="center", **font)
-        ax.plot([0.42, 0.42], [row - 0.5, row + 0.5], dashes, color=colour)
-        ax.plot(0.42, row, "o", color=colour, markerfacecolor=fill)
-        ax.text(0.6, row, _when(line)[:24], weight="bold", va="center", **font)
-        before, word, after = _shortened(line)
-        marked = TextArea(word, textprops=font | {"color": BLUE, "weight": "bold"})
-        parts: list[Any] = [TextArea(before, textprops=font), marked, TextArea(after, textprops=font)]
-        phrase = HPacker(children=parts, align="baseline", pad=0, sep=0)
-        ax.add_artist(AnnotationBbox(phrase, (indent, row), box_alignment=(0, 0.5), frameon=False))
-        ax.text(width, row, f"{line['basis']}; {_confidence(line)}", ha="right", color="dimgrey", va="center", **font)
-    cut = f" The first {MAX_DRAWN} of {len(events)}." if len(events) > MAX_DRAWN else ""
-    ax.set(xlim=(0, width), ylim=(max(len(drawn), 1) - 0.5, -0.5))
-    ax.set_title(LEGEND + cut if drawn else "No events.", size=9, loc="left")
-    ax.set_axis_off()
-    return figure
-
-
-def _shortened(line: Line) -> tuple[str, str, str]:
-    """The phrase, with whole words taken from its longer side until it fits the picture."""
-    before, word, after = _phrase(line)
-    while len(before + word + after) > DRAWN_CHARACTERS:
-        if len(after) >= len(before) and " " in after.removesuffix(" …"):
-            after = after.removesuffix(" …").rpartition(" ")[0] + " …"
-        elif " " in before.removeprefix("… "):
-            before = "… " + before.removeprefix("… ").partition(" ")[2]
-        else:
-            return before[-15:], word[:30], after[:15]
-    return before, word, after
