@@ -1,7 +1,9 @@
 """The `etre` command. Each subcommand imports what it needs, so that `--help` does not wait for torch."""
 
 import argparse
+import atexit
 import contextlib
+import gc
 import json
 import signal
 import sys
@@ -21,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for a user's mistake, 1 for another failure."""
     options = vars(_parser().parse_args(arguments))
     command = options.pop("command")
+    if arguments is None:  # the process is the command's own
+        _collect_less_garbage()
     earlier = signal.signal(signal.SIGTERM, _terminate)
     try:
         return command(**options) or 0
@@ -35,6 +39,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 128 + cause
     finally:
         signal.signal(signal.SIGTERM, earlier)
+
+
+def _collect_less_garbage() -> None:
+    """Importing torch and transformers makes a million objects. Searching them took a third of a short command."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # which spares the last searches, as Python ends
 
 
 def _terminate(_number: int, _frame: object) -> None:
@@ -53,13 +63,18 @@ def _parser() -> argparse.ArgumentParser:
 
     run = add_command("run", _run, "train a profile's runs and execute its notebooks")
     run.add_argument("params", type=Path, help="a params file, such as params/demo.yml")
-    run.add_argument("--only", nargs="+", action="extend", default=[], metavar="NOTEBOOK", help="by name or number")
-    run.add_argument("--results", type=Path, metavar="DIR", help="instead of results/<profile>")
     run.add_argument("--no-train", action="store_true", help="render the stored runs, and train nothing")
     run.add_argument("--dry-run", action="store_true", help="list the runs done and to do")
     run.add_argument("--jobs", type=int, metavar="N", help="train up to N independent runs at once")
     run.add_argument("--kernels", type=int, default=1, metavar="N", help="execute up to N notebooks at once")
     run.add_argument("--slurm", action="store_true", help="send each run to a SLURM cluster")
+
+    check = add_command("check", _check, "try the training code on this machine, and estimate a profile's hours")
+    check.add_argument("params", type=Path, nargs="?", help="a params file, such as params/paper.yml")
+    for command in (run, check):
+        notebooks = "by name or number"
+        command.add_argument("--only", nargs="+", action="extend", default=[], metavar="NOTEBOOK", help=notebooks)
+        command.add_argument("--results", type=Path, metavar="DIR", help="instead of results/<profile>")
 
     pages = add_command("html", _html, "build one site of the rendered notebooks and the manual")
     pages.add_argument("results", type=Path, help="a results folder, such as results/cpu")
@@ -93,7 +108,7 @@ def _parser() -> argparse.ArgumentParser:
     others = "learn from other corpora too, by name or path; with none named, from all the public ones"
     train.add_argument("--with", dest="extra", nargs="*", metavar="CORPUS", help=others)
     train.add_argument("--from", dest="start", metavar="MODEL", help="start from a saved model, such as news")
-    for command in (run, train):
+    for command in (run, check, train):
         command.add_argument(
             "--set",
             dest="changes",
@@ -137,6 +152,12 @@ def _run(**options: Any) -> None:
     from etre_core.experiments.batch.runner import run_notebooks
 
     run_notebooks(**options)
+
+
+def _check(**options: Any) -> None:
+    from etre_core.experiments.check.command import check
+
+    check(**options)
 
 
 def _html(results: Path) -> None:

@@ -60,7 +60,7 @@ def over_kept_rows(
 def over_rows(model: RelationModel, rows: Sequence[Row], read: Callable[[Batch], Tensor]) -> Tensor:
     """Gather `read(batch)`, which has a row for each pair, over all the rows."""
     result = torch.empty(0, len(model.labels))
-    for group in bar(list(by_length(rows)), "predicting"):
+    for group in bar(list(by_length(rows, model.device)), "predicting"):
         batch = model.batch(group)
         values = read(batch).cpu()
         if len(result) == 0:

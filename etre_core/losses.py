@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from etre_core.errors import InputError
+from etre_core.support.devices import send
 
 __all__ = [
     "KeyQueue",
@@ -26,8 +27,10 @@ def weighted_cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor | No
 
     Batches come out uneven. With their nominal size as `size`, a pair counts the same in whichever batch it lands.
     """
-    losses = F.cross_entropy(logits, targets.to(logits.device), reduction="none")
-    return (losses if weights is None else losses * weights.to(losses)).sum() / size
+    losses = F.cross_entropy(logits, send(targets, logits.device), reduction="none")
+    if weights is not None:
+        losses = losses * send(weights.to(losses.dtype), losses.device)
+    return losses.sum() / size
 
 
 def self_training_weights(labelled: int, pseudo_weights: Tensor) -> Tensor:
@@ -114,21 +117,28 @@ class KeyQueue(nn.Module):
         self.register_buffer("_keys", torch.empty(size, *shape))
         self.register_buffer("_labels", torch.empty(size, dtype=torch.long))
         self.register_buffer("_pushed", torch.tensor(0))
+        self._count = 0  # the same number, which can be read without waiting for a GPU
+        self.register_load_state_dict_post_hook(KeyQueue._recount)
 
     @property
     def keys(self) -> Tensor:
         """The filled slots alone, so that an empty one is no negative: (Q, *shape)."""
-        return self._keys[: int(self._pushed)]
+        return self._keys[: self._count]
 
     @property
     def labels(self) -> Tensor:
-        return self._labels[: int(self._pushed)]
+        return self._labels[: self._count]
 
     @torch.no_grad()
     def push(self, keys: Tensor, labels: Tensor | None = None) -> None:
         """Add keys over the oldest ones. Call it after `backward()`, which still needs the queue as it was."""
-        size = len(self._keys)
-        slots = (int(self._pushed) + torch.arange(len(keys)))[-size:] % size
-        self._keys[slots] = keys[-size:].to(self._keys)
-        self._labels[slots] = -1 if labels is None else labels[-size:].to(self._labels)
+        size, device = len(self._keys), self._keys.device
+        labels = torch.full((len(keys),), -1) if labels is None else labels
+        slots = (self._count + torch.arange(len(keys), device=device))[-size:] % size
+        self._keys[slots] = send(keys[-size:], device).to(self._keys.dtype)
+        self._labels[slots] = send(labels[-size:], device).long()
         self._pushed += len(keys)
+        self._count += len(keys)
+
+    def _recount(self, _incompatible_keys: object) -> None:
+        self._count = int(self._pushed)

@@ -15,13 +15,14 @@ from etre_core.encoders.backbone import load_backbone
 from etre_core.encoders.cards import starting_weights
 from etre_core.encoders.loading import refusing, token_limit
 from etre_core.settings import Settings
+from etre_core.support.devices import send
 
 __all__ = ["BiLSTMHead", "Head", "MeanHead", "PairHead", "RelationModel", "pair_states"]
 
 
 def pair_states(states: Tensor, batch: Batch) -> Tensor:
     """e1 ⊕ e2, where an event is the mean of its subwords' states. states: (R, L, H). Returns (P, 2H)."""
-    spans, tokens = batch.spans.to(states.device), states.flatten(0, 1)  # (P, 2, 2), (R * L, H)
+    spans, tokens = send(batch.spans, states.device), states.flatten(0, 1)  # (P, 2, 2), (R * L, H)
     places = torch.arange(len(tokens), device=states.device)
     inside = ((spans[..., :1] <= places) & (places < spans[..., 1:])).to(states.dtype)  # (P, 2, R * L)
     return (inside @ tokens / inside.sum(dim=2, keepdim=True)).flatten(1)

@@ -47,6 +47,7 @@ class Hardware(Group):
 
     device: Annotated[str, AfterValidator(_known_device)] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
+    deterministic: bool = True  # on CUDA, train with kernels that give the same result each time
     checkpoint_seconds: Weight = 60.0  # the least time between two checkpoints
     trust_code: bool = False  # run the code that an encoder or a translation model comes with, if it needs any
 

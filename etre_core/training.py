@@ -1,5 +1,6 @@
 """The one training loop. A method supplies its batches and its loss; the rest is the same for all."""
 
+import math
 import random
 import time
 from collections import Counter
@@ -18,12 +19,14 @@ from etre_core.metrics import confusion_matrix, score
 from etre_core.models import RelationModel
 from etre_core.settings import Settings
 from etre_core.support.checkpoints import TrainingState, checkpoint_name, learnt, load_learnt, mark_learnt
+from etre_core.support.devices import repeatable
 from etre_core.support.hardware import keep_freed_memory
 from etre_core.support.progress import bar, say
 
 __all__ = ["Task", "Trained", "move_average", "shuffled", "train"]
 
 VERSION = 1  # of the code that all methods share; part of every run's name
+GPU_STEPS = 100  # between two readings of the losses, each of which waits for the GPU
 
 B = TypeVar("B")  # a Batch, or CERT's two
 
@@ -93,31 +96,29 @@ def train(
     for epoch in range(len(state.curve), epochs):
         if enough(state.curve):
             break
-        started, totals = time.perf_counter(), Counter[str]()
+        started = time.perf_counter()
         # Each epoch has its own seed, so it does not depend on what evaluation or loading has drawn before it.
         rng = random.Random(f"{settings.seed}/{stage}/{epoch}")
         torch.manual_seed(rng.getrandbits(63))
         dealt = batches(rng)
+        log = LossLog(epoch + 1, len(dealt))
         model.train()
-        for step, batch in enumerate(bar(dealt, f"epoch {epoch + 1}")):
-            progress = (epoch + (step + 0.5) / len(dealt)) / epochs
-            for group in optimizer.param_groups:
-                group["lr"] = group["peak"] * schedule(progress, settings.warmup)
-            losses = objective(batch, progress)
-            if not losses["loss"].isfinite():
-                raise FloatingPointError(
-                    f"the loss is not finite at epoch {epoch + 1}, step {step + 1}; try a lower lr"
-                )
-            losses["loss"].backward()
-            if settings.clip:
-                clip_gradients(weights, settings.clip)
-            optimizer.step()
-            optimizer.zero_grad()
-            if after_step:
-                after_step(batch)
-            totals.update({name: loss.item() / len(dealt) for name, loss in losses.items()})
+        with repeatable(weights[0].device, settings.deterministic):
+            for step, batch in enumerate(bar(dealt, f"epoch {epoch + 1}")):
+                progress = (epoch + (step + 0.5) / len(dealt)) / epochs
+                for group in optimizer.param_groups:
+                    group["lr"] = group["peak"] * schedule(progress, settings.warmup)
+                losses = objective(batch, progress)
+                losses["loss"].backward()
+                if settings.clip:
+                    clip_gradients(weights, settings.clip)
+                optimizer.step()
+                optimizer.zero_grad()
+                if after_step:
+                    after_step(batch)
+                log.add(losses)
 
-        point = {"epoch": epoch + 1, "steps": len(dealt), "seconds": time.perf_counter() - started, **totals}
+        point = {"epoch": epoch + 1, "steps": len(dealt), "seconds": time.perf_counter() - started, **log.means}
         point |= measure()
         if dev_f1 and (settings.choose_on_dev or epoch + 1 == epochs):
             point["dev_f1"] = dev_f1()
@@ -133,6 +134,31 @@ def train(
     if state.best_weights:
         load_learnt(evaluated, state.best_weights)
     return state.curve
+
+
+class LossLog:
+    """An epoch's mean losses. It stops the training if the loss is not finite."""
+
+    def __init__(self, epoch: int, steps: int) -> None:
+        self.epoch, self.steps, self.steps_read = epoch, steps, 0
+        self.means = Counter[str]()
+        self.unread: list[dict[str, Tensor]] = []
+
+    def add(self, losses: dict[str, Tensor]) -> None:
+        self.unread.append({name: loss.detach() for name, loss in losses.items()})
+        is_last = self.steps_read + len(self.unread) == self.steps
+        if is_last or losses["loss"].device.type == "cpu" or len(self.unread) == GPU_STEPS:
+            self._read()
+
+    def _read(self) -> None:
+        for losses in self.unread:  # only the first of these waits
+            self.steps_read += 1
+            values = {name: loss.item() for name, loss in losses.items()}
+            if not math.isfinite(values["loss"]):
+                place = f"epoch {self.epoch}, step {self.steps_read}"
+                raise FloatingPointError(f"the loss is not finite at {place}; try a lower lr")
+            self.means.update({name: value / self.steps for name, value in values.items()})
+        self.unread.clear()
 
 
 def adamw(model: nn.Module, settings: Settings) -> torch.optim.AdamW:

@@ -73,13 +73,34 @@ def operators_without_mps_kernel():
     }
 
 
+def makes_the_cpu_wait(operator, args, kwargs):
+    """As on CUDA: reading a value, a copy to the CPU, and a copy from it that is not `non_blocking`."""
+    kind = operator.overloadpacket
+    if kind is aten._to_copy and kwargs.get("device"):
+        from_device = isinstance(args[0], OnDevice)
+        return kwargs["device"].type == "cpu" if from_device else not kwargs.get("non_blocking")
+    if kind is aten.copy_:
+        return isinstance(args[0], OnDevice) != isinstance(args[1], OnDevice) and not any(args[2:])
+    if kind in (aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_):
+        return any(type(index) is not OnDevice or index.dtype == torch.bool for index in tensors_in(args[1]))
+    return kind in (aten._local_scalar_dense, aten.nonzero, aten.equal, aten.masked_select)
+
+
 class Kernels(TorchDispatchMode):
+    """`waits` counts how often the CPU would wait for work that it has queued on a GPU."""
+
+    waits, busy = 0, False
+
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         kwargs, kind = dict(kwargs or {}), operator.overloadpacket
         inputs = {id(leaf.held): leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, OnDevice)}
         target = kwargs.get("device")
         if not inputs and (target is None or target.type != DEVICE.type):
             return operator(*args, **kwargs)
+        if makes_the_cpu_wait(operator, args, kwargs):
+            self.waits, self.busy = self.waits + self.busy, False
+        elif not operator.is_view and kind is not aten._to_copy:
+            self.busy = True
         if kind not in (aten.copy_, aten._to_copy):
             checked = [argument for place, argument in enumerate(args) if place != FROM_CPU.get(kind)]
             if any(type(leaf) is not OnDevice and leaf.ndim for leaf in tensors_in(checked, kwargs)):
@@ -124,7 +145,7 @@ class Functions(TorchFunctionMode):
 
 @contextmanager
 def second_device():
-    """Inside, every `RelationModel` is built on `DEVICE`."""
+    """Inside, every `RelationModel` is built on `DEVICE`. Gives the device's `Kernels`."""
     autocast = torch.autocast
     fused = [DEVICE.type if name == "mps" else name for name in _get_fused_kernels_supported_devices()]
     with (
@@ -133,6 +154,6 @@ def second_device():
         patch("torch.optim.optimizer._get_fused_kernels_supported_devices", lambda: fused),
         torch.autograd.set_multithreading_enabled(False),
         Functions(),
-        Kernels(),
+        Kernels() as kernels,
     ):
-        yield
+        yield kernels

@@ -28,6 +28,10 @@ class Batch:
         """Each row's tokens, without its padding."""
         return [tuple(row[:n]) for row, n in zip(self.tokens.tolist(), self.lengths.tolist(), strict=True)]
 
+    def real(self) -> Tensor:
+        """(R, L): whether a token is no padding."""
+        return torch.arange(self.tokens.shape[1]) < self.lengths[:, None]
+
     def events(self) -> Tensor:
         """(R, L): whether a token is part of an event of these pairs."""
         places, spans = torch.arange(self.tokens.numel()), self.spans.flatten(0, 1)
@@ -70,12 +74,13 @@ def deal(
     return batches
 
 
-def by_length(rows: Sequence[Row]) -> Iterator[list[Row]]:
-    """Batches for prediction, longest first, of about 1,024 tokens each, so that memory stays flat."""
+def by_length(rows: Sequence[Row], device: torch.device) -> Iterator[list[Row]]:
+    """Batches for prediction, longest first, of equally many tokens, so that memory stays flat."""
+    tokens = 1024 if device.type == "cpu" else 16_384  # a CPU gains nothing from more, and a GPU would idle with fewer
     ordered = sorted(rows, key=lambda row: -len(row.tokens))
     start = 0
     while start < len(ordered):
-        size = max(1, 1024 // len(ordered[start].tokens))
+        size = max(1, tokens // len(ordered[start].tokens))
         yield ordered[start : start + size]
         start += size
 

@@ -31,8 +31,9 @@ from etre_core.encoders.states import KeptStates, Tokens
 from etre_core.errors import InputError
 from etre_core.settings import Settings
 from etre_core.support import cache
+from etre_core.support.devices import choose_device, choose_precision, configure, send
 from etre_core.support.files import cache_folder, digest, encoder_identity
-from etre_core.support.hardware import choose_device, choose_precision, keep_few_kernels
+from etre_core.support.hardware import keep_few_kernels
 
 
 class Backbone:
@@ -44,6 +45,7 @@ class Backbone:
 
     def __init__(self, settings: Settings, share_tokenizer: bool = False) -> None:
         self.settings, self.device = settings, choose_device(settings.device)
+        configure(self.device)
         keep_few_kernels()
         # Loading draws the weights that an encoder's files lack, and stored states must serve every seed.
         torch.manual_seed(0 if settings.frozen_encoder else settings.seed)
@@ -227,7 +229,7 @@ class StoredBackbone(Backbone):
     def last_states(self, batch: Batch, events_only: bool = False) -> Tensor:
         if not self.caching:
             return super().last_states(batch, events_only)
-        return pad_sequence(self._rows(batch), batch_first=True).to(self.device)
+        return send(pad_sequence(self._rows(batch), batch_first=True), self.device)
 
     def event_states(self, batch: Batch) -> tuple[Tensor, Batch]:
         """The events' tokens alone, as one row: (1, E, H)."""
@@ -237,7 +239,7 @@ class StoredBackbone(Backbone):
             events = batch.events()  # (R, L)
             places = events.nonzero()[:, 1].split(events.sum(dim=1).tolist())  # by row
             states = torch.cat([row[own] for row, own in zip(self._rows(batch), places, strict=True)])
-            self._latest = batch, states[None].to(self.device), batch.cut_to(events)
+            self._latest = batch, send(states[None], self.device), batch.cut_to(events)
         return self._latest[1:]
 
     def cached_states(self, batch: Batch, layers: list[int]) -> list[Tensor] | None:

@@ -35,12 +35,12 @@ def has_int8() -> bool:
     return has_onednn() and all(hasattr(torch.ops.onednn, name) for name in ("qlinear_prepack", "qlinear_pointwise"))
 
 
-def by_onednn(values: Tensor) -> bool:
-    """Whether oneDNN multiplies these values: in bf16 always, and in fp32 on AMD's processors with AVX-512.
+def by_onednn(device: torch.device) -> bool:
+    """Whether oneDNN multiplies on this device: in bf16 always, and in fp32 on AMD's processors with AVX-512.
 
     There it has twice the speed of MKL, which torch calls in fp32. On other processors MKL is as fast or faster.
     """
-    return values.is_cpu and has_onednn() and (torch.is_autocast_enabled("cpu") or is_amd_with_avx512())
+    return device.type == "cpu" and has_onednn() and (torch.is_autocast_enabled("cpu") or is_amd_with_avx512())
 
 
 class Dropout(nn.Dropout):
@@ -64,7 +64,7 @@ class Linear(nn.Linear):
         if self.int8 and not torch.is_grad_enabled():
             return self._in_int8(values.flatten(end_dim=-2)).unflatten(0, values.shape[:-1])
         _int8_weights.pop(self, None)  # a step may follow, and fused AdamW does not raise a weight's version
-        if torch.is_autocast_enabled("cpu") or not by_onednn(values):
+        if torch.is_autocast_enabled("cpu") or not by_onednn(values.device):
             return super().forward(values)
         return _Product.apply(values.flatten(end_dim=-2), self.weight, self.bias).unflatten(0, values.shape[:-1])
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from etre_core.data.batches import Batch
 from etre_core.encoders.lean import by_onednn
 from etre_core.encoders.padded import PaddedRunner
+from etre_core.support.devices import send
 
 ARCHITECTURES = ("bert", "camembert", "roberta", "xlm-roberta")  # they differ in their embeddings alone
 
@@ -27,10 +28,12 @@ def rounded(size: int) -> int:
     return math.ceil(size / step) * step
 
 
-def true_places(mask: Tensor) -> Tensor:
+def true_places(mask: Tensor, device: torch.device) -> Tensor:
     """Where the flattened mask is true: F T T F T gives 1 2 4. For oneDNN, zeros follow up to a rounded length."""
     places = mask.flatten().nonzero()[:, 0]
-    return F.pad(places, (0, rounded(len(places)) - len(places))) if by_onednn(places) else places
+    if by_onednn(device):
+        places = F.pad(places, (0, rounded(len(places)) - len(places)))
+    return send(places, device)
 
 
 def ranks(mask: Tensor) -> Tensor:
@@ -48,16 +51,17 @@ class Packing:
     | grid | (R, heads, W, H / heads) | for attention: each row's chosen tokens at its start |
 
     T and W may be rounded up. The spare places hold copies of other tokens, and no result depends on them.
+    The places are found on the CPU, since counting on a GPU would wait for it.
     """
 
-    def __init__(self, chosen: Tensor) -> None:
+    def __init__(self, chosen: Tensor, device: torch.device) -> None:
         counts = chosen.sum(dim=1)  # (R,)
         self.chosen, self.tokens = chosen, int(counts.sum())
-        self.in_grid = torch.arange(rounded(int(counts.max())), device=chosen.device) < counts[:, None]  # (R, W)
+        self.in_grid = torch.arange(rounded(int(counts.max()))) < counts[:, None]  # (R, W)
         # Each of these indexes the second layout of its name, flattened, and gives the first.
-        self.packed_from_padded = true_places(chosen)
-        self.packed_from_grid = true_places(self.in_grid)
-        self.grid_from_packed = ranks(self.in_grid)
+        self.packed_from_padded = true_places(chosen, device)
+        self.packed_from_grid = true_places(self.in_grid, device)
+        self.grid_from_packed = send(ranks(self.in_grid), device)
 
     def pack(self, padded: Tensor) -> Tensor:
         return padded.flatten(0, 1).index_select(0, self.packed_from_padded)
@@ -91,22 +95,22 @@ class PackedRunner(PaddedRunner):
         return self._run(batch, slice(depth, None), lower, events_only)[-1]
 
     def _embed(self, batch: Batch) -> Tensor:
-        return self.encoder.embeddings(batch.tokens.to(self.device))
+        return self.encoder.embeddings(send(batch.tokens, self.device))
 
     def _run(
         self, batch: Batch, part: slice, states: Tensor, events_only: bool = False, each: bool = False
     ) -> list[Tensor]:
         """Pass `states` through these layers. Returns the last one's output, or with `each` every one's."""
-        layers, real = self.encoder.encoder.layer[part], self.inputs(batch)["attention_mask"].bool()
-        keys, outputs = Packing(real), []
+        layers, real = self.encoder.encoder.layer[part], batch.real()
+        keys, outputs = Packing(real, self.device), []
         packed = keys.pack(states)
-        mask = torch.where(keys.in_grid, 0.0, -torch.inf)[:, None, None]  # (R, 1, 1, W)
+        mask = send(torch.where(keys.in_grid, 0.0, -torch.inf), self.device)[:, None, None]  # (R, 1, 1, W)
         for layer in layers:
             # All tokens give keys and values. The layer's output is computed for those that give queries.
             queries, residual = keys, packed
             if events_only and layer is layers[-1]:
-                queries = Packing(batch.events().to(self.device))
-                residual = packed.index_select(0, ranks(real)[queries.packed_from_padded])
+                queries = Packing(batch.events(), self.device)
+                residual = packed.index_select(0, send(ranks(real), self.device)[queries.packed_from_padded])
             attention = layer.attention.self
             heads = attention.num_attention_heads
             key = keys.to_grid(attention.key(packed), heads)

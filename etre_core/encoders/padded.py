@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from etre_core.data.batches import Batch
 from etre_core.encoders.loading import layer_stack
+from etre_core.support.devices import send
 
 
 @dataclass
@@ -21,8 +22,7 @@ class PaddedRunner:
     device: torch.device
 
     def inputs(self, batch: Batch) -> dict[str, Tensor]:
-        mask = torch.arange(batch.tokens.shape[1]) < batch.lengths[:, None]
-        return {"input_ids": batch.tokens.to(self.device), "attention_mask": mask.long().to(self.device)}
+        return {"input_ids": send(batch.tokens, self.device), "attention_mask": send(batch.real().long(), self.device)}
 
     def all_layers(self, batch: Batch) -> list[Tensor]:
         """The embeddings, and then each layer's output."""

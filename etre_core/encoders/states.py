@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from etre_core.data.batches import Batch
 
 MAX_BYTES = 2**25  # in memory: 11,000 tokens of roberta-base
+MAX_GPU_BYTES = 2**30  # in a GPU's memory, since each row that goes to the file waits for the GPU
 MAX_FILE_BYTES = 2**32  # in a temporary file. Rows past that, or past the disk's room, are computed each time.
 
 Tokens = tuple[int, ...]
@@ -24,7 +25,7 @@ class KeptStates:
 
     def __init__(self, *, in_memory: int | None = None) -> None:
         """With `in_memory`, so many bytes are kept, and none in a file."""
-        self._memory_limit = in_memory or MAX_BYTES
+        self._memory_limit = in_memory
         self._file_limit = 0 if in_memory else MAX_FILE_BYTES
         self._file: BinaryIO | None = None
         self.clear()
@@ -48,7 +49,8 @@ class KeptStates:
         """As many as there is room for. Returns them all, without their padding."""
         cut = {row: padded[: len(row)].clone() for row, padded in zip(rows, states, strict=True)}
         for row, kept in cut.items():
-            if self._bytes + kept.nbytes <= self._memory_limit:
+            memory_limit = self._memory_limit or (MAX_BYTES if kept.device.type == "cpu" else MAX_GPU_BYTES)
+            if self._bytes + kept.nbytes <= memory_limit:
                 self.known[row], self._bytes = kept, self._bytes + kept.nbytes
             elif self._file_bytes + kept.nbytes <= self._file_limit:
                 with suppress(OSError):

@@ -11,8 +11,9 @@ from etre_core.experiments import execution
 from etre_core.experiments.runs import Run
 from etre_core.experiments.store import Record, Store
 from etre_core.support import cache
+from etre_core.support.devices import choose_device, choose_precision
 from etre_core.support.files import digest
-from etre_core.support.hardware import choose_device, choose_precision, describe
+from etre_core.support.measuring import describe
 from etre_core.support.progress import say
 
 

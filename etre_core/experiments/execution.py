@@ -26,7 +26,7 @@ from etre_core.prediction.evaluation import scored, warn_of_start
 from etre_core.settings import Settings
 from etre_core.support import cache, checkpoints
 from etre_core.support.files import digest
-from etre_core.support.hardware import describe, peak_mb
+from etre_core.support.measuring import describe, peak_mb
 from etre_core.support.progress import say
 from etre_core.support.provenance import provenance
 from etre_core.training import Task, Trained
@@ -47,14 +47,18 @@ def load_task(settings: Settings) -> tuple[Corpus, Task]:
     return corpus, Task(corpus.labels, corpus.rule, labelled_pairs(corpus, settings), pairs_of(corpus.dev))
 
 
-def check_runs(runs: Iterable[Run]) -> None:
-    """Find every mistake that can be found before the first run trains, not hours in."""
+def check_runs(runs: Iterable[Run], *, on_cpu: bool = False) -> None:
+    """Find every mistake that can be found before the first run trains, not hours in.
+
+    `on_cpu` is for runs that train in other processes, and leaves the GPUs to those.
+    """
+    hardware = {"device": "cpu", "precision": "fp32"} if on_cpu else {}
     groups = defaultdict(list)
     for run in runs:
         groups[tuple(getattr(run.settings, key) for key in SHAPE.split())].append(run)
     for group in groups.values():
         corpus, task = load_task(group[0].settings)
-        model = RelationModel(group[0].settings, corpus.labels)
+        model = RelationModel(group[0].settings.replace(**hardware), corpus.labels)
         model.rows(task.dev)
         for run in group:
             corpus, task = load_task(run.settings)

@@ -19,6 +19,7 @@ from etre_core.losses import KeyQueue, contrastive_loss
 from etre_core.methods.baseline import baseline
 from etre_core.models import RelationModel
 from etre_core.settings import Settings
+from etre_core.support.devices import send
 from etre_core.support.progress import bar
 from etre_core.training import Curve, Task, Trained, move_average, train
 
@@ -39,7 +40,7 @@ class SentenceEncoder(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         states = self.model.states(batch)[-1]  # (R, L, H)
-        inside = (torch.arange(states.shape[1]) < batch.lengths[:, None]).to(states)[..., None]  # (R, L, 1)
+        inside = send(batch.real(), states.device).to(states.dtype)[..., None]  # (R, L, 1)
         return F.normalize(self.projection((states * inside).sum(dim=1) / inside.sum(dim=1)), dim=1)
 
 
@@ -81,7 +82,7 @@ def moco(model: RelationModel, sentences: Sequence[str], settings: Settings) -> 
         nonlocal latest_keys
         latest_keys = key_encoder(views[1])
         # With so few sentences the queue can hold a sentence's own key from the last epoch, which is no negative.
-        mask = views[0].index.to(model.device)[:, None] != queue.labels
+        mask = send(views[0].index, model.device)[:, None] != queue.labels
         losses = contrastive_loss(query_encoder(views[0]), latest_keys, queue.keys, tau=settings.cert_tau, mask=mask)
         return {"loss": losses.mean()}
 

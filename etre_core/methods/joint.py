@@ -22,6 +22,7 @@ from etre_core.methods.last_layers import add_questions, all_logits
 from etre_core.models import RelationModel
 from etre_core.relations import POINT_LABELS, START_POINTS
 from etre_core.settings import Settings
+from etre_core.support.devices import send
 from etre_core.support.progress import say
 from etre_core.training import Task, Trained, train
 
@@ -55,9 +56,9 @@ def joint(task: Task, settings: Settings) -> Trained:
         for batch in step:
             logits = all_logits(model, batch)
             for number in question[batch.index].unique().tolist():
-                asks_it = question[batch.index] == number
-                index = batch.index[asks_it]
-                losses.append(weighted_cross_entropy(logits[number][asks_it], target[index], weight[index], size=size))
+                (asking,) = torch.where(question[batch.index] == number)
+                index, answers = batch.index[asking], logits[number][send(asking, model.device)]
+                losses.append(weighted_cross_entropy(answers, target[index], weight[index], size=size))
         return {"loss": torch.stack(losses).sum()}
 
     steps = round(sum(weights) / size)

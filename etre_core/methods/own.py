@@ -11,6 +11,7 @@ from etre_core.errors import InputError
 from etre_core.methods.baseline import baseline
 from etre_core.models import RelationModel
 from etre_core.settings import Settings
+from etre_core.support.devices import send
 from etre_core.training import Task, Trained
 
 
@@ -49,7 +50,7 @@ def own(
 
     def objective(batch: Batch, _progress: float) -> dict[str, Tensor]:
         logits = model(batch)
-        values = loss(logits, targets[batch.index].to(model.device), **options)
+        values = loss(logits, send(targets[batch.index], model.device), **options)
         if not isinstance(values, Tensor) or values.shape not in ((), (len(logits),)):
             raise InputError("loss: it must return a tensor with a value for each pair, or their mean")
         return {"loss": values.mean() * len(logits) / settings.batch_size}  # so pairs count alike in uneven batches

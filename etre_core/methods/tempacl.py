@@ -10,6 +10,7 @@ from etre_core.inference import normalised_pairs
 from etre_core.losses import KeyQueue, final_loss, negatives_mask, patient_loss, weighted_cross_entropy
 from etre_core.models import RelationModel
 from etre_core.settings import Settings
+from etre_core.support.devices import send
 from etre_core.training import Task, Trained, shuffled, train
 
 __all__ = ["contrasted_layers", "tempacl"]
@@ -43,9 +44,9 @@ def tempacl(keys: Tensor, task: Task, settings: Settings) -> Trained:
     queue = KeyQueue(settings.queue, *keys.shape[1:]).to(model.device)
 
     def objective(batch: Batch, _progress: float) -> dict[str, Tensor]:
-        states, labels = model.states(batch), targets[batch.index].to(model.device)
+        states, labels = model.states(batch), send(targets[batch.index], model.device)
         cross_entropy = weighted_cross_entropy(model.head(states[-1], batch), labels, None, size=size)
-        queries, positives = normalised_pairs(states, batch, layers), keys[batch.index].to(model.device)
+        queries, positives = normalised_pairs(states, batch, layers), send(keys[batch.index], model.device)
         mask = negatives_mask(labels, queue.labels) if settings.label_aware else None  # Eq. 2, or Eq. 1
         patient = patient_loss(queries, positives, queue.keys, tau=settings.tau, mask=mask)  # Eq. 3
         loss = final_loss(cross_entropy, patient, alpha=settings.alpha, beta=settings.beta, size=size)  # Eq. 4

@@ -33,7 +33,8 @@ from etre_core.prediction.texts import as_documents, read_texts, with_nearby_pai
 from etre_core.settings import ANY_SHARES, Settings, validated
 from etre_core.support import checkpoints
 from etre_core.support.files import digest, encoder_identity, with_home
-from etre_core.support.hardware import describe, return_freed_memory
+from etre_core.support.hardware import return_freed_memory
+from etre_core.support.measuring import describe
 from etre_core.support.progress import say
 from etre_core.support.provenance import provenance
 from etre_core.training import Task, Trained

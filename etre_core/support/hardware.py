@@ -1,39 +1,12 @@
-"""Choose the device and the precision from the hardware."""
+"""What the processor can do, and how a process on it keeps its memory."""
 
 import ctypes
 import os
 import platform
-import resource
-import sys
-import time
 from functools import cache
 from pathlib import Path
 
 import torch
-
-from etre_core.errors import InputError
-
-
-def choose_device(wish: str) -> torch.device:
-    if wish == "auto":
-        wish = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    device = torch.device(wish)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"device: {wish} was asked for, but torch sees {torch.cuda.device_count()} CUDA devices")
-    if device.type == "mps" and not torch.backends.mps.is_available():
-        raise InputError("device: mps was asked for, but torch sees no Apple GPU")
-    return device
-
-
-def choose_precision(wish: str, device: torch.device) -> str:
-    """`auto` is bf16 only where the hardware is faster in it: emulated, it is 5 to 200 times slower."""
-    if wish != "auto":
-        return wish
-    if device.type == "cuda":
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
-    # Intel's speed in bf16 comes from AMX. Where a virtual machine hides that, AVX-512 runs bf16 at half fp32's speed.
-    fast = torch.cpu._is_amx_tile_supported() or (torch.cpu._is_avx512_bf16_supported() and is_amd())
-    return "bf16" if device.type == "cpu" and fast else "fp32"
 
 
 def keep_freed_memory() -> None:
@@ -56,29 +29,15 @@ def keep_few_kernels() -> None:
         os.environ.setdefault(name, "192")
 
 
-def synchronised_clock(device: torch.device) -> float:
-    """Seconds, once the device has finished what it was given."""
-    if device.type != "cpu":
-        torch.accelerator.synchronize(device)
-    return time.perf_counter()
-
-
-def peak_mb(device: torch.device) -> int:
-    """The most memory that this process has held: on a CUDA device there, and otherwise its resident set."""
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device) // 2**20
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
-
-
 @cache
-def _processor() -> str:
+def processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     names = [line for line in cpuinfo.read_text().splitlines() if "model name" in line] if cpuinfo.exists() else []
     return names[0].partition(":")[2].strip() if names else platform.machine()
 
 
 def is_amd() -> bool:
-    return "AMD" in _processor()
+    return "AMD" in processor()
 
 
 def has_onednn() -> bool:
@@ -88,11 +47,3 @@ def has_onednn() -> bool:
 
 def is_amd_with_avx512() -> bool:
     return is_amd() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-
-
-def describe(device: torch.device) -> dict[str, str | int]:
-    return {
-        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
-        "processor": f"{_processor()} ({torch.backends.cpu.get_cpu_capability()})",
-        "threads": torch.get_num_threads(),
-    }

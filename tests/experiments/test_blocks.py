@@ -350,6 +350,7 @@ def test_a_block_that_another_command_is_training_is_left_until_it_is_free(proje
 
 
 def test_unlike_gpus_keep_a_block_in_one_job(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     for names, alike in ((["A", "A"], True), (["A", "B"], False)):
         monkeypatch.setattr(torch.cuda, "get_device_name", names.__getitem__)

@@ -96,6 +96,7 @@ def user(project, stand_ins, monkeypatch):
 @with_examples("sh")
 def test_the_commands_run(page, user, tiny, monkeypatch):
     """But `make` and `etre run`, which may take hours, only check their arguments and say what they would do."""
+    monkeypatch.setattr("etre_core.experiments.check.command._check", lambda *_: None)  # so does `etre check`
     lines = "".join(examples(page, "sh")).replace("\\\n", "").replace(" && ", "\n").splitlines()
     for line in lines:
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(STORY.encode())))

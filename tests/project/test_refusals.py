@@ -24,7 +24,7 @@ from etre_core.models import RelationModel
 from etre_core.prediction import load_model, predictor, texts
 from etre_core.samplers import sample, weighting
 from etre_core.support import files
-from etre_core.support.hardware import choose_device
+from etre_core.support.devices import choose_device
 
 MODEL = ROOT / "tests/format_1/model"
 EVENTS = [{"id": "a", "start": 4, "end": 8}, {"id": "b", "start": 14, "end": 19}]

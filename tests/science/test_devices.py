@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from itertools import count
 
 import pytest
 import torch
@@ -9,6 +10,8 @@ from second_device import DEVICE, second_device
 from transformers import BertConfig
 
 from etre_core.data import load_corpus, pairs_of, write_documents
+from etre_core.data.batches import by_length
+from etre_core.data.contexts import Row
 from etre_core.experiments.execution import execute
 from etre_core.experiments.runs import Run
 from etre_core.inference import predict
@@ -91,6 +94,44 @@ def test_each_method_trains_and_predicts_as_on_the_cpu(small, quick, method, cha
         found = outcome(trained, small)
     assert {weight.device for weight in trained.model.parameters()} == {DEVICE}
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("method", "changes", "waits"),
+    [
+        (baseline, {"lean": True}, 0),
+        (baseline, {"lean": True} | REUSE, 0),
+        (tempacl, {"lean": True}, 0),
+        (baseline, {}, 2),  # transformers looks for padding, and makes a constant for its plain attention
+        (baseline, {"lean": True, "head": "bilstm"}, 2),  # torch sorts the rows for the LSTM, and sorts them back
+    ],
+)
+def test_a_training_step_waits_for_the_device_only_inside_torch_and_transformers(task, quick, method, changes, waits):
+    def waits_in(steps):
+        settings = quick.replace(contexts="pair", batch_size=4, **changes)
+        few = replace(task, train=task.train[::9][: 4 * steps], dev=task.dev[:1])  # of unlike lengths
+        with second_device() as device:
+            tempacl(torch.rand(4 * steps, 2, 32), few, settings) if method is tempacl else baseline(few, settings)
+        return device.waits
+
+    assert waits_in(steps=4) - waits_in(steps=2) == 2 * waits
+
+
+def test_a_loss_that_is_not_finite_is_found_on_the_device_and_its_step_is_named(small, quick):
+    settings, steps = quick.replace(contexts="pair", batch_size=2), count(1)
+    with second_device(), pytest.raises(FloatingPointError, match="epoch 1, step 2;"):
+        model = RelationModel(settings, small.labels)
+
+        def objective(batch, _progress):
+            return {"loss": model(batch).sum() * (torch.nan if next(steps) == 2 else 1)}
+
+        baseline(replace(small, train=small.train[:6]), settings, model, objective)
+
+
+def test_a_gpu_predicts_in_batches_sixteen_times_as_large():
+    rows = [Row((0,) * 64)] * 512
+    assert [len(batch) for batch in by_length(rows, torch.device("cpu"))] == [16] * 32
+    assert [len(batch) for batch in by_length(rows, torch.device("cuda"))] == [256] * 2
 
 
 @pytest.fixture

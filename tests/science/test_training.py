@@ -15,7 +15,7 @@ from etre_core.methods.mean_teacher import mean_teacher
 from etre_core.methods.tempacl import tempacl
 from etre_core.methods.uast import control, self_training, uast
 from etre_core.models import RelationModel
-from etre_core.support.hardware import choose_device, choose_precision
+from etre_core.support.devices import choose_device, choose_precision
 from etre_core.training import clip_gradients, schedule, shuffled, snapshot, train
 
 
@@ -83,7 +83,7 @@ def test_the_schedule_rises_then_falls():
     ],
 )
 def test_auto_precision_is_bf16_only_where_it_is_faster(monkeypatch, processor, avx512_bf16, amx, expected):
-    monkeypatch.setattr("etre_core.support.hardware._processor", lambda: processor)
+    monkeypatch.setattr("etre_core.support.hardware.processor", lambda: processor)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: avx512_bf16)
     monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: amx)
     assert choose_precision("auto", torch.device("cpu")) == expected

@@ -1,22 +1,20 @@
 """Train blocks of runs: here, in parallel processes, or on a cluster. A run starts once its parent has finished."""
 
-import contextlib
-import io
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
-import submitit
 import torch
 from filelock import BaseFileLock, Timeout
-from submitit.core.utils import FailedJobError
 
 from etre_core.errors import InputError, RunError
 from etre_core.experiments.batch.processes import Child
+from etre_core.experiments.batch.slurm import Cluster, SlurmJob
 from etre_core.experiments.blocks import Block
 from etre_core.experiments.store import Store
 from etre_core.experiments.tables import Tables
+from etre_core.support.devices import OTHER_BUILD, choose_device, gpu_fault, has_cuda
 from etre_core.support.progress import label_lines, say
 
 
@@ -37,54 +35,42 @@ def train_here(block: Block, store: Store, _slot: int) -> Future[str | None]:
 
 
 def start_process(block: Block, store: Store, slot: int, *, slots: int) -> Child:
-    """A process with a GPU of its own where there are several, and with its share of the cores."""
-    return Child(_attempt_in_slot, block, store, slot, threads_for(slots))
+    return Child(_attempt_in_slot, block, store, slot, threads_for(slots), slots > 1)
+
+
+def refuse_unusable_gpu(wish: str) -> None:
+    """Before long work, for which a warning is not enough."""
+    if wish == "auto" and (fault := gpu_fault()):
+        raise InputError(f"device: {fault}; {OTHER_BUILD}. To use the CPU, add --set device=cpu")
 
 
 def has_one_kind_of_device() -> bool:
     """Whether all the slots of this machine compute alike."""
-    return len({torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())}) <= 1
+    gpus = range(torch.cuda.device_count() if has_cuda() else 0)
+    return len({torch.cuda.get_device_name(number) for number in gpus}) <= 1
 
 
 def threads_for(slots: int) -> int:
     return max(1, torch.get_num_threads() // slots)
 
 
-def _attempt_in_slot(block: Block, store: Store, slot: int, threads: int) -> str | None:
+def take_slot(device: str, slot: int, threads: int) -> None:
+    """Give this process its share of the cores, and its GPU. The slots take the GPUs in turn, round and round."""
     torch.set_num_threads(threads)
-    if torch.cuda.is_available():
-        torch.cuda.set_device(slot % torch.cuda.device_count())
-    label_lines(block.name)
+    chosen = choose_device(device)
+    if chosen.type == "cuda":
+        torch.cuda.set_device(slot % torch.cuda.device_count() if chosen.index is None else chosen.index)
+
+
+def _attempt_in_slot(block: Block, store: Store, slot: int, threads: int, beside_others: bool) -> str | None:
+    take_slot(block.runs[0].settings.device, slot, threads)
+    if beside_others:
+        label_lines(block.name)
     return attempt(block, store)
 
 
-class _Requeued(submitit.helpers.Checkpointable):
-    """At its time limit the job is queued again with the same arguments, and its run finds its own checkpoint."""
-
-    def __call__(self, block: Block, store: Store) -> str | None:
-        return attempt(block, store)
-
-
-class SlurmJob:
-    def __init__(self, block: Block, store: Store, _slot: int, *, executor: submitit.Executor) -> None:
-        try:
-            with contextlib.redirect_stderr(io.StringIO()):  # submitit would print what the error holds too
-                self._job = executor.submit(_Requeued(), block, store)
-        except FailedJobError as error:
-            cause = " ".join(str(error).split()).rstrip(".")
-            raise InputError(f"--slurm: the job was refused: {cause}. Check the slurm_ settings and --jobs.") from None
-        say(f"  job {self._job.job_id}, logging to {self._job.paths.stdout}")
-
-    def done(self) -> bool:
-        return self._job.done()
-
-    def result(self) -> str | None:
-        if self._job.exception():
-            return f"job {self._job.job_id} ended as {self._job.state} (see {self._job.paths.stderr})"
-        return self._job.result()
-
-    def cancel(self) -> None:
-        self._job.cancel(check=False)
+def submit(block: Block, store: Store, _slot: int, *, cluster: Cluster) -> SlurmJob:
+    return cluster.submit(attempt, block, store)
 
 
 Job = Future[str | None] | Child | SlurmJob  # once it is `done`, its `result` is why it failed, or None
@@ -189,7 +175,7 @@ class Scheduler:
 def _failure(job: Job) -> str | None:
     try:
         return job.result()
-    except RunError as error:  # its process has died
+    except (InputError, RunError) as error:  # it has no device, or its process has died
         return str(error)
 
 

@@ -7,17 +7,24 @@ import contextlib
 import glob
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 from etre_core.data import CORPORA, load_corpus
 from etre_core.errors import InputError
-from etre_core.experiments.batch.jobs import Scheduler, SlurmJob, has_one_kind_of_device, start_process
+from etre_core.experiments.batch.jobs import (
+    Scheduler,
+    has_one_kind_of_device,
+    refuse_unusable_gpu,
+    start_process,
+    submit,
+    train_here,
+)
 from etre_core.experiments.batch.processes import start_fork_server
 from etre_core.experiments.batch.rendering import check_renderings, render_all
-from etre_core.experiments.batch.slurm import executor_for
+from etre_core.experiments.batch.slurm import Cluster
 from etre_core.experiments.blocks import Block
 from etre_core.experiments.execution import check_runs
 from etre_core.experiments.experiment import Experiment
@@ -25,6 +32,7 @@ from etre_core.experiments.parameters import Parameters, from_assignments, read_
 from etre_core.experiments.runs import Run, with_parents
 from etre_core.experiments.store import Store
 from etre_core.experiments.tables import Tables
+from etre_core.support.devices import choose_device
 from etre_core.support.files import find_root
 from etre_core.support.progress import say
 
@@ -44,19 +52,14 @@ def run_notebooks(
     """The arguments are the options of `etre run`. `changes` are those of `--set`."""
     if kernels < 1:
         raise InputError(f"--kernels: should be at least 1, got {kernels}")
-    from_file, root = read_parameters(params), find_root(params)
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs: should be at least 1, got {jobs}")
     flags = Parameters(results=str(results.resolve()) if results else None, train=False if no_train else None)
-    sources = [(str(params), from_file), ("--set", from_assignments(changes)), ("flags", flags)]
-    is_in_params = params.resolve().parent == root / "params" and params.suffix == ".yml"
-    if is_in_params and from_file.profile in (None, params.stem):
-        sources[0] = (str(params), Parameters(profile=params.stem))  # the file is the profile itself
-
-    with contextlib.chdir(root):
-        experiment = Experiment(*sources)
+    with open_experiment(params, changes, flags) as experiment:
         tables, store = experiment.tables, experiment.store
         declarations = tables.declared.notebooks
-        paths = _find_notebooks(root, only or experiment.notebooks)
-        needs = {path: _needs(path, tables) for path in paths}
+        needs = notebook_needs(experiment, only)
+        paths = list(needs)
         patterns = [pattern for own in needs.values() for pattern in own]
         blocks = tables.planned(patterns)
         to_train = with_parents(run for block in blocks for run in block.to_train(store))
@@ -67,10 +70,17 @@ def run_notebooks(
             return
 
         check_renderings(paths, experiment)
-        scheduler = _scheduler(tables, jobs, slurm)
+        device = experiment.settings().device
+        cluster = Cluster(tables.profile.plan, store.folder, device) if slurm and tables.trains else None
+        if cluster:
+            scheduler = Scheduler(store, partial(submit, cluster=cluster), jobs or sys.maxsize, one_machine=False)
+        elif tables.trains and to_train:
+            scheduler = _local_scheduler(tables, jobs or 1, device)
+        else:
+            scheduler = Scheduler(store)
         if kernels > 1:
             start_fork_server()  # which imports while the runs are checked
-        check_runs(to_train if tables.trains else [])
+        check_runs(to_train if tables.trains else [], on_cpu=scheduler.start is not train_here)
         for path in paths:
             if declarations[path.stem].NEEDS_CORPORA and not _has_corpora(path, tables, required=len(paths) == 1):
                 del needs[path]
@@ -85,9 +95,31 @@ def run_notebooks(
                 ready[path] = declarations[path.stem].TRAINS_HERE if tables.trains else []
             else:
                 say(f"{path.stem} is left as it is, because a run that it needs has failed")
-        render_all(ready, experiment, kernels)
+        if cluster:  # any notebook may train or time something in its own kernel
+            say("executing the notebooks")
+            cluster.call(render_all, ready, experiment, kernels)
+        else:
+            render_all(ready, experiment, kernels)
         scheduler.raise_failures()
         say(f"{'The results are' if experiment.folder == store.folder else 'This trial is'} in {experiment.folder}")
+
+
+@contextlib.contextmanager
+def open_experiment(params: Path, changes: Sequence[str], flags: Parameters) -> Iterator[Experiment]:
+    """The experiment of a params file, `--set` and other flags. Inside, the working folder is its project's root."""
+    from_file, root = read_parameters(params), find_root(params)
+    is_in_params = params.resolve().parent == root / "params" and params.suffix == ".yml"
+    if is_in_params and from_file.profile in (None, params.stem):
+        from_file = Parameters(profile=params.stem)  # the file is the profile itself
+    sources = (str(params), from_file), ("--set", from_assignments(changes)), ("flags", flags)
+    with contextlib.chdir(root):
+        yield Experiment(*sources)
+
+
+def notebook_needs(experiment: Experiment, only: Sequence[str]) -> dict[Path, list[str]]:
+    """The notebooks to execute, each with the patterns for its runs."""
+    paths, tables = _find_notebooks(experiment.root, only or experiment.notebooks), experiment.tables
+    return {path: _needs(path, tables) for path in paths}
 
 
 def _needs(notebook: Path, tables: Tables) -> list[str]:
@@ -99,16 +131,13 @@ def _needs(notebook: Path, tables: Tables) -> list[str]:
     return [*map(glob.escape, declaration.TABLES), *declaration.NEEDS]
 
 
-def _scheduler(tables: Tables, jobs: int | None, slurm: bool) -> Scheduler:
-    store = tables.store
-    if jobs is not None and jobs < 1:
-        raise InputError(f"--jobs: should be at least 1, got {jobs}")
-    if slurm:
-        start = partial(SlurmJob, executor=executor_for(tables.profile.plan, store.folder))
-        return Scheduler(store, start, jobs or sys.maxsize, one_machine=False)
-    if jobs and jobs > 1:
-        return Scheduler(store, partial(start_process, slots=jobs), jobs, one_machine=has_one_kind_of_device())
-    return Scheduler(store)
+def _local_scheduler(tables: Tables, jobs: int, device: str) -> Scheduler:
+    """On CUDA even a single job has a process of its own, so that the GPU is free again for the notebooks."""
+    if not tables.profile.synthetic:
+        refuse_unusable_gpu(device)
+    if choose_device(device).type != "cuda" and jobs == 1:
+        return Scheduler(tables.store)
+    return Scheduler(tables.store, partial(start_process, slots=jobs), jobs, one_machine=has_one_kind_of_device())
 
 
 def _find_notebooks(root: Path, wanted: Sequence[str] | None) -> list[Path]:
@@ -154,6 +183,8 @@ def _list_runs(tables: Tables, patterns: Sequence[str], blocks: Sequence[Block])
         say(f"to do  a block of {len(block.compared)} runs: {block.name}")
     also = f"; blocks to do: {len(unfinished)}" if unfinished else ""
     say(f"{len(runs) - len(missing)} done, {len(missing)} to do{_time_left(tables.store, runs, missing)}{also}")
+    if missing or unfinished:
+        say("`etre check` with the same params file measures this machine, and estimates the hours for them all.")
 
 
 def _time_left(store: Store, runs: Sequence[Run], missing: Sequence[Run]) -> str:

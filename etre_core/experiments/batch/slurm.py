@@ -1,16 +1,23 @@
-"""The `slurm_` settings, and the submitit executor that they describe."""
+"""The `slurm_` settings, and the jobs that submitit sends to a cluster with them."""
 
+import contextlib
+import io
 import re
 import shlex
+import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import submitit
 from pydantic import AfterValidator, Field
+from submitit.core.utils import FailedJobError
 
-from etre_core.errors import InputError
+from etre_core.errors import InputError, RunError
 from etre_core.settings import Count, Group, Whole
+from etre_core.support.devices import choose_device
 from etre_core.support.files import cache_folder
+from etre_core.support.progress import say
 
 RESERVED = {  # options of sbatch that submitit has to set itself
     "time": "use slurm_minutes",
@@ -56,7 +63,69 @@ class Slurm(Group):
     slurm_local: bool = False  # use submitit's local executor, without a cluster
 
 
-def executor_for(plan: Slurm, results: Path) -> submitit.Executor:
+class SlurmJob:
+    def __init__(self, job: submitit.Job[str | None]) -> None:
+        self._job = job
+
+    def done(self) -> bool:
+        return self._job.done()
+
+    def result(self) -> str | None:
+        """Why it failed, or None."""
+        if self._job.exception():
+            return f"job {self._job.job_id} ended as {self._job.state} (see {self._job.paths.stderr})"
+        return self._job.result()
+
+    def cancel(self) -> None:
+        self._job.cancel(check=False)
+
+
+class Cluster:
+    def __init__(self, plan: Slurm, results: Path, device: str) -> None:
+        self._executor = _executor(plan, results)
+        # With `auto`, a job whose GPU is missing or unusable would spend its booking on the CPU.
+        self._needs_gpu = plan.slurm_gpus > 0 and device != "cpu" and not plan.slurm_local
+
+    def submit(self, function: Callable[..., str | None], *arguments: Any) -> SlurmJob:
+        """Call the function on a node. It returns why it failed, or None."""
+        try:
+            with contextlib.redirect_stderr(io.StringIO()):  # submitit would print what the error holds too
+                job = self._executor.submit(_OnNode(self._needs_gpu), function, *arguments)
+        except FailedJobError as error:
+            cause = " ".join(str(error).split()).rstrip(".")
+            raise InputError(f"--slurm: the job was refused: {cause}. Check the slurm_ settings and --jobs.") from None
+        say(f"  job {job.job_id}, logging to {job.paths.stdout}")
+        return SlurmJob(job)
+
+    def call(self, function: Callable[..., None], *arguments: Any) -> None:
+        """Call the function on a node, and wait for it."""
+        job = self.submit(function, *arguments)
+        try:
+            while not job.done():
+                time.sleep(0.05)
+        except KeyboardInterrupt:
+            job.cancel()
+            raise
+        if cause := job.result():
+            raise RunError(cause)
+
+
+class _OnNode(submitit.helpers.Checkpointable):
+    """At its time limit the job is queued again with the same arguments, and its runs find their own checkpoints."""
+
+    def __init__(self, needs_gpu: bool) -> None:
+        self.needs_gpu = needs_gpu
+
+    def __call__(self, function: Callable[..., str | None], *arguments: Any) -> str | None:
+        try:
+            if self.needs_gpu:
+                choose_device("cuda")
+            return function(*arguments)
+        except (InputError, RunError) as error:
+            return str(error)
+
+
+def _executor(plan: Slurm, results: Path) -> submitit.Executor:
     if not plan.slurm_local and submitit.SlurmExecutor.affinity() < 0:
         raise InputError("--slurm: there is no srun on the PATH; slurm_local=true tries the jobs on this machine")
     executor = submitit.AutoExecutor(

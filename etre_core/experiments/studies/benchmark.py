@@ -24,6 +24,7 @@ from etre_core.experiments.studies.timings import Batches, machine, profile_trai
 from etre_core.experiments.tables import Tables
 from etre_core.prediction import recipe
 from etre_core.settings import Settings
+from etre_core.support.devices import choose_device
 from etre_core.support.files import digest, file_name
 from etre_core.support.progress import say
 
@@ -85,7 +86,7 @@ def _compare_loops(loops: dict[str, Settings], tables: Tables, effort: dict[str,
     epochs, samples = {}, {}  # by loop, and then by task
     for loop, settings in loops.items():
         rows = encode(data.train, tokenizer, settings.contexts, max_tokens, sentences=settings.sentences)
-        epochs[loop] = epoch_batches(loop, rows, settings.batch_size)
+        epochs[loop] = epoch_batches(loop, rows, settings.batch_size, choose_device(settings.device))
         samples[loop] = {task: sample_batches(epoch, effort["steps"]) for task, epoch in epochs[loop].items()}
 
     measurements, whole_epochs = [], []
@@ -135,7 +136,7 @@ def _compare_loops(loops: dict[str, Settings], tables: Tables, effort: dict[str,
     }
 
 
-def epoch_batches(loop: str, rows: list[Row], batch_size: int) -> dict[str, Batches]:
+def epoch_batches(loop: str, rows: list[Row], batch_size: int, device: torch.device) -> dict[str, Batches]:
     """An epoch's batches for the tasks `train` and `predict`, as this loop makes them."""
     from transformers.trainer_pt_utils import get_length_grouped_indices
 
@@ -149,7 +150,7 @@ def epoch_batches(loop: str, rows: list[Row], batch_size: int) -> dict[str, Batc
         return {"train": batches, "predict": batches}
     tasks = {"train": deal(rows, batch_size, random.Random(0))}
     if loop not in TRAINING_ONLY:
-        tasks["predict"] = list(by_length(rows))
+        tasks["predict"] = list(by_length(rows, device))
     return tasks
 
 

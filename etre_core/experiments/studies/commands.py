@@ -11,7 +11,7 @@ from etre_core.experiments.batch.processes import in_new_process
 from etre_core.experiments.studies.example_model import ExampleModel
 from etre_core.prediction import evaluate, load_model, train_model
 from etre_core.prediction.tagger import span_scores
-from etre_core.support.hardware import peak_mb
+from etre_core.support.measuring import peak_mb
 from etre_core.support.progress import say
 
 
@@ -31,7 +31,7 @@ def time_commands(example: ExampleModel, corpus: str, hardware: dict[str, Any]) 
             for precision in precisions:
                 say(f"benchmark: raw text, in {precision}")
                 predicted.append(in_new_process(_predict, corpus, folder, example.device, precision))
-            example.save(load_model(folder, device=example.device))
+            example.save(load_model(folder, device="cpu"))  # the GPU stays free for the next measurement
     return {"commands": trained, "raw_text": predicted}
 
 

@@ -17,7 +17,7 @@ from etre_core.experiments.tables import Tables
 from etre_core.prediction import Predictor, load_model
 from etre_core.prediction.timelines.days import as_day
 from etre_core.support.files import digest
-from etre_core.support.hardware import describe, peak_mb
+from etre_core.support.measuring import describe, peak_mb
 
 VERSION = 2  # of the timeline's rules; part of the records' names
 WORDS = (5_000, 50_000)
@@ -67,10 +67,12 @@ def timeline_records(tables: Tables, documents: Sequence[Document], private: Sto
     for_scores = NEWS if real else None  # a model's folder, or None for the example model
     for_texts = model_folder("news") if private else for_scores
     texts = digest([document.model_dump() for document in documents])
+    # First, while this process has nothing on a GPU that would keep the timing's own processes off it.
+    lengths = study("lengths", NEWS, tables.store, lambda: _time_lengths(example.device)) if real else None
     return {
         "texts": study(texts, for_texts, private or tables.store, lambda: _timelines(load(for_texts), documents)),
         "scores": study("scores", for_scores, tables.store, lambda: measure_scores(load(for_scores), real)),
-        "lengths": study("lengths", NEWS, tables.store, lambda: _time_lengths(example.device)) if real else None,
+        "lengths": lengths,
     }
 
 

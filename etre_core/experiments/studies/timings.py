@@ -24,7 +24,8 @@ from etre_core.methods.uast import mc_dropout
 from etre_core.models import RelationModel
 from etre_core.relations import INTERVAL_LABELS
 from etre_core.settings import Settings
-from etre_core.support.hardware import describe, has_onednn, peak_mb, synchronised_clock
+from etre_core.support.hardware import has_onednn
+from etre_core.support.measuring import describe, peak_mb, synchronised_clock
 from etre_core.training import shuffled, train
 
 Batches = list[list[Row]]  # where they are timed, the first only warms up

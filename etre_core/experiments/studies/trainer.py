@@ -14,7 +14,7 @@ from etre_core.data.batches import Batch
 from etre_core.data.contexts import Row
 from etre_core.errors import InputError
 from etre_core.models import RelationModel
-from etre_core.support.hardware import synchronised_clock
+from etre_core.support.measuring import synchronised_clock
 
 
 class WithLoss(nn.Module):

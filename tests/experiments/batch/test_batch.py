@@ -73,6 +73,19 @@ def test_jobs_train_teachers_first_and_give_the_results_of_one_process(project, 
     monkeypatch.setenv("ETRE_CACHE", str(project / "other-cache"))
     assert main([*STUDENTS, "--results", "plain"]) == 0
     assert outcomes("results/tiny") == outcomes("plain") and len(outcomes("plain")) == 2
+    assert (project / "results/tiny/notebooks/03_uast.ipynb").exists()
+
+
+ON_NODE = "import os, pathlib; pathlib.Path('job').write_text(os.environ['SUBMITIT_LOCAL_JOB_ID'])"
+
+
+def test_with_slurm_the_notebooks_run_on_a_node_and_a_failure_there_is_one_line(project, capsys):
+    arguments = ["run", "params/tiny.yml", "--only", "12", "--slurm", "--set", "slurm_local=true", "slurm_gpus=0"]
+    shorten(project, f"{ON_NODE}; 1 / 0")
+    assert main(arguments) == 1
+    log, errors = capsys.readouterr()
+    assert f"job {(project / 'job').read_text()}, logging to" in log
+    assert errors.startswith("etre: 12_your_method.ipynb, cell") and errors.count("\n") == 1
 
 
 def test_two_commands_that_share_a_store_train_each_run_once():

@@ -54,7 +54,7 @@ def test_an_encoder_that_cannot_be_split_is_refused(task, settings, monkeypatch)
 def test_every_loop_deals_all_the_pairs_and_only_the_conventional_one_pads_much(loop):
     rng = random.Random(0)
     rows = [Row((0,) * rng.randint(10, 100), [number]) for number in range(2000)]
-    dealt = benchmark.epoch_batches(loop, rows, 8)
+    dealt = benchmark.epoch_batches(loop, rows, 8, torch.device("cpu"))
     for epoch in dealt.values():
         assert sorted(row.index[0] for batch in epoch for row in batch) == list(range(2000))
     padding = benchmark.padded_tokens(*dealt["train"]) / sum(len(row.tokens) for row in rows)
@@ -64,7 +64,8 @@ def test_every_loop_deals_all_the_pairs_and_only_the_conventional_one_pads_much(
 @pytest.mark.parametrize(("loop", "size"), [("conventional", 8), ("tuned", 48), ("ours", 48)])
 def test_only_the_conventional_loop_keeps_the_trainers_batch_size(loop, size):
     rows = [Row((0,) * 10, [number]) for number in range(96)]
-    assert {len(batch) for batch in benchmark.epoch_batches(loop, rows, 48)["train"]} == {size}
+    batches = benchmark.epoch_batches(loop, rows, 48, torch.device("cpu"))
+    assert {len(batch) for batch in batches["train"]} == {size}
 
 
 @pytest.mark.parametrize("work", ["train", "predict"])
