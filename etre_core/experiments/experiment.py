@@ -34,7 +34,7 @@ from etre_core.experiments.results import Result, ensemble
 from etre_core.experiments.runs import Run, described
 from etre_core.experiments.store import Store, differing
 from etre_core.experiments.sweeps import sweep
-from etre_core.experiments.tables import TableRun, Tables
+from etre_core.experiments.tables import USUAL, TableRun, Tables
 from etre_core.methods.registry import named_by_user
 from etre_core.settings import Settings
 from etre_core.support.files import digest, file_name, find_root, with_home, write_text
@@ -156,9 +156,14 @@ class Experiment:
             scheduler.raise_failures()
 
     def grid(self, *patterns: str) -> pd.DataFrame:
-        """A line for each run of the matching entries, with the settings that differ. `result` is None if not run."""
+        """A line for each run of the matching entries, with the settings that differ. `result` is None if not run.
+
+        As in its table, an entry that has the usual split shows that alone. `blocks` has its folds too.
+        """
         self.tables.check(patterns, "grid")
         items = self.tables.runs(patterns)
+        with_usual_split = {item.entry for item in items if item.fold == USUAL}
+        items = [item for item in items if item.fold == USUAL or item.entry not in with_usual_split]
         lines = [
             (*item.entry, item.run.settings.seed, item.run.name, result, "done" if result else "not run")
             for item, result in zip(items, self._results(items), strict=True)

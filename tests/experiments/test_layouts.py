@@ -53,6 +53,10 @@ def test_two_rows_are_compared_on_the_folds_that_both_have(declared):
     [line], means = table.gaps.to_dict("records"), table.measured().set_index("row")["mean"]
     assert (line["interval"], line["documents"]) == ("paired", len(load_corpus("demo").test))
     assert line["gap"] == pytest.approx(means["Control"] - means["Teacher"])
+    assert (len(experiment.grid("first/*/Teacher")), len(experiment.blocks("first").query("arm == 'Teacher'"))) == (
+        2,
+        6,
+    )
 
 
 def settings_of(pattern, **parameters):

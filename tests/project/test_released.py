@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 from conftest import ROOT
 
 from etre_core.cli import main
@@ -43,8 +44,9 @@ def test_every_documented_member_is_there(project, trained_teacher):
 @pytest.mark.parametrize("profile", RELEASED["cells"])
 def test_a_profile_trains_the_released_runs_and_each_cell_holds_its_own(project, capsys, profile):
     shutil.copy(ROOT / "tests/format_1/demo.yml", "params")  # today's has other settings
-    cpu = Path("params/cpu.yml")
-    cpu.write_text(cpu.read_text().replace("  blocks:", "  more_rounds: 3\n  blocks:"))  # a row that today's leaves out
+    cpu = yaml.safe_load(Path("params/cpu.yml").read_text())
+    cpu["settings"] |= {"more_rounds": 3, "layouts": []}  # as it was released
+    Path("params/cpu.yml").write_text(yaml.safe_dump(cpu))
     experiment = Experiment(profile=profile)
     lines = experiment.grid(*RELEASED["cells"][profile]).astype({"seed": str})
     lines = lines[~lines["row"].isin(ADDED_ROWS)]

@@ -19,7 +19,7 @@ TITLE = "How our runs differ from the papers'"
 NOTE = "The last column is the profile 'paper': each paper's own value, or our choice where it states none."
 PAPERS = {"uast": "UAST", "tempacl": "TempACL"}
 # What the papers' own tables vary, and so is no departure.
-VARIED = ["method", "seed", "split_seed", "labelled", "unlabelled", "pool", "encoder"]
+VARIED = ["method", "seed", "split_seed", "folds", "fold", "labelled", "unlabelled", "pool", "encoder"]
 VARIED += ["selection", "selected", "weighting", "weight_scale", "layers", "label_aware", "beta"]
 WORDS = {
     "max_layers": "layers of the encoder that are kept",
@@ -40,6 +40,9 @@ WORDS = {
     "dropout": "dropout before the classifier",
     "matres_split": "MATRES's training and dev documents",
     "student_epochs": "a student's epochs in a round",
+    "student_rate": "a student's learning rates, as a multiple of its teacher's",
+    "like_batches": "all students get the same batches",
+    "choose_on_dev": "the best epoch on dev is kept, and not the last",
     "rounds": "rounds of self-training, at most",
     "passes": "passes with dropout",
     "average_decay": "Mean Teacher's decay",
@@ -47,6 +50,7 @@ WORDS = {
     "key_seed": "the seed of Encoder K",
     "key_epochs": "epochs of Encoder K",
     "key_steps": "steps in an epoch of Encoder K",
+    "key_tolerance": "the gain in silhouette below which Encoder K stops",
     "key_stop": "epochs after which Encoder K stops",
     "key_batch_size": "pairs in a batch of Encoder K",
     "key_lr": "Encoder K's learning rate",
@@ -65,6 +69,7 @@ VALUES: dict[tuple[str, Any], str] = {
     ("matres_split", "timebank-small"): "train: TimeBank; dev: 18 documents of AQUAINT",
     ("max_layers", None): "all",
     ("key_seed", None): "each run's own",
+    ("key_tolerance", None): "it does not stop early",
     ("key_steps", None): "one pass over all the pairs",
     ("templates", None): "the paper's",
 }
