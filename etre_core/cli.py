@@ -15,8 +15,11 @@ from etre_core.errors import InputError, RunError
 
 __all__ = ["main"]
 
-SOURCES = "tbdense, matres, tddman, demo, demo4, or a file or folder of JSON Lines, CSV, TimeML, brat or MAVEN-ERE"
-MODELS = "news, which ships with etre, or the folder of a saved model"
+SOURCES = (
+    "tbdense, matres, tddman, tddauto, omnitemp, tdg, demo, demo4, "
+    "or a file or folder of JSON Lines, CSV, TimeML, brat or MAVEN-ERE"
+)
+MODELS = "news, which ships with etre; a saved model's folder; or owner/name[@revision] on the Hugging Face hub"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -90,7 +93,7 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument("--missing", choices=("refuse", "wrong"), default="refuse", help=missing)
 
     evaluate = add_command("evaluate", _evaluate, "score a saved model on a corpus's test set")
-    evaluate.add_argument("model", type=Path, help=MODELS)
+    evaluate.add_argument("model", help=MODELS)
     evaluate.add_argument("corpus", help=SOURCES)
     for command in (score, evaluate):
         command.add_argument("--rule", help="all, vague-negative or drop-vague; by default the corpus's own, or all")
@@ -122,7 +125,7 @@ def _parser() -> argparse.ArgumentParser:
     predict = add_command("predict", _predict, "find events and their relations with a saved model")
     timeline = add_command("timeline", _timeline, "put a text's events in order, with their dates")
     for command in (predict, timeline):
-        command.add_argument("model", type=Path, help=MODELS)
+        command.add_argument("model", help=MODELS)
         inputs = "a text or corpus file, a folder, or - for standard input"
         command.add_argument("source", nargs="?", default="-", metavar="input", help=inputs)
     written = 'the day of writing, from which "Tuesday" and "last year" are counted'
@@ -217,7 +220,7 @@ def _score(missing: str, as_json: bool, **options: Any) -> None:
     print(json.dumps(scores) if as_json else as_text(scores))
 
 
-def _evaluate(model: Path, corpus: str, as_json: bool, **options: Any) -> None:
+def _evaluate(model: str, corpus: str, as_json: bool, **options: Any) -> None:
     from etre_core.data.formats.scoring import as_text
     from etre_core.prediction import evaluate, load_model
 

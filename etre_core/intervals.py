@@ -7,7 +7,7 @@ variance over the documents and in that over the seeds, so it is measured too, a
     V = V_documents + V_seeds - V_both
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -20,6 +20,7 @@ from etre_core.metrics import f1_of
 __all__ = ["Gap", "Spread", "gap", "paired_gap", "spread"]
 
 Counts = Tensor | Sequence[Tensor]  # one run's (D, C, C) confusion counts, or several seeds', as a list or stacked
+Rule = str | Callable[[Tensor], Tensor]  # a scoring rule, or any measure that gives (...) for (..., C, C) counts
 Part = tuple[float, float]  # a variance, and its degrees of freedom
 
 
@@ -59,7 +60,7 @@ class Spread:
     both_freedom: int = 1
 
 
-def spread(systems: Sequence[Counts], labels: Sequence[str], rule: str) -> Spread | None:
+def spread(systems: Sequence[Counts], labels: Sequence[str], rule: Rule) -> Spread | None:
     """Pooled over those of the systems that have several seeds, if any has. `gap` can borrow it."""
     found = [_spread(runs, labels, rule) for system in systems if len(runs := _by_seed(system, len(labels))) > 1]
     if not (freedom := sum(own.freedom for own in found)):
@@ -72,7 +73,7 @@ def gap(
     first: Counts,
     second: Counts,
     labels: Sequence[str],
-    rule: str,
+    rule: Rule,
     *,
     borrowed: Sequence[float] = (),
     spreads: tuple[Spread | None, Spread | None] = (None, None),
@@ -103,7 +104,7 @@ def paired_gap(
     first: Counts,
     second: Counts,
     labels: Sequence[str],
-    rule: str,
+    rule: Rule,
     *,
     folds: Sequence[Hashable] | None = None,
     level: float = 0.95,
@@ -123,7 +124,7 @@ def paired_gap(
     seeds = []
     for fold in dict.fromkeys(folds):  # how the gap moves with this fold's repeat, while the others stay at their mean
         inside = torch.tensor([own == fold for own in folds])[:, None, None]
-        f1 = f1_of(torch.where(inside, systems, systems.mean(dim=1, keepdim=True)).sum(dim=2), labels, rule)
+        f1 = _score(torch.where(inside, systems, systems.mean(dim=1, keepdim=True)).sum(dim=2), labels, rule)
         seeds.append((float((f1[0] - f1[1]).var()) / repeats, repeats - 1.0))
     both = _both(without) / repeats, (repeats - 1.0) * (documents - 1)
     return _interval(float(scores.mean()), _jackknife(without.mean(dim=0)), seeds, [both], level)
@@ -143,10 +144,14 @@ def _interval(points: float, documents: Part, seeds: Sequence[Part], both: Seque
     return Gap(points, points - half, points + half, 2 * float(student.sf(abs(points) / variance**0.5, freedom)))
 
 
-def _with_and_without(counts: Tensor, labels: Sequence[str], rule: str) -> tuple[Tensor, Tensor]:
+def _score(counts: Tensor, labels: Sequence[str], rule: Rule) -> Tensor:
+    return rule(counts) if callable(rule) else f1_of(counts, labels, rule)
+
+
+def _with_and_without(counts: Tensor, labels: Sequence[str], rule: Rule) -> tuple[Tensor, Tensor]:
     """(..., D, C, C) gives the F1 of all the documents, (...), and of all but each one, (..., D)."""
     total = counts.sum(dim=-3, keepdim=True)
-    return f1_of(total, labels, rule)[..., 0], f1_of(total - counts, labels, rule)
+    return _score(total, labels, rule)[..., 0], _score(total - counts, labels, rule)
 
 
 def _jackknife(without: Tensor) -> Part:
@@ -159,7 +164,7 @@ def _both(without: Tensor) -> float:
     return sum(_jackknife(own)[0] for own in without - without.mean(dim=0)) / (len(without) - 1)
 
 
-def _spread(runs: Tensor, labels: Sequence[str], rule: str) -> Spread:
+def _spread(runs: Tensor, labels: Sequence[str], rule: Rule) -> Spread:
     scores, without = _with_and_without(runs, labels, rule)
     return Spread(float(scores.var()), len(runs) - 1, _both(without), (len(runs) - 1) * max(1, runs.shape[1] - 1))
 

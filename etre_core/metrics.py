@@ -34,15 +34,28 @@ def f1_of(confusions: Tensor, labels: Sequence[str], rule: str) -> Tensor:
     return 200 * correct / (predicted + gold).clamp_min(1e-9)
 
 
+def macro_f1(confusions: Tensor, labels: Sequence[str], rule: str, unscored: Sequence[str] = ()) -> Tensor:
+    """The mean F1 of the labels that occur and that count, but for the `unscored`: (..., C, C) gives (...)."""
+    correct, predicted, gold = _by_label(confusions.double(), labels, rule)
+    scored = torch.tensor([label not in unscored for label in labels]) & (predicted + gold > 0)
+    each = 200 * correct / (predicted + gold).clamp_min(1e-9)
+    return (each * scored).sum(dim=-1) / scored.sum(dim=-1).clamp_min(1)
+
+
 def _totals(confusion: Tensor, labels: Sequence[str], rule: str) -> tuple[Tensor, Tensor, Tensor]:
-    """The correct, the predicted and the gold pairs that count."""
+    correct, predicted, gold = (counts.sum(dim=-1) for counts in _by_label(confusion, labels, rule))
+    return correct, predicted, gold
+
+
+def _by_label(confusion: Tensor, labels: Sequence[str], rule: str) -> tuple[Tensor, Tensor, Tensor]:
+    """Each label's correct, predicted and gold pairs: (..., C). They are 0 for a label that the rule does not count."""
     if rule not in RULES:
         raise InputError(f"unknown scoring rule {rule!r}; choose from {', '.join(RULES)}")
     counts = torch.tensor([rule == "all" or label != VAGUE for label in labels])  # (C,)
     if rule == "drop-vague":
         confusion = confusion * counts[:, None]
     by_label = confusion.diagonal(dim1=-2, dim2=-1), confusion.sum(dim=-2), confusion.sum(dim=-1)
-    correct, predicted, gold = (totals[..., counts].sum(dim=-1) for totals in by_label)
+    correct, predicted, gold = (totals * counts for totals in by_label)
     return correct, predicted, gold
 
 

@@ -12,7 +12,6 @@ from etre_core.data import Pair
 from etre_core.data.batches import Batch
 from etre_core.data.contexts import Row, Span, encode, encode_texts
 from etre_core.encoders.backbone import load_backbone
-from etre_core.encoders.cards import starting_weights
 from etre_core.encoders.loading import refusing, token_limit
 from etre_core.settings import Settings
 from etre_core.support.devices import send
@@ -115,7 +114,9 @@ class RelationModel(nn.Module):
         self.head = HEADS[settings.head](width, settings.hidden, len(labels), settings.dropout)
         self.questions: dict[str, tuple[str, ...]] = {}  # see methods/last_layers.py
         self.last_layers = nn.ModuleList()
-        if settings.start:
+        if settings.start:  # the papers' methods do without saved models
+            from etre_core.encoders.cards import starting_weights
+
             self.load_state_dict(starting_weights(settings, self.labels, self.state_dict()))
         self.to(self.device)
         self._pretrained = {weight for weight in self.parameters() if not weight.requires_grad}  # see `learnt`

@@ -61,6 +61,7 @@ class Data(Group):
 
 class Shared(Group):
     seed: Whole = 1
+    rule: Literal["all", "vague-negative", "drop-vague"] | None = None  # of scoring; None: the corpus's own
     labelled: Share = 1.0  # of the training pairs
     split_by: Literal["pair", "document"] = "pair"
     count_pairs: bool = False  # a share that is drawn by document still counts pairs, as nearly as it can

@@ -40,7 +40,8 @@ READERS = {  # any other name is that of a corpus, or a path
     "maccrobat": read_maccrobat,
     "caters": read_caters,
 }
-OF_TIMEBANK = ("matres", "tbdense", "tddman", "timebank")  # one's training documents may be another's test documents
+# The training documents of one of these may be the test documents of another.
+OF_TIMEBANK = ("matres", "tbdense", "tddman", "tddauto", "timebank")
 WORD = re.compile(r"\w[\w\u0300-\u036f]*")
 
 

@@ -37,6 +37,8 @@ class Candidates:
 def corpus_for(settings: Settings) -> Corpus:
     """With `folds`, the training and dev documents are dealt into folds of about equally many pairs, and one is dev."""
     corpus = load_corpus(settings.corpus, settings.matres_split, settings.split_seed)
+    if settings.rule:
+        corpus = replace(corpus, rule=settings.rule)
     if settings.hold_out_public:
         corpus = replace(corpus, train=without_copies(corpus.train, public_held_out()))
     if settings.folds is None:

@@ -32,9 +32,12 @@ def wholes(documents: Iterable[Document], original_of: Mapping[str, str] = {}) -
 
 
 def with_dev(parts: Splits, seed: int, path: Path) -> Splits:
-    """Given splits need train and test. Without dev, a tenth of train is drawn for it."""
+    """Given splits need train, and test or dev. Beside train, a single one serves as test, and dev is drawn."""
     if "documents" in parts:
         return parts
+    if parts.keys() == {"train", "dev"}:
+        say(f"{path}: it has no test split, so its dev split serves as test")
+        parts = {"train": parts["train"], "test": parts["dev"]}
     if "train" not in parts or "test" not in parts:
         missing = [split for split in SPLITS if split not in parts]
         kinds = " and ".join(f"no folder {split}" for split in missing)

@@ -22,7 +22,6 @@ from torch.nn.utils.rnn import pad_sequence
 from etre_core.data.batches import Batch, collate
 from etre_core.data.contexts import Row
 from etre_core.encoders.adapters import add_adapters
-from etre_core.encoders.cards import with_starting_encoder
 from etre_core.encoders.lean import make_lean
 from etre_core.encoders.loading import encoder_commit, freeze, load_encoder, refusing
 from etre_core.encoders.packing import PackedRunner, can_pack
@@ -51,7 +50,11 @@ class Backbone:
         torch.manual_seed(0 if settings.frozen_encoder else settings.seed)
         # MPS's fused attention refuses dropout, which training and MC dropout need.
         options = {} if self.device.type in ("cpu", "cuda") else {"attn_implementation": "eager"}
-        base = with_starting_encoder(settings)
+        base = settings
+        if settings.start:  # the papers' methods do without saved models
+            from etre_core.encoders.cards import with_starting_encoder
+
+            base = with_starting_encoder(settings)
         encoder, self.tokenizer = load_encoder(base, share_tokenizer, **options)
         self.encoder, self.depth = encoder.to(self.device), encoder.config.num_hidden_layers
         self.revision, self.known_tokens = encoder_commit(base), len(self.tokenizer)

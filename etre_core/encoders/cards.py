@@ -1,6 +1,7 @@
 """Find a saved model, read its card (`model.json`), and start a new model from its weights."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,14 +10,15 @@ from typing import Any
 from safetensors.torch import load_file
 from torch import Tensor
 
-from etre_core.encoders.hub import encoder_files
-from etre_core.encoders.loading import encoder_checksum, encoder_commit
+from etre_core.encoders.hub import encoder_files, hub_file
+from etre_core.encoders.loading import encoder_checksum, encoder_commit, refusing
 from etre_core.errors import InputError
 from etre_core.settings import Settings, validated
 from etre_core.support.files import digest, encoder_identity, has_checksum, project_above, read_text, with_home
 
 FORMAT = 4
 CARD, HEADS, ENCODER, ADAPTERS, CODE = "model.json", "heads.safetensors", "encoder", "adapters.safetensors", "code.py"
+README = "README.md"  # no part of the model, so that its author may edit it
 NEWS = Path(__file__).parents[1] / "news"  # the model that ships
 SHAPE = ("max_layers", "frozen_layers", "adapters", "frozen_encoder", "head", "hidden")  # which weights there are
 
@@ -24,13 +26,35 @@ SHAPE = ("max_layers", "frozen_layers", "adapters", "frozen_encoder", "head", "h
 def model_folder(name: str | Path) -> Path:
     """With `~` expanded. A path that is not there may start at the project's root, as a notebook's paths do.
 
-    `news` is the model that ships, unless a folder of that name holds a model.
+    `news` is the model that ships, unless a folder of that name holds a model. A string `owner/name` or
+    `owner/name@revision` is fetched from the Hugging Face hub.
     """
     folder, root = with_home(name), project_above(Path.cwd())
     if root and not folder.exists() and (root / folder / CARD).exists():
         return root / folder
     if folder == Path(NEWS.name) and not (folder / CARD).exists() and not (folder / HEADS).exists():
         return NEWS
+    if is_on_hub(name):
+        repository, _, revision = str(name).partition("@")
+        return _fetched(repository, revision or None)
+    return folder
+
+
+def is_on_hub(name: str | Path) -> bool:
+    """Whether it has the form of a name there. Where `owner` is a folder, it is a path, even if a mistyped one."""
+    if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@.+)?", name)):
+        return False
+    owner, root = name.partition("/")[0], project_above(Path.cwd())
+    return not Path(owner).exists() and not (root and (root / owner).exists())
+
+
+def _fetched(name: str, revision: str | None) -> Path:
+    """The model's folder in the Hugging Face cache, with the files that its card lists."""
+    with refusing(f"{name}: no such folder, and no such model could be fetched from the Hugging Face hub"):
+        folder = hub_file(name, CARD, revision).parent
+    for file in _card_alone(folder)["files"]:
+        with refusing(f"{name}: cannot fetch {file}"):
+            hub_file(name, file, revision=folder.name)  # the commit
     return folder
 
 
@@ -105,9 +129,10 @@ def _card_alone(folder: Path) -> dict[str, Any]:
 def saved_files(folder: Path) -> set[Path]:
     """The files of the model in this folder that are still as they were saved. Empty if it holds no model."""
     try:
-        listed = _card_alone(folder)["files"]
+        card = _card_alone(folder)
     except InputError:
         return set()
+    listed = card["files"] | ({README: card["readme"]} if "readme" in card else {})
     unchanged = [name for name, checksum in listed.items() if has_checksum(folder / name, checksum)]
     return {folder / name for name in (CARD, *unchanged)}
 

@@ -17,6 +17,12 @@ def cached_snapshot(name: str, revision: str | None) -> Path | None:
     return Path(config).parent if isinstance(config, str) else None
 
 
+def hub_file(name: str, file: str, revision: str | None) -> Path:
+    """One file of a hub model. The hub is asked only if the cache lacks it."""
+    cached = huggingface_hub.try_to_load_from_cache(name, file, revision=revision)
+    return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(name, file, revision=revision))
+
+
 def encoder_files(name: str, revision: str | None) -> list[Path]:
     """Those of a folder, or those of a hub model that are in the cache."""
     with suppress(ValueError):  # it is neither a folder nor a name on the hub

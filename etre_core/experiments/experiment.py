@@ -27,7 +27,7 @@ from etre_core.experiments.parameters import (
 from etre_core.experiments.reports.contrasts import contrast_table
 from etre_core.experiments.reports.departures import departures_table
 from etre_core.experiments.reports.figures import save_figure
-from etre_core.experiments.reports.output import as_markdown, save_table
+from etre_core.experiments.reports.output import save_table
 from etre_core.experiments.reports.published import read_published
 from etre_core.experiments.reports.score_tables import ScoreTable, score_table
 from etre_core.experiments.results import Result, ensemble
@@ -38,6 +38,7 @@ from etre_core.experiments.tables import USUAL, TableRun, Tables
 from etre_core.methods.registry import named_by_user
 from etre_core.settings import Settings
 from etre_core.support.files import digest, file_name, find_root, with_home, write_text
+from etre_core.support.markdown import as_markdown
 from etre_core.support.progress import say
 
 __all__ = ["Experiment"]
@@ -118,6 +119,10 @@ class Experiment:
     def settings(self, **changes: Any) -> Settings:
         """The profile's settings for one run, with these changes. `paper` says whose settings they start from."""
         return self.profile.run("settings", **changes).settings
+
+    def rule(self, corpus: str) -> str:
+        """The scoring rule of the profile's runs on a corpus."""
+        return self.settings(corpus=corpus).rule or CORPORA[corpus].rule
 
     def run(self, *, cell: str | None = None, **changes: Any) -> Result | None:
         """One run, from the store or by training. None if the store lacks it and `train` is false.

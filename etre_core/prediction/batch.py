@@ -32,7 +32,7 @@ FORMS = {".csv": "csv", ".html": "html", ".htm": "html", ".jsonl": "jsonl", ".nd
 Convert = Callable[[Predictor, Sequence[Document]], list[str]]  # gives a text for each document
 
 
-def predict_files(model: Path, source: str, out: Path | None, consistent: bool | None, **loading: Any) -> int:
+def predict_files(model: str, source: str, out: Path | None, consistent: bool | None, **loading: Any) -> int:
     """Write each document with its predicted relations, as JSON Lines. Returns the exit status."""
     if out and out.suffix.lower() in (".csv", ".tsv", ".html", ".htm"):
         print(f"etre: {out} will hold JSON Lines. For CSV or HTML, use: etre timeline", file=sys.stderr)
@@ -44,7 +44,7 @@ def predict_files(model: Path, source: str, out: Path | None, consistent: bool |
 
 
 def write_timelines(
-    model: Path, source: str, out: Path | None, date: str | None, fixes: Path | None, merged: bool, **loading: Any
+    model: str, source: str, out: Path | None, date: str | None, fixes: Path | None, merged: bool, **loading: Any
 ) -> int:
     """Write a timeline for each document, or with `merged` one chronology of them all. Returns the exit status."""
     form = FORMS.get(out.suffix.lower()) if out else "text"
@@ -103,7 +103,7 @@ def _lines_as(form: str, lines: Sequence[Line]) -> str:
 
 
 def _convert_files(
-    model: Path,
+    model: str,
     source: str,
     out: Path | None,
     convert: Convert,

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from etre_core.data import Document, pairs_of
 from etre_core.data.corpora.catalog import CORPORA, Corpus, documents_to_score, load_corpus
-from etre_core.data.formats.scoring import gold_labels, rule_of, scores_of
+from etre_core.data.formats.graphs import Answered
+from etre_core.data.formats.scoring import all_scores, gold_labels, rule_of, scores_of
 from etre_core.data.shares import corpus_for
 from etre_core.encoders.cards import model_folder, read_card
 from etre_core.errors import InputError
@@ -41,15 +42,18 @@ def evaluate(
     `mapping` and `overlap` tell of label sets that differ and of documents that the model has seen; `notes` in words.
     """
     name, seen = str(source), _seen(predictor.card)
-    documents = _held_out(predictor.card, name, split or "test", seen) or documents_to_score(name, split, matres_split)
+    held_out = _held_out(predictor.card, name, split or "test", seen)
+    documents = held_out or documents_to_score(name, split, matres_split)
     documents = [document for document in documents if document.relations]
-    gold, rule = list(gold_labels(documents, name).values()), rule or rule_of(name)
+    truth = gold_labels(documents, name)
+    gold, rule = list(truth.values()), rule or (predictor.card["rule"] if held_out else rule_of(name))
     scores_of(gold, gold, rule)  # refuses an unknown rule before the long work
     theirs = CORPORA[name].labels if name in CORPORA else {*gold, *(INVERSE.get(label, label) for label in gold)}
     mapping, notes = _mapping(predictor.model.labels, theirs, name)
 
     predicted = [str(pair.label) for pair in pairs_of(predictor.predict(documents))]
-    scores = scores_of(_renamed(gold, mapping["gold"]), _renamed(predicted, mapping["model"]), rule)
+    renamed = _renamed(gold, mapping["gold"]), _renamed(predicted, mapping["model"])
+    scores = all_scores(Answered(*(dict(zip(truth, labels, strict=True)) for labels in renamed)), rule)
     if START_POINTS.keys() & {*mapping["gold"], *mapping["model"]}:
         unmapped = scores_of(gold, list(map(standard, predicted)), rule)
         notes.append(f"Without that mapping, F1 is {unmapped['f1']:.2f}.")

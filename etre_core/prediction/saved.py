@@ -27,7 +27,9 @@ from etre_core.encoders.cards import (
     ENCODER,
     FORMAT,
     HEADS,
+    README,
     encoder_of,
+    is_on_hub,
     model_folder,
     read_card,
     saved_files,
@@ -43,6 +45,7 @@ from etre_core.models import HEADS as HEAD_CLASSES
 from etre_core.models import RelationModel
 from etre_core.prediction.code import saved_classes, source_of
 from etre_core.prediction.predictor import Predictor
+from etre_core.prediction.readme import readme_of
 from etre_core.prediction.tagger import Tagger
 from etre_core.settings import validated
 from etre_core.support.checkpoints import learnt, load_learnt
@@ -51,7 +54,7 @@ from etre_core.support.overwriting import check_replaceable, everything_in
 
 PRECISIONS = ("auto", "fp32", "bf16", "int8")
 # The keys of a card that describe its folder. They are written anew each time that a model is saved.
-FOLDER_KEYS = ("format", "files", "classes", "base", "base_checksum", "tagger_layer", "questions")
+FOLDER_KEYS = ("format", "files", "readme", "classes", "base", "base_checksum", "tagger_layer", "questions")
 PROBE = "The ferry sailed after the storm passed. Mina slept."
 
 
@@ -128,6 +131,8 @@ def _write(predictor: Predictor, folder: Path) -> None:
 
     paths = everything_in(folder)
     card["files"] = {path.relative_to(folder).as_posix(): pooch.file_hash(str(path)) for path in paths}
+    (folder / README).write_text(readme_of(card), encoding="utf-8")
+    card["readme"] = pooch.file_hash(str(folder / README))  # so that saving here again does not lose an edited one
     card["checksum"] = digest(card)
     (folder / CARD).write_text(json.dumps(card, indent=1) + "\n")
     for path in paths:  # safetensors writes files that only their owner can read
@@ -171,8 +176,9 @@ def load_model(
     precision: str | None = None,
     encoder: str | Path | None = None,
     trust_code: bool = False,
+    revision: str | None = None,
 ) -> Predictor:
-    """Open a saved model's folder, or the model `news`.
+    """Open a saved model's folder, the model `news`, or `owner/name` on the Hugging Face hub, at its `revision`.
 
     `precision` is auto, fp32, bf16 or int8; by default the one that the model was trained in, if that is fast here.
     A model with adapters or a frozen encoder fetches its base encoder, and any other needs no network. `encoder` is a
@@ -180,7 +186,9 @@ def load_model(
     """
     if precision not in (None, *PRECISIONS):
         raise InputError(f"precision: should be {', '.join(PRECISIONS[:-1])} or {PRECISIONS[-1]}, got {precision!r}")
-    folder = model_folder(folder)
+    if revision and not is_on_hub(folder):
+        raise InputError(f"revision: it is for a model on the Hugging Face hub, and {folder} names a folder")
+    folder = model_folder(f"{folder}@{revision}" if revision else folder)
     card = read_card(folder)
     # A model that was trained in bf16 gets "auto", since bf16 is too slow where it is emulated.
     precision = precision or ("fp32" if card["hardware"]["precision"] == "fp32" else "auto")

@@ -112,9 +112,21 @@ def test_a_mistake_is_refused_with_its_place(tmp_path, refused, name, content, m
     assert not (tmp_path / "out").exists()
 
 
+def test_with_folders_of_train_and_dev_alone_dev_serves_as_test(tmp_path):
+    for name in ("train/rained", "train/snowed", "dev/hailed"):
+        (path := tmp_path / name).parent.mkdir(exist_ok=True)
+        path.with_suffix(".txt").write_text(f"It {path.name} and froze.")
+        events = f"T1\tEvent 3 9\t{path.name}\nT2\tEvent 14 19\tfroze\n"
+        path.with_suffix(".ann").write_text(f"{events}R1\tBEFORE Arg1:T1 Arg2:T2\n")
+    train, dev, test = ([d.id for d in part] for part in load_corpus(str(tmp_path)).splits.values())
+    assert sorted(train + dev) == ["rained", "snowed"] and len(dev) == 1 and test == ["hailed"]
+
+
 def test_folders_are_the_splits_and_a_missing_one_is_named(tmp_path):
     for split in ("train", "dev", "test"):
-        with pytest.raises(InputError, match="no folder test" if split != "train" else "holds no"):
+        with pytest.raises(
+            InputError, match={"train": "holds no", "dev": "no folder test", "test": "needs two"}[split]
+        ):
             load_corpus(str(tmp_path))
         (tmp_path / split).mkdir()
         (tmp_path / split / f"{split}-1.tml").write_text(timeml("ei2 BEFORE ei1"))

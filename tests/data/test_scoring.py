@@ -174,3 +174,17 @@ def test_a_built_in_corpus_as_gold_brings_its_test_set_and_its_rule(tmp_path, ca
     assert first.endswith(f"F1 {200 * before / (len(links) + definite):.2f} ({len(links)} pairs, rule: vague-negative)")
     assert table[3].split()[::2] == ["BEFORE", "100.00", str(before)]
     assert main(["score", "demo4", str(path), "--split", "dev"]) == 2
+
+
+def test_the_graphs_measures_worked_by_hand(scored):
+    gold = document("e0 BEFORE e1", "e1 BEFORE e2", "e0 BEFORE e2")
+    scores = scored(gold, document("e0 BEFORE e1", "e2 AFTER e1", "e0 AFTER e2", "e2 BEFORE e3"))
+    assert scores["awareness"] == pytest.approx({"precision": 50, "recall": 100, "f1": 200 / 3})
+    assert scores["transitivity"] == {"triangles": 1, "broken": 1, "share": 100}
+    assert scores["macro_f1"] == pytest.approx((80 + 0) / 2)
+
+
+def test_a_missing_answer_is_no_link_no_side_of_a_triangle_and_no_label(scored):
+    gold = document("e0 BEFORE e1", "e1 BEFORE e2", "e0 BEFORE e2")
+    scores = scored(gold, document("e0 BEFORE e1", "e1 BEFORE e2"), "--missing", "wrong")
+    assert (scores["awareness"]["f1"], scores["transitivity"]["triangles"], scores["macro_f1"]) == (100, 0, 80)

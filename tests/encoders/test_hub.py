@@ -22,7 +22,7 @@ from etre_core.errors import InputError
 from etre_core.experiments import Experiment
 from etre_core.methods.cert import load_translator
 from etre_core.models import RelationModel
-from etre_core.prediction import load_model, starting_from, tagger, train_model
+from etre_core.prediction import load_model, save_model, starting_from, tagger, train_model
 from etre_core.support.files import digest
 
 pytestmark = pytest.mark.slow
@@ -134,17 +134,27 @@ def run_python(code, **environment):
 
 
 @pytest.fixture
-def mirror(encoder):
-    """Serves the encoder. As mirrors do, it names no commit for a file that it lacks, so the cache cannot note that."""
+def served(encoder):
+    """The folder of each revision on the mirror."""
+    return {"main": encoder, OLD: encoder}
+
+
+@pytest.fixture
+def mirror(served):
+    """Serves any name. As mirrors do, it names no commit for a file that it lacks, so the cache cannot note that."""
     asked = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             asked.append(self.path)
-            path = Path(encoder, self.path.rpartition("/")[2])
+            revision, _, file = self.path.partition("/resolve/")[2].partition("/")
+            path = Path(served.get(revision, "nowhere"), file)
             content = path.read_bytes() if path.is_file() else b""
             self.send_response(200 if content else 404)
-            found = {"X-Repo-Commit": OLD, "ETag": hashlib.sha256(content).hexdigest()}
+            found = {
+                "X-Repo-Commit": NEW if revision in (NEW, "v2") else OLD,
+                "ETag": hashlib.sha256(content).hexdigest(),
+            }
             for name, value in (found if content else {"X-Error-Code": "EntryNotFound"}).items():
                 self.send_header(name, value)
             self.send_header("Content-Length", str(len(content)))
@@ -177,6 +187,62 @@ def test_a_cached_encoder_loads_without_one_request_and_a_part_of_one_is_complet
     for path in tmp_path.glob("*/snapshots/*/tokenizer*"):
         path.unlink()
     assert run_python(load, **environment).split() == [OLD] and asked
+
+
+@pytest.fixture
+def shared(served, mirror, tiny, tmp_path, monkeypatch):
+    """Two saved models on the mirror, as `main` and `v2`. Gives their folders, and the requests."""
+    monkeypatch.setattr(tagger, "STEPS", 10)
+    for seed, names in enumerate([("main", OLD), ("v2", NEW)]):
+        train_model("demo4", out=tmp_path / names[0], **tiny | {"labelled": 0.1, "seed": seed})
+        served.update(dict.fromkeys(names, tmp_path / names[0]))
+    address, asked = mirror
+    constants = {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": False, "ENDPOINT": address}
+    constants["HUGGINGFACE_CO_URL_TEMPLATE"] = address + "/{repo_id}/resolve/{revision}/{filename}"
+    for name, value in constants.items():
+        monkeypatch.setattr(huggingface_hub.constants, name, value)
+    monkeypatch.chdir(tmp_path)
+    return asked
+
+
+def test_a_model_is_fetched_by_name_at_its_revision_and_only_once(shared, capsys):
+    first, second = (load_model(folder).predict(TEXTS) for folder in ("main", "v2"))
+    assert load_model("someone/model").predict(TEXTS) == first != second
+    assert load_model("someone/model", revision="v2").predict(TEXTS) == second
+    shared.clear()
+    assert main(["evaluate", "someone/model@v2", "demo4", "--json"]) == 0 and shared == []
+    f1 = json.loads(capsys.readouterr().out.splitlines()[-1])["f1"]
+    assert f1 == pytest.approx(read_card(Path("v2"))["scores"]["test"]["f1"])
+    assert train_model("demo4", start="someone/model", labelled=0.1, epochs=1).card["settings"]["start"]
+
+
+def test_a_local_folder_wins_and_a_mistyped_path_is_not_sent_to_the_hub(shared, refused):
+    shutil.copytree("v2", "someone/model")
+    assert load_model("someone/model").predict(TEXTS) == load_model("v2").predict(TEXTS)
+    for path in ("someone/modle", "./nobody/model"):
+        assert "model.json" in refused("evaluate", path, "demo4")
+    with pytest.raises(InputError, match="names a folder"):
+        load_model("someone/model", revision="v2")
+    assert shared == []
+    assert "nobody/model: no such folder, and no such model" in refused("evaluate", "nobody/model@v9", "demo4")
+
+
+def test_the_code_of_a_fetched_model_runs_only_if_it_is_trusted(shared, refused):
+    Path("main/code.py").write_text("raise SystemError('it ran')")
+    files = {"code.py": hashlib.sha256(Path("main/code.py").read_bytes()).hexdigest()}
+    rewrite_card(Path("main"), lambda card: card.update(classes={"head": "Mine"}, files=card["files"] | files))
+    assert "--trust-code" in refused("evaluate", "someone/model", "demo4")
+    assert "it ran" in refused("evaluate", "someone/model", "demo4", "--trust-code")
+
+
+def test_a_saved_model_has_a_card_for_the_hub_which_its_author_may_edit(model):
+    card = huggingface_hub.ModelCard.load(model / "README.md")
+    assert card.data.base_model == NAME and f"{read_card(model)['scores']['test']['f1']:.1f} |" in card.text
+    save_model(load_model(model), model)
+    (model / "README.md").write_text("Mine.")
+    with pytest.raises(InputError, match="README.md"):
+        save_model(load_model(model), model)
+    assert (model / "README.md").read_text() == "Mine."
 
 
 @pytest.mark.skipif("ETRE_HUB" not in os.environ, reason="needs roberta-base")

@@ -1,15 +1,21 @@
 """Sweeps, `compare`, and the study of errors. All text here is invented or synthetic."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from scipy import stats
 from test_own_method import LinearHead, scaled
 
+from etre_core.cli import main
 from etre_core.data import Document, Event, Relation, load_corpus, pairs_of, write_documents
+from etre_core.data.formats.scoring import score_files
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment, compare, execution
 from etre_core.inference import predict
 from etre_core.intervals import gap
+from etre_core.metrics import score
+from etre_core.prediction import evaluate
 
 SMALL = {"labelled": 0.1}
 
@@ -175,3 +181,33 @@ def test_a_record_without_dev_predictions_says_so(experiment):
     del (result := experiment.run(**SMALL)).record["dev_predictions"]
     with pytest.raises(InputError, match="has no dev predictions"):
         result.errors("dev")
+
+
+@pytest.mark.parametrize(
+    ("measure", "heading", "key"),
+    [
+        ("macro_f1", "macro-F1", lambda scores: scores["macro_f1"]),
+        ("awareness", "awareness", lambda scores: scores["awareness"]["f1"]),
+        ("transitivity", "broken triangles", lambda scores: scores["transitivity"]["share"]),
+    ],
+)
+def test_each_measure_is_that_of_etre_score_for_a_result_and_for_its_file(project, measure, heading, key):
+    result = Experiment(profile="tiny").run(epochs=2)
+    answers = result.predictions()
+    answers.assign(label=answers["predicted"]).to_csv("run.csv")
+    answers.assign(label=answers["gold"]).to_csv("gold.csv")
+    table = compare({"Gold": "gold.csv", "Run": result, "File": "run.csv"}, measure=measure).set_index("system")
+    expected, best = (key(score_files("demo", Path(name))) for name in ("run.csv", "gold.csv"))
+    assert list(table["mean"]) == pytest.approx([best, expected, expected]) and expected != best
+    assert table.loc["Run", "low"] < expected - best < table.loc["Run", "high"] and heading in table
+
+
+def test_a_rule_of_ones_own_scores_the_run_names_it_and_stands_under_its_table(project):
+    assert main(["data", "demo4", "--out", "mine"]) == 0
+    plain = Experiment(profile="tiny", corpus="mine")
+    ruled = Experiment(profile="tiny", corpus="mine", settings={"rule": "vague-negative"})
+    result = ruled.run()
+    assert result.name != plain.run().name and (plain.rule("mine"), ruled.rule("mine")) == ("all", "vague-negative")
+    assert result.f1() == score(result.confusions().sum(dim=0), result.record["labels"], "vague-negative")["f1"]
+    assert "'vague-negative' on mine" in ruled.table("baselines").markdown
+    assert evaluate(result.save("model"), "mine")["rule"] == "vague-negative"

@@ -17,7 +17,7 @@ FLOORS = [
     ["models"],
     ["encoders"],
     ["data"],
-    ["consistency", "geometry", "intervals", "losses", "metrics", "relations", "samplers", "uncertainty"],
+    ["awareness", "consistency", "geometry", "intervals", "losses", "metrics", "relations", "samplers", "uncertainty"],
     ["settings", "support"],
     ["errors", "__init__"],
 ]

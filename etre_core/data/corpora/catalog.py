@@ -1,13 +1,15 @@
 """A corpus by name or by path: its splits, labels and scoring rule, and the fingerprint that names its runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 
 from etre_core.data.corpora.matres import read_matres
+from etre_core.data.corpora.omnitemp import read_omnitemp
 from etre_core.data.corpora.tbdense import read_tbdense
-from etre_core.data.corpora.tddman import read_tddman
+from etre_core.data.corpora.tddiscourse import read_tddiscourse
+from etre_core.data.corpora.tdg import read_tdg
 from etre_core.data.documents import SPLITS, Document, Splits, pairs_of
 from etre_core.data.formats.own import labels_of, read_parts
 from etre_core.data.formats.readers import SUFFIXES
@@ -47,6 +49,9 @@ CORPORA = _Descriptions(
         "tbdense": Description("TB-Dense", INTERVAL_LABELS, "all", "matres"),
         "matres": Description("MATRES", POINT_LABELS, "vague-negative", "tbdense", like="matres"),
         "tddman": Description("TDDMan", INTERVAL_LABELS[:5], "all", "matres"),
+        "tddauto": Description("TDDAuto", INTERVAL_LABELS[:5], "all", "matres"),
+        "omnitemp": Description("OmniTemp", POINT_LABELS, "vague-negative", "matres", like="matres"),
+        "tdg": Description("TDG", ("BEFORE", "AFTER", "OVERLAP"), "all", "matres"),
         "demo": Description("Synthetic (6 labels)", INTERVAL_LABELS, "all", "demo4", synthetic=True),
         "demo4": Description(
             "Synthetic (4 labels)", POINT_LABELS, "vague-negative", "demo", synthetic=True, like="matres"
@@ -58,6 +63,9 @@ CORPORA = _Descriptions(
 FINGERPRINTS = {
     "tbdense": "d950e93487bf",
     "tddman": "5c38d1bfadf1",
+    "tddauto": "3c35c2f3c36f",
+    "omnitemp": "571be524bf7f",
+    "tdg": "4e8f90a132ca",
     "matres/tempacl": "ebc903444068",
     "matres/timebank": "6ef5fcbf1bd4",
     "matres/timebank-small": "65f1e6dc7d67",
@@ -153,7 +161,14 @@ def _built_in(name: str, matres_split: str) -> Corpus:
         points = about.labels == POINT_LABELS
         parts = [stories(count, seed + 3 * points, points=points) for seed, count in enumerate((100, 12, 24))]
         return Corpus(name, about.labels, about.rule, *parts)
-    readers = {"matres": lambda: read_matres(matres_split), "tbdense": read_tbdense, "tddman": read_tddman}
+    readers: dict[str, Callable[[], Splits]] = {
+        "tbdense": read_tbdense,
+        "matres": partial(read_matres, matres_split),
+        "tddman": partial(read_tddiscourse, "TDDMan"),
+        "tddauto": partial(read_tddiscourse, "TDDAuto"),
+        "omnitemp": read_omnitemp,
+        "tdg": read_tdg,
+    }
     corpus = Corpus(name, about.labels, about.rule, **readers[name]())
     if corpus.fingerprint() != fingerprint(name, matres_split):
         raise RuntimeError(f"{name}: the reader or the sentence splitter changed, so stored runs no longer match")

@@ -8,15 +8,15 @@ from typing import Any
 import torch
 from tabulate import tabulate
 
+from etre_core.awareness import awareness
 from etre_core.data.corpora.catalog import CORPORA, documents_to_score
 from etre_core.data.documents import Document
 from etre_core.data.formats.answers import Answers, Key, reverse
+from etre_core.data.formats.graphs import NO_ANSWER, Answered, broken_share
 from etre_core.data.formats.links import hint
 from etre_core.errors import InputError
-from etre_core.metrics import label_scores, score
+from etre_core.metrics import label_scores, macro_f1, score
 from etre_core.relations import INTERVAL_LABELS, INVERSE, VAGUE
-
-NO_ANSWER = ""  # a class of its own. Unlike VAGUE, it lowers precision under every rule, so silence never pays.
 
 
 def score_files(
@@ -28,17 +28,17 @@ def score_files(
     split: str | None = None,
     matres_split: str = "tempacl",
 ) -> dict[str, Any]:
-    """Every gold pair needs a readable answer, unless `lenient` counts it as wrong. Further answers are ignored."""
+    """Every gold pair needs a readable answer, unless `lenient` counts it as wrong. Awareness takes in further ones."""
     name = f"./{gold}" if str(gold) in CORPORA and Path(gold).is_file() else str(gold)
     documents = documents_to_score(name, split, matres_split)
-    truth, guesses, remarks = answers_to(documents, name, predicted, lenient=lenient)
-    return scores_of(list(truth.values()), guesses, rule or rule_of(name)) | remarks
+    answered, remarks = answers_to(documents, name, predicted, lenient=lenient)
+    return all_scores(answered, rule or rule_of(name)) | remarks
 
 
 def answers_to(
     documents: Sequence[Document], name: str, predicted: Path, *, lenient: bool, flag: str = "--missing wrong"
-) -> tuple[dict[Key, str], list[str], dict[str, Any]]:
-    """The gold labels, a file's answer to each, and what was amiss in it. `flag` is how a user asks for `lenient`."""
+) -> tuple[Answered, dict[str, Any]]:
+    """A file's answers to the gold pairs, and what was amiss in it. `flag` is how a user asks for `lenient`."""
     truth = gold_labels(documents, name)
     answers = Answers(predicted, documents)
     known = {*INTERVAL_LABELS, *truth.values()}
@@ -82,7 +82,14 @@ def answers_to(
         notes.append(f"Pairs with another answer the other way round: {conflicts}. The one in the gold order counts.")
     if others := sorted(set(guesses.values()) - known - {NO_ANSWER}):
         notes.append(f"Labels that no gold pair has, and that count as wrong: {', '.join(others):.200}.")
-    return truth, list(guesses.values()), {"missing": len(missing), "unreadable": len(unreadable), "notes": notes}
+    further = {
+        key: label
+        for key, given in answers.labels.items()
+        for label in given
+        if key not in truth and reverse(key) not in truth and key[1] != key[2] and len(given) == 1 and label in known
+    }
+    remarks = {"missing": len(missing), "unreadable": len(unreadable), "notes": notes}
+    return Answered(truth, guesses, further), remarks
 
 
 def rule_of(name: str) -> str:
@@ -98,6 +105,17 @@ def gold_labels(documents: Sequence[Document], name: str) -> dict[Key, str]:
     return truth
 
 
+def all_scores(answered: Answered, rule: str) -> dict[str, Any]:
+    """Those of the pairs, and those of the graphs, which no rule affects."""
+    scores = scores_of(list(answered.gold.values()), list(answered.answers.values()), rule)
+    aware = awareness(answered.awareness_counts().sum(dim=0))
+    broken, triangles = counts = answered.triangle_counts().sum(dim=0)
+    return scores | {
+        "awareness": {name: float(value) for name, value in aware.items()},
+        "transitivity": {"triangles": int(triangles), "broken": int(broken), "share": float(broken_share(counts))},
+    }
+
+
 def scores_of(gold: Sequence[str], predicted: Sequence[str], rule: str) -> dict[str, Any]:
     """The rule's scores, and under `labels` those of each label against the rest."""
     kept = [pair for pair in zip(gold, predicted, strict=True) if rule != "drop-vague" or pair[0] != VAGUE]
@@ -107,14 +125,20 @@ def scores_of(gold: Sequence[str], predicted: Sequence[str], rule: str) -> dict[
     confusion = torch.tensor([[counts[row, column] for column in names] for row in names])
     scores = label_scores(confusion, names)
     each = {label: scores[label] | {"pairs": sizes[label]} for label in names if label in found - {NO_ANSWER}}
-    return {"rule": rule, "pairs": len(kept), **score(confusion, names, rule), "labels": each}
+    macro = float(macro_f1(confusion, names, rule, unscored=[NO_ANSWER]))
+    return {"rule": rule, "pairs": len(kept), **score(confusion, names, rule), "macro_f1": macro, "labels": each}
 
 
 def as_text(scores: dict[str, Any]) -> str:
     line = "precision {precision:.2f}, recall {recall:.2f}, F1 {f1:.2f} ({pairs} pairs, rule: {rule})".format(**scores)
     rows = [(label, *values.values()) for label, values in scores["labels"].items()]
     table = tabulate(rows, ["label", "precision", "recall", "F1", "gold pairs"], floatfmt=".2f")
-    return "\n".join([line, *scores["notes"], "", table])
+    more = [
+        f"macro-F1 {scores['macro_f1']:.2f}",
+        "temporal awareness: precision {precision:.2f}, recall {recall:.2f}, F1 {f1:.2f}".format(**scores["awareness"]),
+        "triangles that break transitivity: {broken} of {triangles} ({share:.2f}%)".format(**scores["transitivity"]),
+    ]
+    return "\n".join([line, *scores["notes"], "", table, "", *more])
 
 
 def _named(key: Key) -> str:

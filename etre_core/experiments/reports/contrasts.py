@@ -14,7 +14,7 @@ from etre_core.errors import InputError
 from etre_core.experiments.blocks import comparable
 from etre_core.experiments.declarations import Table
 from etre_core.experiments.reports.published import quotes_for
-from etre_core.intervals import Gap, Spread, gap, paired_gap, spread
+from etre_core.intervals import Gap, Rule, Spread, gap, paired_gap, spread
 
 __all__ = ["contrast", "scored_counts"]
 
@@ -76,7 +76,7 @@ def contrast(
     return measured.over_seeds if measured else None
 
 
-def unpaired_gap(first: Tensor, second: Tensor, labels: Sequence[str], rule: str) -> tuple[Gap, bool]:
+def unpaired_gap(first: Tensor, second: Tensor, labels: Sequence[str], rule: Rule) -> tuple[Gap, bool]:
     """The gap, and whether its interval covers the luck of the seed, as it does if either system has several seeds."""
     pooled = spread([first, second], labels, rule)  # a system with one seed is taken to vary as the other does
     lent = pooled or Spread(0, 1)
@@ -147,6 +147,8 @@ def _measure(
     (ours, folds), (theirs, _) = first, second
     both = runs[runs["arm"].isin([row, over])]
     record = both["result"].iloc[0].record
+    if not rule and len({result.record["rule"] for result in both["result"]}) > 1:
+        raise InputError(f"contrast: the rows {row!r} and {over!r} are scored by different rules")
     labels, rule = record["labels"], rule or record["rule"]
     blocks = [[result.record for result in block] for _, block in both.groupby(["fold", "seed"])["result"]]
     if len(ours) > 1 and all(len(block) == 2 and comparable(block) for block in blocks):

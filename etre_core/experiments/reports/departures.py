@@ -22,6 +22,7 @@ PAPERS = {"uast": "UAST", "tempacl": "TempACL"}
 VARIED = ["method", "seed", "split_seed", "folds", "fold", "labelled", "unlabelled", "pool", "encoder"]
 VARIED += ["selection", "selected", "weighting", "weight_scale", "layers", "label_aware", "beta"]
 WORDS = {
+    "rule": "the scoring rule",
     "max_layers": "layers of the encoder that are kept",
     "frozen_layers": "lower layers that do not train",
     "frozen_words": "the word embeddings do not train",
@@ -67,6 +68,7 @@ VALUES: dict[tuple[str, Any], str] = {
     ("matres_split", "tempacl"): "TempACL's split",
     ("matres_split", "timebank"): "train: TimeBank; dev: AQUAINT",
     ("matres_split", "timebank-small"): "train: TimeBank; dev: 18 documents of AQUAINT",
+    ("rule", None): "the corpus's own",
     ("max_layers", None): "all",
     ("key_seed", None): "each run's own",
     ("key_tolerance", None): "it does not stop early",

@@ -52,7 +52,8 @@ def table_note(table: Table, items: Sequence[TableRun], tables: Tables, shown: S
     encoder = "The encoder is " + ", ".join(dict.fromkeys(own.encoder for own in settings))
     if records:
         encoder += " in " + " or ".join(sorted({record["hardware"]["precision"] for record in records}))
-    method = [encoder, "the scoring rule is " + " and ".join(f"'{c.rule}' on {c.title}" for c in corpora)]
+    rules = (f"'{own.rule or CORPORA[own.corpus].rule}' on {CORPORA[own.corpus].title}" for own in settings)
+    method = [encoder, "the scoring rule is " + " and ".join(dict.fromkeys(rules))]
     chosen = [
         f"{key} {value} on {CORPORA[item.corpus].title}"
         for item in items

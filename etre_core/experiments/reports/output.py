@@ -9,6 +9,7 @@ import pandas as pd
 from etre_core.errors import InputError, did_you_mean
 from etre_core.experiments.reports import latex
 from etre_core.support.files import write_text
+from etre_core.support.markdown import as_markdown
 from etre_core.support.spreadsheets import as_csv
 
 
@@ -62,9 +63,3 @@ def _best_rows(shown: pd.DataFrame, column: str) -> list[int]:
     matches = [re.match(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?", str(value)) for value in shown[column]]
     numbers = {row: float(match[0]) for row, match in enumerate(matches) if match}
     return [row for row in numbers if len(numbers) > 1 and numbers[row] == max(numbers.values())]
-
-
-def as_markdown(text: object) -> str:
-    """Escape the characters that Markdown would interpret. An underscore inside a word needs no escape."""
-    plain = str(text).replace("&", "&amp;").replace("<", "&lt;").replace("\n", " ")
-    return re.sub(r"([\\|*`\[$]|\b_|_\b)", r"\\\1", plain)

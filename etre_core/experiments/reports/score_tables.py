@@ -102,7 +102,9 @@ def score_table(name: str, tables: Tables, runs: pd.DataFrame, stem: Path) -> Sc
     items = tables.runs([glob.escape(name)])
     repeated = any(item.repeated for item in items)
     seeds = 0 if repeated else len(tables.profile.plan.seeds)
-    shown, groups = _paper_shape(table, cells[cells["split"] == split], seeds)
+    rules = {corpus: CORPORA[corpus].rule for corpus in cells["corpus"].unique()}
+    rules |= {item.corpus: item.run.settings.rule for item in items if item.run.settings.rule}
+    shown, groups = _paper_shape(table, cells[cells["split"] == split], seeds, rules)
     about = about_scores(items, split)
     if cells["paper"].notna().any() and not tables.profile.synthetic:
         about.append("the paper's scores are quoted")
@@ -150,15 +152,18 @@ def _gaps_as_text(gaps: pd.DataFrame) -> pd.DataFrame:
     return shown if gaps["paper"].notna().any() else shown.drop(columns=["verdict", "paper (quoted)"])
 
 
-def _paper_shape(table: Table, cells: pd.DataFrame, seeds: int) -> tuple[pd.DataFrame, list[str]]:
+def _paper_shape(
+    table: Table, cells: pd.DataFrame, seeds: int, rules: dict[str, str]
+) -> tuple[pd.DataFrame, list[str]]:
     """A line per row, with our columns and the paper's for each corpus; and the headings that those columns share."""
     columns, groups = {}, []
     for (corpus, column), part in cells.groupby(["corpus", "column"], sort=False):
         heading = f"(beta {column})" if table.columns == "beta" else column
         group = f"{CORPORA[corpus].title} {heading}".strip()
         groups.append(group)
+        apart = table.show if rules[corpus] != "all" else []  # under that rule all three are equal
         for metric, short in HEADINGS.items():
-            if metric == "f1" or (metric in table.show and CORPORA[corpus].rule != "all"):  # where all three are equal
+            if metric == "f1" or metric in apart:
                 lines = part[part["metric"] == metric].to_dict("records")
                 columns[f"{group} {short}"] = {line["row"]: _entry(line, seeds) for line in lines}
         f1 = part[part["metric"] == "f1"].set_index("row")

@@ -11,8 +11,8 @@ from urllib.parse import quote
 import nbformat
 from nbformat import NotebookNode
 
-from etre_core.experiments.reports.output import as_markdown
 from etre_core.support.files import read_text, write_text
+from etre_core.support.markdown import as_markdown
 
 PACKAGE = Path(__file__).parents[3]
 PROJECT = PACKAGE / "project"
