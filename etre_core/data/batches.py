@@ -80,9 +80,11 @@ def by_length(rows: Sequence[Row], device: torch.device) -> Iterator[list[Row]]:
     ordered = sorted(rows, key=lambda row: -len(row.tokens))
     start = 0
     while start < len(ordered):
-        size = max(1, tokens // len(ordered[start].tokens))
-        yield ordered[start : start + size]
-        start += size
+        batch = ordered[start : start + max(1, tokens // len(ordered[start].tokens))]
+        while device.type != "cpu" and len(batch) > 1 and _pairs(batch) > 1024:
+            del batch[len(batch) * 3 // 4 :]  # `pair_states` takes memory for each pair times each token
+        yield batch
+        start += len(batch)
 
 
 def _pairs(rows: Sequence[Row]) -> int:

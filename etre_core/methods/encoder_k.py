@@ -38,6 +38,7 @@ TEMPLATES = {
     "VAGUE": "the temporal relation between the event of {e1} and the event of {e2} is vague.",
     "SIMULTANEOUS": "the event of {e1} and the event of {e2} have the same beginning and end time.",
 }
+OUR_TEMPLATES = {"OVERLAP": "the event of {e1} and the event of {e2} overlap in time."}  # for TDG
 
 
 def fill_template(pair: Pair, templates: Mapping[str, str] = TEMPLATES) -> str:
@@ -47,7 +48,7 @@ def fill_template(pair: Pair, templates: Mapping[str, str] = TEMPLATES) -> str:
 
 def augmented_rows(model: RelationModel, task: Task, settings: Settings) -> list[Row]:
     """s_aug = s + s′ for each training pair. The events' places are still those in s."""
-    given = TEMPLATES if settings.templates is None else settings.templates
+    given = TEMPLATES | OUR_TEMPLATES if settings.templates is None else settings.templates
     # A label may be given in the corpus's spelling, or in the standard one.
     templates = {name: text for label, text in given.items() for name in (standard(label), label.upper())}
     for label in task.labels:

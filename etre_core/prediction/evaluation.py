@@ -46,7 +46,8 @@ def evaluate(
     documents = held_out or documents_to_score(name, split, matres_split)
     documents = [document for document in documents if document.relations]
     truth = gold_labels(documents, name)
-    gold, rule = list(truth.values()), rule or (predictor.card["rule"] if held_out else rule_of(name))
+    is_own = held_out or (name in CORPORA and CORPORA[name].title == predictor.card["data"])
+    gold, rule = list(truth.values()), rule or (predictor.card["rule"] if is_own else rule_of(name))
     scores_of(gold, gold, rule)  # refuses an unknown rule before the long work
     theirs = CORPORA[name].labels if name in CORPORA else {*gold, *(INVERSE.get(label, label) for label in gold)}
     mapping, notes = _mapping(predictor.model.labels, theirs, name)

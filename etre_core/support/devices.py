@@ -56,9 +56,14 @@ def gpu_fault(index: int | None = None) -> str | None:
         if _has_kernels(major, minor):
             return None
         return f"{torch_build} has no kernels for the {torch.cuda.get_device_name(index)} (sm_{major}{minor})"
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not (gpus := nvidia_gpus()):
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
         return None
-    name, driver = gpus[0]
+    answer = ask_driver()
+    if "version mismatch" in answer.stdout:
+        return "NVIDIA's driver and its library differ in version, as after an upgrade without a reboot"
+    if answer.returncode or not answer.stdout.strip():  # the program is installed on a machine without a GPU
+        return None
+    name, _, driver = answer.stdout.splitlines()[0].rpartition(", ")
     if not torch.version.cuda:
         return f"{torch_build} was built without CUDA, and cannot use the {name}"
     return f"{torch_build} was built for CUDA {torch.version.cuda}, and cannot start the {name} with driver {driver}"
@@ -75,13 +80,10 @@ def _has_kernels(major: int, minor: int) -> bool:
 
 
 @cache
-def nvidia_gpus() -> list[list[str]]:
-    """Each GPU's name and its driver's version, as the driver itself lists them."""
-    if not shutil.which("nvidia-smi"):
-        return []
+def ask_driver() -> subprocess.CompletedProcess[str]:
+    """It prints a line for each GPU, with its name and the driver's version."""
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-    answer = subprocess.run(query, capture_output=True, text=True)
-    return [line.rsplit(", ", 1) for line in answer.stdout.splitlines()] if answer.returncode == 0 else []
+    return subprocess.run(query, capture_output=True, text=True)
 
 
 def choose_precision(wish: str, device: torch.device) -> str:

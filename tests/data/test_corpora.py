@@ -10,8 +10,9 @@ from conftest import real
 
 from etre_core.cli import main
 from etre_core.consistency import triangles, violations
-from etre_core.data import load_corpus, pairs_of, read_silver
+from etre_core.data import load_corpus, pairs_of, read_silver, read_tdg, write_documents
 from etre_core.data.corpora import download
+from etre_core.data.formats.scoring import score_files
 from etre_core.data.formats.timeml import TimeML
 from etre_core.data.shares import labelled_pairs, pool_candidates
 from etre_core.data.synthetic.demo import stories
@@ -115,7 +116,7 @@ COUNTS = {
     "tddman": [(21, 983, 613, 1299, 1016, 64), (4, 172, 253, 124, 72, 29), (9, 401, 188, 572, 293, 46)],
     "tddauto": [(22, 9873, 11136, 3289, 3794, 4515), (5, 327, 440, 66, 98, 504), (9, 1377, 1190, 487, 515, 689)],
     "omnitemp": [(15, 869, 608, 68, 189), (5, 250, 308, 22, 87), (10, 419, 431, 60, 172)],
-    "tdg": [(400, 2692, 2967, 3028), (50, 380, 427, 482), (50, 163, 210, 333)],
+    "tdg": [(400, 3029, 2626, 3021), (50, 438, 368, 480), (50, 210, 163, 333)],
     "matres/tempacl": [(204, 5119, 3386, 341, 1251), (51, 1343, 921, 99, 280), (20, 424, 269, 31, 113)],
     "matres/timebank": [(182, 3229, 2044, 208, 855), (73, 3233, 2263, 232, 676), (20, 424, 269, 31, 113)],
     "matres/timebank-small": [(182, 3229, 2044, 208, 855), (18, 799, 582, 60, 157), (20, 424, 269, 31, 113)],
@@ -177,3 +178,10 @@ def test_the_other_corpus_as_a_pool_holds_no_dev_or_test_document(split):
 
     assert leaked("tbdense") == leaked("matres") == []
     assert len(leaked("tbdense", keep_leak=True)) == 539
+
+
+@real
+def test_tdg_stands_in_the_order_of_the_text_and_takes_answers_in_its_own_direction(tmp_path):
+    assert all(pair.source.start <= pair.target.start for pair in pairs_of(load_corpus("tdg").train))
+    write_documents(read_tdg()["test"], tmp_path / "own.jsonl")
+    assert score_files("tdg", tmp_path / "own.jsonl")["f1"] == 100

@@ -188,3 +188,9 @@ def test_a_missing_answer_is_no_link_no_side_of_a_triangle_and_no_label(scored):
     gold = document("e0 BEFORE e1", "e1 BEFORE e2", "e0 BEFORE e2")
     scores = scored(gold, document("e0 BEFORE e1", "e1 BEFORE e2"), "--missing", "wrong")
     assert (scores["awareness"]["f1"], scores["transitivity"]["triangles"], scores["macro_f1"]) == (100, 0, 80)
+
+
+def test_a_stray_label_does_not_change_which_triangles_are_broken(scored):
+    gold = document("e0 BEFORE e1", "e1 BEFORE e2", "e0 BEFORE e2", "e2 BEFORE e3")
+    answers = document("e0 BEFORE e1", "e1 BEFORE e2", "e0 VAGUE e2", "e2 INCLUDES e3")
+    assert scored(gold, answers)["transitivity"]["broken"] == 1

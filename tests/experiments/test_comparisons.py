@@ -211,3 +211,4 @@ def test_a_rule_of_ones_own_scores_the_run_names_it_and_stands_under_its_table(p
     assert result.f1() == score(result.confusions().sum(dim=0), result.record["labels"], "vague-negative")["f1"]
     assert "'vague-negative' on mine" in ruled.table("baselines").markdown
     assert evaluate(result.save("model"), "mine")["rule"] == "vague-negative"
+    assert evaluate(ruled.run(corpus="demo").save("model"), "demo")["rule"] == "vague-negative"

@@ -132,6 +132,8 @@ def test_a_gpu_predicts_in_batches_sixteen_times_as_large():
     rows = [Row((0,) * 64)] * 512
     assert [len(batch) for batch in by_length(rows, torch.device("cpu"))] == [16] * 32
     assert [len(batch) for batch in by_length(rows, torch.device("cuda"))] == [256] * 2
+    crowded = [len(batch) for batch in by_length([Row((0,) * 64, list(range(100)))] * 512, torch.device("cuda"))]
+    assert sum(crowded) == 512 and 5 < max(crowded) <= 10
 
 
 @pytest.fixture

@@ -1,14 +1,16 @@
 """What etre does with the answers that torch and the driver give on a GPU box. Those answers are mocked."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
 
 from etre_core.cli import main
 from etre_core.errors import InputError
-from etre_core.experiments import Experiment, execution
+from etre_core.experiments import execution
 from etre_core.experiments.batch import jobs, runner, slurm
 from etre_core.support import devices
 from etre_core.support.devices import choose_device, choose_precision, configure, gpu_fault, repeatable
@@ -22,10 +24,10 @@ def forgetful(monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-    for cached in (devices.nvidia_gpus, devices._warn_once):
+    for cached in (devices.ask_driver, devices._warn_once):
         cached.cache_clear()
     yield
-    devices.nvidia_gpus.cache_clear()
+    devices.ask_driver.cache_clear()
 
 
 @pytest.fixture
@@ -71,10 +73,18 @@ def test_a_build_without_cuda_is_named_and_a_hidden_gpu_is_no_fault(old_driver, 
     assert gpu_fault() is None
 
 
+@pytest.mark.parametrize(
+    ("answer", "is_fault"), [("Driver/library version mismatch", True), ("No devices were found", False)]
+)
+def test_a_driver_that_was_upgraded_is_a_fault_and_one_without_a_gpu_is_none(old_driver, tmp_path, answer, is_fault):
+    (tmp_path / "bin/nvidia-smi").write_text(f"#!/bin/sh\necho '{answer}'\nexit 6\n")
+    assert ("reboot" in str(gpu_fault())) == is_fault == (gpu_fault() is not None)
+
+
 def test_a_real_profile_does_not_train_on_the_cpu_beside_a_gpu_unless_asked(project, old_driver, refused, monkeypatch):
     monkeypatch.setattr(runner, "check_runs", lambda *_, **__: (_ for _ in ()).throw(InputError("the next step")))
-    for command in ("run", "check"):
-        line = refused(command, "params/paper.yml", "--only", "02")
+    for command, notebook in (("run", "02"), ("run", "12"), ("check", "02")):  # 12 trains in its own kernel
+        line = refused(command, "params/paper.yml", "--only", notebook)
         assert "driver 535" in line and "--set device=cpu" in line
     assert "the next step" in refused("run", "params/paper.yml", "--only", "02", "--set", "device=cpu")
 
@@ -154,16 +164,20 @@ def test_the_command_itself_puts_nothing_on_a_gpu(project, box, monkeypatch, cou
     assert len(set(started)) == 2 and taken == []
 
 
-@pytest.mark.parametrize(("gpus", "device", "fails"), [(1, "auto", True), (0, "auto", False), (1, "cpu", False)])
-def test_a_slurm_job_that_asked_for_a_gpu_fails_without_one(project, monkeypatch, gpus, device, fails):
-    class Node:
-        job_id, paths = 1, type("Paths", (), {"stdout": "log"})
+@pytest.mark.parametrize(
+    ("asked", "device", "fails"),
+    [
+        ({"slurm_gpus": 1}, "auto", True),
+        ({"slurm_gpus": 0, "slurm_options": "--gres=gpu:a100:1"}, "auto", True),
+        ({"slurm_gpus": 0}, "auto", False),
+        ({"slurm_gpus": 1}, "cpu", False),
+    ],
+)
+def test_a_slurm_job_that_asked_for_a_gpu_fails_without_one(monkeypatch, asked, device, fails):
+    def submit(function, *arguments):
+        outcome = function(*arguments)
+        return Mock(**{"exception.return_value": None, "result.return_value": outcome})
 
-        def submit(self, function, *arguments):
-            self.outcome = function(*arguments)
-            return self
-
-    monkeypatch.setattr(slurm, "_executor", lambda *_: node)
-    node, plan = Node(), Experiment(profile="tiny", settings={"slurm_gpus": gpus}).profile.plan
-    slurm.Cluster(plan, Path("results"), device).submit(lambda: None)
-    assert node.outcome == ("device: cuda was asked for, but torch sees 0 CUDA devices" if fails else None)
+    monkeypatch.setattr(slurm, "_executor", lambda *_: Mock(submit=submit))
+    with pytest.raises(InputError, match="torch sees 0 CUDA devices") if fails else nullcontext():
+        assert slurm.Cluster(slurm.Slurm(**asked), Path("results"), device).submit(lambda: "done").result() == "done"

@@ -9,7 +9,7 @@ from etre_core.data.corpora.matres import read_matres
 from etre_core.data.corpora.omnitemp import read_omnitemp
 from etre_core.data.corpora.tbdense import read_tbdense
 from etre_core.data.corpora.tddiscourse import read_tddiscourse
-from etre_core.data.corpora.tdg import read_tdg
+from etre_core.data.corpora.tdg import read_tdg_in_text_order
 from etre_core.data.documents import SPLITS, Document, Splits, pairs_of
 from etre_core.data.formats.own import labels_of, read_parts
 from etre_core.data.formats.readers import SUFFIXES
@@ -34,6 +34,7 @@ class Description:
     other: str  # the corpus whose training set is its pool in UAST's Tables 2 and 3
     synthetic: bool = False
     like: str = "tbdense"  # the papers' corpus that it stands for, in a table that treats their two apart
+    symmetric: tuple[str, ...] = ()  # labels that are none of ours, and hold both ways
 
 
 class _Descriptions(dict[str, Description]):
@@ -51,7 +52,7 @@ CORPORA = _Descriptions(
         "tddman": Description("TDDMan", INTERVAL_LABELS[:5], "all", "matres"),
         "tddauto": Description("TDDAuto", INTERVAL_LABELS[:5], "all", "matres"),
         "omnitemp": Description("OmniTemp", POINT_LABELS, "vague-negative", "matres", like="matres"),
-        "tdg": Description("TDG", ("BEFORE", "AFTER", "OVERLAP"), "all", "matres"),
+        "tdg": Description("TDG", ("BEFORE", "AFTER", "OVERLAP"), "all", "matres", symmetric=("OVERLAP",)),
         "demo": Description("Synthetic (6 labels)", INTERVAL_LABELS, "all", "demo4", synthetic=True),
         "demo4": Description(
             "Synthetic (4 labels)", POINT_LABELS, "vague-negative", "demo", synthetic=True, like="matres"
@@ -65,7 +66,7 @@ FINGERPRINTS = {
     "tddman": "5c38d1bfadf1",
     "tddauto": "3c35c2f3c36f",
     "omnitemp": "571be524bf7f",
-    "tdg": "4e8f90a132ca",
+    "tdg": "2949caaea699",
     "matres/tempacl": "ebc903444068",
     "matres/timebank": "6ef5fcbf1bd4",
     "matres/timebank-small": "65f1e6dc7d67",
@@ -167,7 +168,7 @@ def _built_in(name: str, matres_split: str) -> Corpus:
         "tddman": partial(read_tddiscourse, "TDDMan"),
         "tddauto": partial(read_tddiscourse, "TDDAuto"),
         "omnitemp": read_omnitemp,
-        "tdg": read_tdg,
+        "tdg": read_tdg_in_text_order,
     }
     corpus = Corpus(name, about.labels, about.rule, **readers[name]())
     if corpus.fingerprint() != fingerprint(name, matres_split):

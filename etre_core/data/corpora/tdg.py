@@ -6,8 +6,9 @@ from dateutil.parser import parse
 
 from etre_core.data.corpora.download import fetch
 from etre_core.data.corpora.tokens import as_text
-from etre_core.data.documents import SPLITS, Document, Splits, build_document
+from etre_core.data.documents import SPLITS, Document, Relation, Splits, build_document
 from etre_core.data.formats.links import Skipped, merged
+from etre_core.relations import INVERSE
 
 FOLDER = "Jryao/temporal_dependency_graphs_crowdsourcing/8eac7a181398240b40409bd0e57218307ed0dd03/tdg_data"
 LABELS = {"before": "BEFORE", "after": "AFTER", "overlap": "OVERLAP", "included": "IS_INCLUDED"}
@@ -18,6 +19,21 @@ def read_tdg() -> Splits:
     files = fetch([f"{FOLDER}/{split}.txt" for split in SPLITS])
     articles = (path.read_text(encoding="utf-8").split("filename:")[1:] for path in files)
     return {split: list(map(article_of, own)) for split, own in zip(SPLITS, articles, strict=True)}
+
+
+def read_tdg_in_text_order() -> Splits:
+    """With each link's source first in the text, as a model is asked. TDG's own links point back, to a parent."""
+    return {split: list(map(_in_text_order, documents)) for split, documents in read_tdg().items()}
+
+
+def _in_text_order(document: Document) -> Document:
+    start, links = {event.id: event.start for event in document.events}, dict[tuple[str, str], Relation]()
+    for link in document.relations:
+        if start[link.source] > start[link.target]:
+            label = INVERSE.get(str(link.label), link.label)  # OVERLAP holds both ways
+            link = Relation(source=link.target, target=link.source, label=label)
+        links.setdefault((link.source, link.target), link)  # two events may each be the other's parent
+    return Document.model_validate(document.model_dump(exclude_unset=True) | {"relations": list(links.values())})
 
 
 def article_of(article: str) -> Document:

@@ -34,9 +34,12 @@ class Answered:
 
     def triangle_counts(self) -> Tensor:
         """(D, 2): the triangles of answered gold pairs that break transitivity, and all of them."""
-        given = {*self.gold.values(), *self.answers.values()}
-        ours = INTERVAL_LABELS if given & START_POINTS.keys() else POINT_LABELS
-        labels, links, counts = (*ours, *sorted(given.difference(ours))), _by_document(self.answers), []
+        ours: tuple[str, ...] = INTERVAL_LABELS
+        answers = self.answers
+        if START_POINTS.keys().isdisjoint(self.gold.values()):  # the gold labels alone decide, for every system alike
+            answers = {pair: START_POINTS.get(label, label) for pair, label in answers.items()}
+            ours = POINT_LABELS
+        labels, links, counts = (*ours, *sorted(set(answers.values()).difference(ours))), _by_document(answers), []
         for name in self.documents:
             found = triangles([link[:2] for link in links[name]])
             broken = violations([labels.index(link[2]) for link in links[name]], found, labels)

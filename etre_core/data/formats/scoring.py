@@ -44,13 +44,14 @@ def answers_to(
     known = {*INTERVAL_LABELS, *truth.values()}
     # With labels of the user's own, one that the gold pairs lack may still be of their set, and is simply wrong.
     any_label_goes = len(known) > len(INTERVAL_LABELS) and not lenient
+    inverse = INVERSE | {label: label for label in (CORPORA[name].symmetric if name in CORPORA else ())}
     guesses, missing, unreadable, conflicts = dict.fromkeys(truth, NO_ANSWER), [], [], 0
     for key in truth:
         # An answer the other way round counts with its inverse label. A label of the user's own has none.
         inverted = {
-            INVERSE.get(label, label): place
+            inverse.get(label, label): place
             for label, place in answers.labels[reverse(key)].items()
-            if label in INVERSE or label not in known
+            if label in inverse or label not in known
         }
         given = answers.labels[key] or inverted
         conflicts += not inverted.keys() <= given.keys()

@@ -72,6 +72,9 @@ def run_notebooks(
         check_renderings(paths, experiment)
         device = experiment.settings().device
         cluster = Cluster(tables.profile.plan, store.folder, device) if slurm and tables.trains else None
+        trains_something = tables.trains and (to_train or any(declarations[path.stem].TRAINS_HERE for path in paths))
+        if trains_something and not cluster and not tables.profile.synthetic:
+            refuse_unusable_gpu(device)
         if cluster:
             scheduler = Scheduler(store, partial(submit, cluster=cluster), jobs or sys.maxsize, one_machine=False)
         elif tables.trains and to_train:
@@ -133,8 +136,6 @@ def _needs(notebook: Path, tables: Tables) -> list[str]:
 
 def _local_scheduler(tables: Tables, jobs: int, device: str) -> Scheduler:
     """On CUDA even a single job has a process of its own, so that the GPU is free again for the notebooks."""
-    if not tables.profile.synthetic:
-        refuse_unusable_gpu(device)
     if choose_device(device).type != "cuda" and jobs == 1:
         return Scheduler(tables.store)
     return Scheduler(tables.store, partial(start_process, slots=jobs), jobs, one_machine=has_one_kind_of_device())

@@ -64,17 +64,19 @@ class Slurm(Group):
 
 
 class SlurmJob:
-    def __init__(self, job: submitit.Job[str | None]) -> None:
+    def __init__(self, job: submitit.Job[Any]) -> None:
         self._job = job
 
     def done(self) -> bool:
         return self._job.done()
 
     def result(self) -> str | None:
-        """Why it failed, or None."""
+        """Why it failed, or None. It raises an error of ours that the job ended with."""
         if self._job.exception():
             return f"job {self._job.job_id} ended as {self._job.state} (see {self._job.paths.stderr})"
-        return self._job.result()
+        if isinstance(outcome := self._job.result(), Exception):
+            raise outcome
+        return outcome
 
     def cancel(self) -> None:
         self._job.cancel(check=False)
@@ -84,7 +86,9 @@ class Cluster:
     def __init__(self, plan: Slurm, results: Path, device: str) -> None:
         self._executor = _executor(plan, results)
         # With `auto`, a job whose GPU is missing or unusable would spend its booking on the CPU.
-        self._needs_gpu = plan.slurm_gpus > 0 and device != "cpu" and not plan.slurm_local
+        options = plan.slurm_options or ""
+        asks_for_gpu = plan.slurm_gpus > 0 or re.search(r"--gpus|--gres=\S*gpu", options) is not None
+        self._needs_gpu = asks_for_gpu and device != "cpu" and not plan.slurm_local
 
     def submit(self, function: Callable[..., str | None], *arguments: Any) -> SlurmJob:
         """Call the function on a node. It returns why it failed, or None."""
@@ -116,13 +120,13 @@ class _OnNode(submitit.helpers.Checkpointable):
     def __init__(self, needs_gpu: bool) -> None:
         self.needs_gpu = needs_gpu
 
-    def __call__(self, function: Callable[..., str | None], *arguments: Any) -> str | None:
+    def __call__(self, function: Callable[..., str | None], *arguments: Any) -> str | Exception | None:
         try:
             if self.needs_gpu:
                 choose_device("cuda")
             return function(*arguments)
         except (InputError, RunError) as error:
-            return str(error)
+            return error
 
 
 def _executor(plan: Slurm, results: Path) -> submitit.Executor:
