@@ -100,10 +100,9 @@ def test_a_pattern_that_is_like_no_cell_gets_a_warning(project, capsys):
     assert "'banana' matches no cell" in capsys.readouterr().err
 
 
-def test_quick_names_its_runs_as_cpu_does(project):
-    quick, cpu = (
-        set(Experiment(profile=name).grid("uast_1/tbdense", "tempacl_3/tbdense")["run"]) for name in ("quick", "cpu")
-    )
+def test_quick_names_its_runs_as_cpu_does_without_its_layouts(project):
+    experiments = (Experiment(profile=name, settings={"layouts": []}) for name in ("quick", "cpu"))
+    quick, cpu = (set(own.grid("uast_1/tbdense", "tempacl_3/tbdense")["run"]) for own in experiments)
     assert quick < cpu
 
 

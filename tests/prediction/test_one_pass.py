@@ -10,8 +10,8 @@ from conftest import ROOT, make_encoder
 
 from etre_core.cli import main
 from etre_core.data import Document, load_corpus, pairs_of, read_documents, write_documents
+from etre_core.data.batches import Batch
 from etre_core.encoders import lean, states
-from etre_core.encoders.padded import PaddedRunner
 from etre_core.inference import predict
 from etre_core.models import MeanHead, RelationModel, pair_states
 from etre_core.prediction import Predictor, load_model, predictor, save_model, saved, tagger, train_model
@@ -40,8 +40,8 @@ def folder(train, tmp_path_factory):
 @pytest.fixture
 def batches(monkeypatch):
     """The rows of each batch that the encoder reads from now on."""
-    read, inputs = [], PaddedRunner.inputs
-    monkeypatch.setattr(PaddedRunner, "inputs", lambda *a: read.append(a[1].rows()) or inputs(*a))
+    read, real = [], Batch.real  # each pass of the encoder asks for its mask
+    monkeypatch.setattr(Batch, "real", lambda batch: read.append(batch.rows()) or real(batch))
     return read
 
 
@@ -182,7 +182,7 @@ def test_a_model_without_its_encoder_predicts_the_same_once_loaded(train, tmp_pa
     trained = train(tmp_path / "model", **changes)
     stored = set(tmp_path.glob("cache/**/*"))
     save_model(load_model(tmp_path / "model"), tmp_path / "model")
-    assert {path.name for path in tmp_path.glob("model/*")} == {saved.CARD, saved.HEADS, saved.ADAPTERS}
+    assert {path.name for path in tmp_path.glob("model/*")} == {saved.CARD, saved.HEADS, saved.ADAPTERS, saved.README}
     loaded, given = load_model(tmp_path / "model", precision=trained.model.precision), load_corpus("demo").dev[:3]
     assert loaded.predict([*TEXTS, *given]) == trained.predict([*TEXTS, *given])
     assert loaded.predict(given) and set(tmp_path.glob("cache/**/*")) == stored  # no state of a user's text is stored

@@ -74,7 +74,7 @@ def test_a_saved_model_predicts_the_same_without_its_encoder_or_its_corpus(sourc
     shutil.rmtree(elsewhere)
     loaded = load_model((tmp_path / "model").rename(tmp_path / "moved"))
     assert loaded.predict([STORY]) == trained.predict([STORY]) and trained.predict([STORY])[0].relations
-    assert {path.suffix for path in (tmp_path / "moved").rglob("*.*")} == {".json", ".safetensors"}
+    assert {path.suffix for path in (tmp_path / "moved").rglob("*.*")} == {".json", ".safetensors", ".md"}
     assert loaded.card["scores"] == trained.card["scores"]
 
 

@@ -185,7 +185,7 @@ def _list_runs(tables: Tables, patterns: Sequence[str], blocks: Sequence[Block])
     also = f"; blocks to do: {len(unfinished)}" if unfinished else ""
     say(f"{len(runs) - len(missing)} done, {len(missing)} to do{_time_left(tables.store, runs, missing)}{also}")
     if missing or unfinished:
-        say("`etre check` with the same params file measures this machine, and estimates the hours for them all.")
+        print("`etre check` with the same params file estimates the hours on this machine.", file=sys.stderr)
 
 
 def _time_left(store: Store, runs: Sequence[Run], missing: Sequence[Run]) -> str:

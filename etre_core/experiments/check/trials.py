@@ -11,6 +11,7 @@ from etre_core.data import write_documents
 from etre_core.data.synthetic.demo import stories
 from etre_core.errors import RunError
 from etre_core.experiments.execution import execute, load_task
+from etre_core.experiments.profiles import PAPERS
 from etre_core.experiments.runs import Run
 from etre_core.inference import over_rows, predict
 from etre_core.methods.baseline import baseline
@@ -59,7 +60,7 @@ class Trials:
 
     def method(self, name: str) -> str:
         """A whole run, up to its record."""
-        head = "mean" if METHODS[name].paper == "tempacl" else "bilstm"
+        head = PAPERS.get(str(METHODS[name].paper), "bilstm")  # a baseline with that head is the students' teacher
         record, _ = execute(Run(self.settings.replace(method=name, head=head)))
         return f"{sum(point['steps'] for point in record['curve'])} steps, loss {record['curve'][-1]['loss']:.2f}"
 

@@ -6,8 +6,9 @@ from functools import cache
 
 from etre_core.data import CORPORA, load_corpus, pairs_of
 from etre_core.data.contexts import context
+from etre_core.methods.registry import method_named
 from etre_core.methods.student_batches import POOL_BATCHES
-from etre_core.settings import Settings
+from etre_core.settings import Batching, Cert, Han, MeanTeacher, Sample, Settings
 
 CHARACTERS_A_TOKEN = 4.8  # of news, with RoBERTa's tokenizer
 TEMPLATE_TOKENS = 20  # that Encoder K reads after a context
@@ -67,24 +68,25 @@ def work_of(settings: Settings, *, shares_passes: bool = False) -> Work:
     """Rounds and Ks that may stop early are counted in full. `shares_passes`: another student has made the first."""
     size, work = size_of(settings.corpus, settings.matres_split), Work()
     labelled, tokens = settings.labelled * size.train, _tokens(size, settings, settings.labelled)
+    method = method_named(settings.method)
     padding, epochs = _padding(settings), settings.epochs
 
-    if settings.method == "encoder-k":  # each pair has a row of its own, as it ends in that pair's template
+    if method.keys:  # each pair has a row of its own, as it ends in that pair's template
         rows, all_tokens = _layout(size, settings)
         each = max(all_tokens / rows, size.layouts[0][1] / size.train) + TEMPLATE_TOKENS
         steps = settings.key_steps or labelled / settings.key_batch_size
         work.train(settings.key_stop or settings.key_epochs, steps, steps * settings.key_batch_size * each * padding)
         work.predicted += labelled * each
         epochs = 0
-    elif settings.method == "han":  # the encoder is frozen
+    elif settings.uses(Han):  # the encoder is frozen
         epochs = settings.student_epochs
         work.predicted += epochs * tokens
-    elif settings.method in ("uast", "self-training", "gold-pool", "control", "mean-teacher"):
+    elif method.pool:
         epochs = settings.rounds * settings.student_epochs
         _add_student(work, size, settings, shares_passes)
     else:
         work.train(epochs, labelled / settings.batch_size, tokens * padding)
-    if settings.method == "cert":
+    if settings.uses(Cert):
         text = size.layouts[-1][1]
         view = text * _padding(settings.replace(contexts="pair"))  # a row for each sentence
         work.train(settings.cert_epochs, text / SENTENCE_TOKENS / settings.cert_batch_size, view)
@@ -98,17 +100,17 @@ def work_of(settings: Settings, *, shares_passes: bool = False) -> Work:
 
 
 def _add_student(work: Work, size: Size, settings: Settings, shares_passes: bool) -> None:
-    method, same = settings.method, settings.pool == "same"
+    method, same = method_named(settings.method), settings.pool == "same"
     source = size if same else size_of(CORPORA[settings.corpus].other, settings.matres_split)
     labelled, tokens = settings.labelled * size.train, _tokens(size, settings, settings.labelled)
     pool, pool_tokens = settings.unlabelled * source.train, _tokens(source, settings, settings.unlabelled)
-    selected = settings.selected if method in ("uast", "control") else 1  # share of the pool
+    selected = settings.selected if settings.uses(Sample) else 1  # share of the pool
 
     steps = (labelled + selected * pool) / settings.batch_size
-    if settings.like_batches and method != "mean-teacher":
+    if settings.like_batches and settings.uses(Batching):
         steps = labelled / settings.batch_size
-        epoch = tokens if method == "control" else tokens + pool_tokens * min(1, POOL_BATCHES * labelled / pool)
-    elif method == "control":
+        epoch = tokens if method.pool_unread else tokens + pool_tokens * min(1, POOL_BATCHES * labelled / pool)
+    elif method.pool_unread:
         epoch = tokens * (labelled + selected * pool) / labelled
     elif same:  # labelled and selected pairs share their rows
         epoch = _tokens(size, settings, settings.labelled + selected * settings.unlabelled)
@@ -116,14 +118,14 @@ def _add_student(work: Work, size: Size, settings: Settings, shares_passes: bool
         epoch = tokens + _tokens(source, settings, selected * settings.unlabelled)
     work.train(settings.rounds * settings.student_epochs, steps, epoch * _padding(settings))
 
-    if method == "mean-teacher":
+    if settings.uses(MeanTeacher):  # the average reads each batch too
         work.passed += work.trained
-    if method == "self-training":
-        work.predicted += settings.rounds * pool_tokens
-    if method == "uast":
+    elif method.passes:
         candidates = 0 if shares_passes else _tokens(source, settings, 1 - settings.labelled if same else 1)
         work.passed += settings.passes * (candidates + (settings.rounds - 1) * pool_tokens)
         work.predicted += candidates
+    elif not (method.pool_unread or method.pool_labels):  # one pass labels the pool
+        work.predicted += settings.rounds * pool_tokens
 
 
 def _padding(settings: Settings) -> float:
@@ -132,7 +134,8 @@ def _padding(settings: Settings) -> float:
         return 1
     if settings.contexts == "pair":  # rows are not grouped by length
         return 1.85
-    joins_two_groups = settings.like_batches and settings.method in ("uast", "self-training", "gold-pool")
+    reads_pool = settings.uses(Batching) and not method_named(settings.method).pool_unread
+    joins_two_groups = settings.like_batches and reads_pool
     return 1.35 if joins_two_groups else 1.07
 
 

@@ -100,7 +100,7 @@ def in_words(items: Sequence[TableRun], root: Path) -> str:
     values = defaultdict(list)
     for what, ours, _ in dict.fromkeys(found for item in items for found in _differences(item, paper)):
         values[what].append(ours)
-    said = "; ".join(f"{what}: {' or '.join(own)}" for what, own in values.items())
+    said = "; ".join(what if own == ["yes"] else f"{what} ({' or '.join(own)})" for what, own in values.items())
     return (
         f"It differs from the profile 'paper' in these: {said}"
         if said

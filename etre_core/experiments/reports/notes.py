@@ -1,5 +1,6 @@
 """The note under a score table: how its runs were trained and scored."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from etre_core.data import CORPORA
@@ -25,12 +26,27 @@ def about_gaps(items: Sequence[TableRun], intervals: Collection[str]) -> list[st
 def about_scores(items: Sequence[TableRun], split: str) -> list[str]:
     if split == "cv":
         return ["F1 in percent, as mean ± sd over the folds and repeats"]
-    epoch = "the best epoch on dev" if all(item.run.settings.choose_on_dev for item in items) else "the last epoch"
-    score = "Dev F1 in percent" if split == "dev" else f"Test F1 in percent at {epoch}"
+    score = "Dev F1 in percent" if split == "dev" else f"Test F1 in percent at {_kept_epoch(items)}"
     seeds = list(dict.fromkeys(str(item.seed) for item in items))
     if len(seeds) == 1:
         return [f"{score}, with seed {seeds[0]}"]
-    return [f"{score}, as mean ± sd over seeds {', '.join(seeds)} (a score without ± has one seed)"]
+    counts = Counter(item.entry for item in items if item.fold == USUAL).values()
+    some = "" if len(set(counts)) == 1 else "some or all of the "
+    return [f"{score}, as mean ± sd over {some}seeds {', '.join(seeds)} (a score without ± has one seed)"]
+
+
+def _kept_epoch(items: Sequence[TableRun]) -> str:
+    """With the corpora that it holds for, if they differ."""
+    places = defaultdict(list)
+    for item in items:
+        epoch = "the best epoch on dev" if item.run.settings.choose_on_dev else "the last epoch"
+        places[epoch].append(item)
+    if len(places) == 1:
+        return next(iter(places))
+    corpora = [dict.fromkeys(CORPORA[item.corpus].title for item in own) for own in places.values()]
+    if corpora[0].keys().isdisjoint(corpora[1]):
+        return " and ".join(f"{epoch} ({', '.join(own)})" for epoch, own in zip(places, corpora, strict=True))
+    return f"{' or '.join(places)}, as each run's setting choose_on_dev says"
 
 
 def table_note(table: Table, items: Sequence[TableRun], tables: Tables, shown: Sequence[str]) -> str:

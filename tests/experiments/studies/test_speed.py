@@ -101,7 +101,8 @@ def test_the_useful_arithmetic_is_counted_by_layer(task, settings):
 
 
 def test_only_headline_cells_and_those_with_their_runs_get_every_seed(project):
-    grid = Experiment(profile="cpu", train=False, settings={"more_rounds": 3}).grid("*")
+    experiment = Experiment(profile="cpu", train=False, settings={"more_rounds": 3, "layouts": []})
+    grid = experiment.grid("*_?", "tempacl_beta")
     seeds = grid.groupby(["table", "corpus", "row", "column"]).size()
     assert seeds["uast_1", "tbdense", "UAST", "30%"] == seeds["uast_5", "tbdense", "Uncertainty", "30%"] == 3
     assert seeds["tempacl_4", "matres", "Last four", ""] == 3

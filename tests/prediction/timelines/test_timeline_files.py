@@ -9,7 +9,7 @@ from conftest import ROOT, marked
 
 from etre_core.cli import main
 from etre_core.data import Document, Event, write_documents
-from etre_core.encoders.padded import PaddedRunner
+from etre_core.data.batches import Batch
 from etre_core.errors import InputError
 from etre_core.prediction import Timeline, chronology, load_model, read_texts, train_model
 from etre_core.prediction.timelines.days import day_of_writing
@@ -58,8 +58,8 @@ def test_a_bad_date_or_extension_is_refused_and_predict_names_this_command(sourc
 
 
 def test_a_timeline_reads_each_passage_once_however_far_its_pairs_lie(tiny, monkeypatch):
-    model, read, inputs = train_model("demo4", **tiny), [], PaddedRunner.inputs
-    monkeypatch.setattr(PaddedRunner, "inputs", lambda self, batch: read.extend(batch.rows()) or inputs(self, batch))
+    model, read, real = train_model("demo4", **tiny), [], Batch.real  # each pass of the encoder asks for its mask
+    monkeypatch.setattr(Batch, "real", lambda batch: read.extend(batch.rows()) or real(batch))
     timeline = model.timeline(" ".join(f"Ada had rested {n} times before Ben had cooked." for n in range(20)))
     assert len(timeline.events) > 20 and len(read) == len(set(read)) == 7
 
