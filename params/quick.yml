@@ -1,5 +1,5 @@
 # A first real result on TB-Dense: both baselines, UAST at 30% with its control, and TempACL.
-# The settings are those of cpu.yml, so the two profiles give these runs the same names.
+# The settings are those of cpu.yml without its layouts.
 profile: quick
 notebooks: [01_data, 02_baselines, 03_uast, 04_tempacl, 07_key_samples]
 train: true

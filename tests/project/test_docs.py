@@ -90,6 +90,11 @@ def test_the_readmes_words_on_uasts_own_learning_rate_are_its_tables():
     assert f"between those two is {main.gap:+.1f} ({main.low:+.1f} to {main.high:+.1f})" in README
 
 
+def test_the_readmes_words_on_a_long_teacher_are_its_tables():
+    gaps = pd.read_csv(ROOT / "results/cpu/tables/uast_lengths_gaps.csv").query("column == '20 epochs'")
+    assert f"no student gains more than {gaps['gap'].max():.1f}, in two repeats" in README
+
+
 def test_the_readmes_best_recipe_is_that_of_beyond():
     cells = pd.read_csv(ROOT / "results/cpu/tables/beyond.csv")
     chosen = cells.query("split == 'test' and metric == 'f1' and column == 'chosen'")
