@@ -149,10 +149,11 @@ def test_the_readmes_scores_of_timelines_are_those_of_the_tables(table, corpora,
 
 def test_the_readmes_verdicts_are_those_of_the_claims():
     claims = pd.read_csv(ROOT / "results/cpu/tables/claims.csv")
-    verdicts = [(claims["verdict"] == verdict).sum() for verdict in ("supported", "contradicted", "undecided")]
+    verdicts = [(claims["verdict"] == verdict).sum() for verdict in ("supported", "contradicted")]
     stated = re.search(r"Of their \d+ claims.*?\. For \d+", README.replace("95%", ""), re.DOTALL).group()
     assert list(map(int, re.findall(r"\d+", stated))) == [
         len(claims),
+        claims["low"].count(),
         *verdicts,
         (claims["paper's ruled out"] == "yes").sum(),
     ]
