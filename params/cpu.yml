@@ -18,6 +18,11 @@ settings:
   beyond_repeats: 3
   plateau_settings: {max_layers: 10, frozen_layers: 7}
   unlike_settings: {encoder: google-bert/bert-base-uncased}
+  more_benchmarks: [omnitemp, tddman, tddauto, tdg]
+  language_models:
+    - {name: google/flan-t5-small}
+    - {name: google/flan-t5-base}
+    - {name: distilbert/distilgpt2, tuning: {pairs: 1000, lr: 1.0e-3}}
   uast:
     matres_split: timebank-small
     sentences: 4

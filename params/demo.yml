@@ -23,6 +23,7 @@ settings:
   beyond_settings: {max_layers: 2, frozen_layers: 1, lr: 1.0e-3, epochs: 2}
   beyond_repeats: 1
   unlike_settings: {frozen_layers: 0}
+  language_models: [{name: google/flan-t5-small}]
   blocks: ["uast_documents/demo/0/[12]", "tempacl_folds/demo/usual/[12]"]
   block_settings: {epochs: 1}
   layouts:

@@ -16,6 +16,8 @@ settings:
   fast_settings: {sentences: 4, frozen_layers: 8, reuse_frozen: true}
   beyond_settings: {epochs: 4, batch_size: 48, lr: 1.0e-4}
   unlike_settings: {encoder: google-bert/bert-base-uncased}
+  more_benchmarks: [omnitemp, tddman, tddauto, tdg]
+  language_models: [{name: google/flan-t5-small}, {name: google/flan-t5-base}]
   slurm_partition: null  # for `etre run --slurm`; null is the cluster's default
   slurm_gpus: 1
   slurm_minutes: 240

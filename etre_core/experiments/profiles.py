@@ -1,11 +1,12 @@
 """A profile: the layers of settings in a params file, with a user's own layers over them."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from etre_core.data import CORPORA
 from etre_core.data.documents import checked
@@ -14,7 +15,7 @@ from etre_core.experiments.batch.slurm import Slurm
 from etre_core.experiments.layouts import Layout
 from etre_core.experiments.runs import Custom, Run
 from etre_core.methods.registry import METHODS, method_named, named_by_user
-from etre_core.settings import Count, Group, Hardware, Settings, Share, Weight, Whole, validated
+from etre_core.settings import Count, Group, Hardware, Positive, Settings, Share, Weight, Whole, validated
 
 PAPERS = {"uast": "bilstm", "tempacl": "mean"}  # and the head of each one's base model
 SET_BY_GRIDS = {"method": "`cells` picks the runs", "pool": "`cells` picks the runs", "seed": "use `seeds`"}
@@ -63,6 +64,38 @@ class Grid(Group):
     block_settings: dict[str, Any] = {}  # what all the runs of tables with repeats change, over their own settings
 
 
+def _without_secrets(address: str) -> str:
+    """A rendered notebook shows its parameters."""
+    if not re.fullmatch(r"https?://[^@?#\s]+", address):
+        raise ValueError("should be like https://host/v1, with no password or query; a key goes in ETRE_API_KEY")
+    return address
+
+
+class Tuning(Group):
+    """How a decoder's low-rank adapters learn to answer the prompts."""
+
+    pairs: Count | None = None  # a random sample of the training pairs, or else all
+    epochs: Count = 1
+    lr: Positive = 2e-4
+    rank: Count = 16
+
+
+class LanguageModel(Group):
+    """A transformers model that runs on this machine, or with an `address` a model of an OpenAI-compatible server."""
+
+    name: str
+    address: Annotated[str, AfterValidator(_without_secrets)] | None = None
+    request: dict[str, Any] = {"temperature": 0}  # further fields of each request to the server
+    tuning: Tuning | None = None
+    batch_size: Count = 8  # prompts in a batch, or requests at once
+
+    @model_validator(mode="after")
+    def _tuned_here(self) -> Self:
+        if self.address and self.tuning:
+            raise ValueError("tuning needs a model on this machine, and so no address")
+        return self
+
+
 class Studies(Group):
     """For the notebooks that go past the papers' tables."""
 
@@ -72,6 +105,8 @@ class Studies(Group):
     benchmark_repeats: Count = 3
     model_settings: dict[str, Any] = {}  # what notebook 10's model changes in the recipe of `etre train`
     beyond_folds: Annotated[Count, Field(ge=2)] = 3  # of the cross-validation in notebooks 08 and 09
+    more_benchmarks: Annotated[list[str], BeforeValidator(_as_list)] = []  # notebook 14's corpora, beside `corpus`
+    language_models: list[LanguageModel] = []  # that it prompts
 
 
 class Plan(Slurm, Studies, Grid):
@@ -227,7 +262,7 @@ def _check(values: dict[str, Any], place: str, *, scoped: bool) -> None:
             _check(value, f"{place}, under {key}", scoped=True)
     for number, layout in enumerate(plan.layouts, start=1):
         _check(layout.settings, f"{place}, under layout {number}", scoped=True)
-    for corpus in plan.corpus:
+    for corpus in (*plan.corpus, *plan.more_benchmarks):
         try:
             CORPORA[corpus]  # reads a user's own corpus, so that a bad path fails here
         except InputError as error:

@@ -118,7 +118,9 @@ class Tables:
 
     def wants(self, name: str, corpus: str, row: str = "", column: str = "") -> bool:
         """Whether this profile trains a piece of work that no table lists."""
-        return self._has_corpus(corpus) and matches((name, corpus, row, column), self.profile.plan.cells)
+        plan = self.profile.plan
+        has_corpus = self._has_corpus(corpus) or corpus in plan.more_benchmarks
+        return has_corpus and matches((name, corpus, row, column), plan.cells)
 
     def check(self, patterns: Sequence[str], place: str, *, strict: bool = False) -> None:
         """Refuse or warn of a pattern that matches nothing."""

@@ -41,6 +41,7 @@ from etre_core.training import Task, Trained
 
 VERSION = 3  # of what this file chooses
 
+ALWAYS = {"share_long": True}
 # Notebook 08's fast settings where the method allows, and every layer free where it contrasts them.
 COMMON = {"contexts": "wide", "frozen_words": True, "dropout": 0, "lean": True}
 FAST = {"sentences": 4, "reuse_frozen": True, "lr": 1e-4}
@@ -65,7 +66,7 @@ def train_model(
 
     With `out`, the model is saved in that folder, which is checked first. A call that was cut short carries on.
     """
-    given = {"share_long": True} | changes | {"corpus": str(source), "method": method}
+    given = ALWAYS | changes | {"corpus": str(source), "method": method}
     if isinstance(start := changes.get("start"), str | Path):
         given = starting_from(start) | given | {"start": str(start)}
     asked = validated(given | ANY_SHARES, "settings")  # the shares are checked once the pool is known
@@ -107,6 +108,14 @@ def train_model(
         save_model(predictor, out)
     checkpoints.discard(name)
     return predictor
+
+
+def default_settings(corpus: str | Path, **changes: Any) -> Settings:
+    """The settings with which `etre train` would train on this corpus, given these changes."""
+    given = ALWAYS | changes | {"corpus": str(corpus)}
+    asked = validated(given, "settings")
+    pairs = labelled_pairs(corpus_for(asked), asked)
+    return validated(_recipe(asked, len(pairs)) | given, "settings")
 
 
 def as_predictor(
