@@ -15,7 +15,7 @@ import torch
 import yaml
 from hypothesis import settings as hypothesis_settings
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
-from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
+from transformers import BertConfig, BertModel, GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
 from etre_core.data import Document, Event, Pair, load_corpus, pairs_of
 from etre_core.data.synthetic.demo import PEOPLE, VERBS
@@ -54,6 +54,18 @@ def make_encoder(folder, dropout):
         if weight.ndim == 2:
             weight.data = (torch.rand(weight.shape, generator=generator) - 0.5) * (1 if "word" in name else 0.4)
     encoder.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def make_decoder(folder):
+    tokenizer = make_tokenizer()
+    tokenizer.eos_token = "[SEP]"
+    sizes = {"n_embd": 16, "n_layer": 1, "n_head": 2, "initializer_range": 0.3}
+    torch.manual_seed(0)
+    GPT2LMHeadModel(GPT2Config(vocab_size=len(tokenizer), bos_token_id=2, eos_token_id=3, **sizes)).save_pretrained(
+        folder
+    )
     tokenizer.save_pretrained(folder)
     return str(folder)
 

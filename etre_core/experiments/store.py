@@ -43,6 +43,7 @@ STUDY_KEYS: dict[str, dict[str, Any]] = {  # by a pattern for the name; the firs
     "timelines-*-scores*": {"orders": list, "times": list, "settings": dict},
     "timelines-*-lengths*": {"lengths": list},
     "timelines-*": {"documents": list},
+    "answers-*": {"labels": list},
 }
 
 

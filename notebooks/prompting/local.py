@@ -28,15 +28,24 @@ ANSWER_TOKENS = 12  # enough for any label
 NO_TARGET = -100  # cross-entropy skips these places
 
 
+def read_config(about: LanguageModel) -> Any:
+    """It is quick, so it also serves to find a mistake before any long work."""
+    with refusing(f"language_models: cannot load {about.name!r}"):
+        config = AutoConfig.from_pretrained(str(with_home(about.name)), trust_remote_code=False)
+    if about.tuning and config.is_encoder_decoder:
+        raise InputError(f"language_models: {about.name}: tuning needs a decoder, such as GPT-2 or Llama")
+    return config
+
+
 class Local:
     def __init__(self, about: LanguageModel, device: str, precision: str) -> None:
         self.about = about
         self.device = choose_device(device)
         self.precision = choose_precision(precision, self.device)
         place, dtype = str(with_home(about.name)), torch.bfloat16 if self.precision == "bf16" else torch.float32
-        with refusing(f"language_models: {about.name} cannot be loaded"):
-            self.config = AutoConfig.from_pretrained(place, trust_remote_code=False)
-            kind = AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModelForCausalLM
+        self.config = read_config(about)
+        kind = AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModelForCausalLM
+        with refusing(f"language_models: cannot load {about.name!r}"):
             self.model: Any = kind.from_pretrained(place, dtype=dtype, trust_remote_code=False)
             self.tokenizer: Any = AutoTokenizer.from_pretrained(place, trust_remote_code=False)
         self.model.to(self.device)
@@ -100,8 +109,6 @@ def tune(local: Local, prompts: Sequence[str], answers: Sequence[str], seed: int
     """Give a decoder low-rank adapters (LoRA), and train them to give these answers. Returns each step's loss."""
     tuning, tokenizer = local.about.tuning, local.tokenizer
     assert tuning
-    if local.config.is_encoder_decoder:
-        raise InputError(f"language_models: {local.about.name}: tuning needs a decoder, such as GPT-2 or Llama")
     prompt_rows = local.encode(prompts)
     space = "" if tokenizer.chat_template else " "
     answer_rows = [[*tokenizer.encode(space + a, add_special_tokens=False), tokenizer.eos_token_id] for a in answers]

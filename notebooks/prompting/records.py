@@ -15,7 +15,7 @@ from etre_core.experiments.profiles import LanguageModel
 from etre_core.support.files import digest, encoder_identity, file_name, with_home, write_text
 from etre_core.support.measuring import describe
 from etre_core.support.progress import say
-from prompting.local import Local, tune
+from prompting.local import Local, read_config, tune
 from prompting.prompts import in_words, prompt, read_label
 from prompting.remote import remote_answers
 
@@ -24,7 +24,25 @@ VERSION = 1  # raise it when answers are made or read in another way. A changed 
 Record = dict[str, Any]
 
 
-def ask(experiment: Experiment, about: LanguageModel, corpus_name: str, seed: int) -> Record | None:
+def check(experiment: Experiment, about: LanguageModel) -> None:
+    """If the model is going to be asked, find a wrong name, address or key now."""
+    seed = experiment.plan["seeds"][0]
+    wanted = [name for name in experiment.corpora if _may_ask(experiment, name)]
+    if all(ask(experiment, about, name, seed, stored_only=True) for name in wanted):
+        return
+    if about.address:
+        remote_answers(about, ["Reply with one word."])
+    else:
+        read_config(about)
+
+
+def _may_ask(experiment: Experiment, corpus_name: str) -> bool:
+    return experiment.trains and experiment.tables.wants("language_models", corpus_name)
+
+
+def ask(
+    experiment: Experiment, about: LanguageModel, corpus_name: str, seed: int, *, stored_only: bool = False
+) -> Record | None:
     """The stored record, or a new one if the experiment may train. Its `labels` have None for no readable answer.
 
     The seed matters only to a model with `tuning`.
@@ -63,7 +81,7 @@ def ask(experiment: Experiment, about: LanguageModel, corpus_name: str, seed: in
     if about.tuning:
         identity += [about.tuning.model_dump(), about.batch_size, seed, examples]
     name = f"answers-{digest([VERSION, identity, prompts])}"
-    may_ask = experiment.trains and experiment.tables.wants("language_models", corpus_name)
+    may_ask = _may_ask(experiment, corpus_name) and not stored_only
     return experiment.store.study(name, measure if may_ask else None)
 
 

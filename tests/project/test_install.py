@@ -39,7 +39,7 @@ def test_a_wheel_carries_the_notebooks_the_params_and_the_package_data(tmp_path)
     assert b"License-Expression: MIT" in metadata
     for pattern, prefix in (
         ("notebooks/*.ipynb", "etre_core/project/"),
-        ("notebooks/beyond/*.py", "etre_core/project/"),
+        ("notebooks/*/*.py", "etre_core/project/"),
         ("params/*", "etre_core/project/"),
         ("docs/*", "etre_core/project/"),
         ("*.md", "etre_core/project/"),
@@ -60,7 +60,12 @@ def test_every_package_that_is_imported_is_declared():
     nodes = [node for source in sources for node in ast.walk(ast.parse(source))]
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-    imported = {module.partition(".")[0] for module in modules} - {"etre_core", "beyond", *sys.stdlib_module_names}
+    imported = {module.partition(".")[0] for module in modules} - {
+        "etre_core",
+        "beyond",
+        "prompting",
+        *sys.stdlib_module_names,
+    }
     requirements = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
     providers = packages_distributions()

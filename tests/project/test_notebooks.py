@@ -7,14 +7,18 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
+from statistics import fmean
 from symtable import symtable
 
 import nbformat
 import pandas as pd
 import pytest
-from conftest import ROOT, edit, make_project
+import yaml
+from conftest import ROOT, edit, make_decoder, make_project, tiny_profile
 
 from etre_core.cli import main
+from etre_core.data import load_corpus, pairs_of
 from etre_core.experiments import Experiment
 from etre_core.experiments.parameters import Parameters
 
@@ -27,6 +31,10 @@ SCORE_TABLES = [*(f"uast_{n}" for n in range(1, 7)), "tempacl_3", "tempacl_4", "
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory, tiny):
     project = make_project(tmp_path_factory.mktemp("project"), tiny)
+    profile = tiny_profile(tiny)
+    decoder = make_decoder(tmp_path_factory.mktemp("models") / "decoder")
+    profile["settings"]["language_models"] = [{"name": decoder, "tuning": {"pairs": 32}, "batch_size": 64}]
+    (project / "params/tiny.yml").write_text(yaml.safe_dump(profile))
     assert main(["run", str(project / "params/tiny.yml")]) == 0
     return project
 
@@ -142,6 +150,18 @@ def test_the_chosen_recipe_is_the_best_of_the_search(finished):
     ]
 
 
+def test_the_rules_beside_the_default_recipe_score_what_counting_gives(finished):
+    table = pd.read_csv(finished / "results/tiny/tables/language_models.csv").query("measure == 'F1'")
+    table, corpus = table.set_index("system"), load_corpus("demo")
+    [(commonest, _)] = Counter(pair.label for pair in pairs_of(corpus.train)).most_common(1)
+    test = pairs_of(corpus.test)
+    in_order = [pair.label == ("BEFORE" if pair.source.start < pair.target.start else "AFTER") for pair in test]
+    assert list(table.index) == ["Default recipe", "Commonest label", "Order of the text", "decoder with adapters"]
+    assert table.loc["Commonest label", "mean"] == pytest.approx(100 * fmean(p.label == commonest for p in test))
+    assert table.loc["Order of the text", "mean"] == pytest.approx(100 * fmean(in_order))
+    assert list(table["gap"][1:]) == pytest.approx(list(table["mean"][1:] - table["mean"].iloc[0]), abs=1e-4)
+
+
 def test_the_pages_have_an_index_that_links_them_all(finished, refused):
     assert main(["html", str(finished / "results/tiny")]) == 0
     index = (finished / "results/tiny/html/index.html").read_text()
@@ -157,7 +177,7 @@ def test_a_second_call_trains_nothing(finished, capsys):
     assert main(["run", str(finished / "params/tiny.yml"), "--dry-run"]) == 0
     log = capsys.readouterr().out
     records = [json.loads(path.read_text()) for path in finished.glob("results/tiny/runs/*.json")]
-    # Notebooks 08, 09 and 12 make runs of their own as they go, and those of 13 keep no predictions.
+    # Notebooks 08, 09, 12 and 14 make runs of their own as they go, and those of 13 keep no predictions.
     listed = (r for r in records if not (r["custom"] or r["settings"]["folds"] or r["settings"]["lean"]))
     planned = sum(bool(r["test_predictions"]) for r in listed)
     assert "epoch" not in log and log.endswith(f"{planned} done, 0 to do\n")
