@@ -9,6 +9,7 @@ variance over the documents and in that over the seeds, so it is measured too, a
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from math import isnan
 
 import torch
 from scipy.stats import t as student
@@ -33,6 +34,11 @@ class Gap:
     high: float
     p: float = field(default=float("nan"), compare=False)  # two-sided, from the same t as the interval
 
+    def __str__(self) -> str:
+        if isnan(self.low):
+            return f"{self.points:+z.1f}"
+        return f"{self.points:+z.1f} ({_signed(self.low)} to {_signed(self.high)})"
+
     def verdict(self, claimed: float) -> str:
         """Supported if the interval lies on the side of zero that `claimed` is on, contradicted if on the other."""
         if self.low > 0 or self.high < 0:
@@ -48,6 +54,12 @@ class Gap:
         if self.low > 0:
             return "real but smaller" if self.high < claimed else "replicated"
         return "no gain of that size" if self.high < claimed else "too small to test here"
+
+
+def _signed(end: float) -> str:
+    """With as many decimals as show which side of zero an interval's end is on, since the verdict turns on that."""
+    decimals = next((count for count in range(1, 5) if round(end, count)), 1)
+    return f"{end:+.{decimals}f}"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from IPython.display import Markdown
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-__all__ = ["LABEL_COLOURS", "flow", "source", "style"]
+__all__ = ["LABEL_COLOURS", "VERDICT_COLOURS", "flow", "source", "style"]
 
 # A notebook prints this before the name of its trial. The runner reads it, to put the rendering there too.
 OWN_TEXTS = "These texts are your own, so the results go where git ignores them: trials/"
@@ -35,6 +35,14 @@ LABEL_COLOURS = _Colours(
         "VAGUE": GREY,
     }
 )
+VERDICT_COLOURS = {
+    "replicated": GREEN,
+    "real but smaller": SKY,
+    "no gain of that size": "#555555",
+    "harmful": RED,
+    "too small to test here": ORANGE,
+    "too few seeds": GREY,
+}
 _STYLES = {
     "PLM+BiLSTM": (SKY, "s"),
     "Han et al.": (PINK, "P"),

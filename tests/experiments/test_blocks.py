@@ -254,7 +254,9 @@ def test_one_seeds_interval_says_what_it_leaves_out_and_decides_no_verdict(proje
     table = experiment.table("mine")
     assert list(table.gaps["interval"]) == ["documents alone"] and "leaves out its luck" in repr(table)
     [line] = experiment.contrasts().query("design == 'mine'").to_dict("records")
-    assert pd.isna(line["low"]) and line["verdict"] == "too small to test here"
+    assert pd.isna(line["low"]) and line["verdict"] == "too few seeds"
+    expected = f": {line['gap']:+z.1f}, where the paper has +4.9: *too few seeds*."
+    assert table.verdicts("Wide", "Narrow").endswith(expected)
 
 
 def test_a_table_gives_its_named_contrasts_and_each_row_against_its_baseline(project):

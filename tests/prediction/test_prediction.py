@@ -60,6 +60,12 @@ def test_the_default_recipe_is_the_one_that_notebooks_08_and_09_measure(depth, l
     assert Settings(**recipe._recipe(Settings(), pairs=4032)) == Settings(**measured)
 
 
+def test_the_default_settings_are_those_that_a_model_is_trained_with(encoder, quick_tagger):
+    changes = {"encoder": encoder, "labelled": 0.1, "epochs": 1}
+    expected = {"method": "baseline"} | recipe.default_settings("demo4", **changes).relevant()
+    assert train_model("demo4", **changes).card["settings"] == expected and expected["frozen_layers"] == 2
+
+
 @pytest.mark.parametrize("given", [{"frozen_layers": 11}, {"max_layers": None}, {"max_layers": 12}])
 def test_the_recipe_cuts_no_layer_if_the_user_has_counted_them(monkeypatch, given):
     monkeypatch.setattr(recipe, "encoder_depth", lambda *_: 12)

@@ -124,7 +124,7 @@ def test_the_benchmark_has_every_loop_and_its_ratios(finished):
 def test_a_claims_gap_is_that_of_its_table(finished):
     claims, table = (pd.read_csv(finished / f"results/tiny/tables/{name}.csv") for name in ("claims", "tempacl_5"))
     means = table.query("split == 'test' and metric == 'f1'").set_index("row")["mean"]
-    assert claims.set_index("claim").loc["LACL beats TCL", "ours"] == pytest.approx(
+    assert claims.set_index("contrast").loc["LACL over TCL", "gap"] == pytest.approx(
         means["LACL"] - means["TCL"], abs=1e-5
     )
 

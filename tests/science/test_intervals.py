@@ -51,6 +51,12 @@ def test_a_gap_takes_one_run_a_list_of_runs_or_a_stack_and_nothing_else():
         gap(first[0].sum(dim=0), second[0].sum(dim=0), LABELS, "all")
 
 
+def test_an_end_near_zero_shows_its_side():
+    assert str(Gap(-1.06, -2.14, -0.005)) == "-1.1 (-2.1 to -0.01)"
+    assert str(Gap(-0.01, 0, 0.0004)) == "+0.0 (+0.0 to +0.0004)"
+    assert str(Gap(2, math.nan, math.nan)) == "+2.0"
+
+
 def test_the_verdict_follows_the_side_of_zero():
     gaps = [Gap(2, 1, 3), Gap(-2, -3, -1), Gap(2, -1, 5)]
     assert [found.verdict(4) for found in gaps] == ["supported", "contradicted", "undecided"]

@@ -18,6 +18,7 @@ from etre_core.intervals import Gap, Rule, Spread, gap, paired_gap, spread
 
 __all__ = ["contrast", "scored_counts"]
 
+TOO_FEW = "too few seeds"
 ENDS = ["gap", "low", "high"]
 UNTUNED = [f"{end}_untuned" for end in ENDS]  # without the documents that settings were chosen on
 COLUMNS = ["contrast", "corpus", "design", "main", "paper", *ENDS, "verdict", *UNTUNED]
@@ -30,6 +31,7 @@ class Measured(NamedTuple):
     documents: int
     repeats: int
     runs: str
+    fewest_seeds: int  # of the two rows
 
     @property
     def over_seeds(self) -> Gap:
@@ -38,7 +40,9 @@ class Measured(NamedTuple):
 
     def verdict(self, claimed: float) -> str:
         """Empty unless the paper claims a gain."""
-        return self.over_seeds.replication(claimed) if claimed > 0 else ""
+        if not claimed > 0:
+            return ""
+        return self.gap.replication(claimed) if self.fewest_seeds > 1 else TOO_FEW
 
 
 def scored_counts(runs: pd.DataFrame, arm: str, *, without: Collection[str] = ()) -> tuple[Tensor, list[str]] | None:
@@ -93,7 +97,8 @@ def gap_table(table: Table, runs: pd.DataFrame, quoted: pd.DataFrame, *, repeate
         rows = list(own["arm"].unique())
         baseline = table.baseline or rows[0]
         named = [*table.main, *table.contrasts]
-        pairs = dict.fromkeys([*named, *((row, baseline) for row in rows if row != baseline)])
+        others = [(row, baseline) for row in rows if row != baseline and (baseline, row) not in named]
+        pairs = dict.fromkeys([*named, *others])
         finished = own if repeated else own.dropna(subset="result")
         for row, over in pairs:
             if measured := _measure_if_possible(finished, row, over):
@@ -156,7 +161,7 @@ def _measure(
     else:
         found, covers_seeds = unpaired_gap(ours, theirs, labels, rule)
         interval = "unpaired" if covers_seeds else "documents alone"
-    return Measured(found, interval, len(folds), len(ours), " ".join(both["run"]))
+    return Measured(found, interval, len(folds), len(ours), " ".join(both["run"]), min(len(ours), len(theirs)))
 
 
 def _measure_if_possible(runs: pd.DataFrame, row: str, over: str, without: Collection[str] = ()) -> Measured | None:

@@ -22,23 +22,36 @@ def save_table(
     *,
     best: str | Sequence[str] = (),
     blocks: Sequence[str] = (),
+    parts: Sequence[str] = (),
 ) -> str:
     """Write `data` as CSV, and `shown` with its title and note as Markdown and LaTeX. Returns the Markdown.
 
     Numbers are rounded, but for the columns in `data.attrs["settings"]`. The column `p` shows two significant digits.
     Two arguments shape the LaTeX alone. The highest number in each column of `best` is set bold.
     `blocks` holds prefixes of headings: "MATRES" spans "MATRES P" and "MATRES R". A wide table breaks between blocks.
+    `parts` holds such prefixes too. In Markdown each has a table of its own, which starts with the first column.
     """
     bold_rows = {column: _best_rows(shown, column) for column in ([best] if isinstance(best, str) else best)}
     formats = dict.fromkeys(data.attrs.get("settings", ()), "g")
     data = _formatted(data, formats | {"p": "g"})
     shown = _formatted(shown, formats | {"p": ".2g"}).map(_as_text)
-    grid = shown.map(as_markdown).rename(columns=as_markdown).to_markdown(index=False, disable_numparse=True)
+    grid = "\n\n".join(_grid(_part(shown, prefix, parts)) for prefix in parts) or _grid(shown)
     markdown = f"**{as_markdown(title)}**\n\n{grid}\n\n{as_markdown(note)}\n"
     tex = latex.table(shown, title, note, stem.name, bold_rows, blocks)
     for kind, text in (("csv", as_csv(data.round(6))), ("md", markdown), ("tex", tex)):
         write_text(stem.with_name(f"{stem.name}.{kind}"), text)
     return markdown
+
+
+def _part(shown: pd.DataFrame, prefix: str, prefixes: Sequence[str]) -> pd.DataFrame:
+    """The first column, and those whose longest prefix is this one."""
+    first, *others = shown.columns
+    own = [key for key in others if max((p for p in prefixes if key.startswith(p)), key=len) == prefix]
+    return shown[[first, *own]]
+
+
+def _grid(shown: pd.DataFrame) -> str:
+    return shown.map(as_markdown).rename(columns=as_markdown).to_markdown(index=False, disable_numparse=True)
 
 
 def _formatted(frame: pd.DataFrame, formats: dict[str, str]) -> pd.DataFrame:

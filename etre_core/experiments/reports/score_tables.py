@@ -17,11 +17,13 @@ from etre_core.experiments.reports.output import save_table
 from etre_core.experiments.reports.published import quotes_for, read_published
 from etre_core.experiments.results import Result
 from etre_core.experiments.tables import USUAL, Tables
+from etre_core.intervals import Gap
 
 __all__ = ["ScoreTable", "score_cells"]
 
 COLUMNS = ["row", "corpus", "column", "split", "metric", "mean", "sd", "best", "seeds", "paper", "source", "runs"]
 HEADINGS = {"precision": "our P", "recall": "our R", "f1": "ours"}
+WIDEST = 7  # columns in Markdown, above which each corpus gets a table of its own
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +46,15 @@ class ScoreTable:
         cells = self.cells
         return cells[(cells["source"] == "measured") & (cells["split"] == split) & (cells["metric"] == "f1")]
 
+    def verdicts(self, row: str, over: str) -> str:
+        """A Markdown list of one contrast's gaps, each with the paper's gap and its verdict."""
+        lines = []
+        for line in self.gaps[(self.gaps["row"] == row) & (self.gaps["over"] == over)].itertuples():
+            ours = Gap(line.gap, line.low, line.high) if line.fewest_seeds > 1 else f"{line.gap:+z.1f}"
+            verdict = f", where the paper has {line.paper:+.1f}: *{line.verdict}*" if line.verdict else ""
+            lines.append(f"- {_place(line.corpus, line.column)}: {ours}{verdict}.")
+        return "\n".join(lines) or "- Not run."
+
     def gap_range(self, row: str, other: str) -> str:
         """One sentence on the gaps in test F1 between two rows, over all the corpora and columns that have run."""
         cells = self.measured().set_index(["corpus", "column"])
@@ -59,12 +70,16 @@ class ScoreTable:
         """A Markdown list of the gaps in test F1 between one row and others, wherever both have been run."""
         lines = []
         for (corpus, column), part in self.measured().groupby(["corpus", "column"], sort=False):
-            cells, where = part.set_index("row"), f"{CORPORA[corpus].title} {column}".rstrip()
+            cells, where = part.set_index("row"), _place(corpus, column)
             for other in others:
                 if row in cells.index and other in cells.index:
                     gap = _gap_in_words(cells.loc[row], cells.loc[other])
                     lines.append(f"- {where}: {row} minus {other} is {gap}.")
         return "\n".join(lines) or f"- {row} against {', '.join(others)}: not run."
+
+
+def _place(corpus: str, column: str) -> str:
+    return f"{CORPORA[corpus].title} {column}".rstrip()
 
 
 def _range(values: pd.Series) -> str:
@@ -110,7 +125,8 @@ def score_table(name: str, tables: Tables, runs: pd.DataFrame, stem: Path) -> Sc
         about.append("the paper's scores are quoted")
     note = table_note(table, items, tables, about)
     best = [column for column in shown if column.endswith(" ours")]
-    markdown = save_table(cells, shown, table.title, note, stem, best=best, blocks=groups)
+    parts = [CORPORA[corpus].title for corpus in cells["corpus"].unique()] if len(shown.columns) > WIDEST else []
+    markdown = save_table(cells, shown, table.title, note, stem, best=best, blocks=groups, parts=parts)
 
     gaps, gaps_markdown = gap_table(table, runs, quoted, repeated=repeated), ""
     if len(gaps):
@@ -140,9 +156,8 @@ def score_cells(cells: Mapping[tuple[str, str, str], Sequence[Result]], split: s
 def _gaps_as_text(gaps: pd.DataFrame) -> pd.DataFrame:
     shown = pd.DataFrame(
         {
-            "contrast": f"{line.row} over {line.over}",
-            "corpus": f"{CORPORA[line.corpus].title} {line.column}".rstrip(),
-            "gap (95% interval)": f"{line.gap:+z.1f} ({line.low:+z.1f} to {line.high:+z.1f})",
+            "contrast": f"{line.row} over {line.over}, {_place(line.corpus, line.column)}",
+            "gap (95% interval)": str(Gap(line.gap, line.low, line.high)),
             "verdict": line.verdict,
             "paper (quoted)": "" if pd.isna(line.paper) else f"{line.paper:+.1f}",
             "interval": line.interval,

@@ -1,5 +1,7 @@
 """The site of the committed results, as a reader without a network meets it."""
 
+import contextlib
+import io
 import shutil
 from html.parser import HTMLParser
 from urllib.parse import unquote, urlsplit
@@ -9,6 +11,7 @@ import pytest
 from conftest import ROOT
 
 from etre_core.cli import main
+from etre_core.experiments.reports.site.build import OUR_MARK
 from etre_core.experiments.reports.site.pages import LINK
 
 pytestmark = pytest.mark.slow
@@ -20,7 +23,13 @@ NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 def site(tmp_path_factory):
     results = tmp_path_factory.mktemp("site") / "cpu"
     shutil.copytree(ROOT / "results/cpu", results, ignore=shutil.ignore_patterns("runs", "html", "trials"))
-    assert main(["html", str(results)]) == 0
+    (results / "html/_static").mkdir(parents=True)  # an earlier build, and a page that its user added
+    for name in ("_static/site.css", "_static/math.ttf", "mine.html"):
+        (results / "html" / name).write_text("")
+    (results / "html/99_gone.html").write_text('<link href="_static/site.css?v=1" />')
+    with contextlib.redirect_stderr(io.StringIO()) as warnings:
+        assert main(["html", str(results)]) == 0
+    assert "the site lacks" not in warnings.getvalue()
     return results / "html"
 
 
@@ -74,12 +83,40 @@ def test_a_page_fits_a_phone_sets_its_equations_and_needs_no_network(site, brows
 
 def test_a_notebook_opens_with_its_answer_and_links_its_tables_and_figures(site, browser):
     page = browser(site / "03_uast.html")
-    top = page.locator("article").inner_text()[:700]
-    assert "UAST minus" in top and "Profile cpu" in top and "import " not in top and "demo" not in top
+    top = page.locator("article").inner_text()[:900]
+    assert "its teacher's F1 by" in top and "Profile cpu" in top and "import " not in top and "demo" not in top
     assert page.locator(".equation math").count() >= 7 and "(9)" in page.locator(".equation").last.inner_text()
     assert page.get_by_text("def bald(").is_visible() and not page.get_by_text("plt.subplots").first.is_visible()
     for file in ("tables/uast_1.csv", "tables/uast_1.tex", "figures/uast_method.png"):
         assert page.locator(f'a[href="{file}"]').count() == 1
+
+
+def test_a_build_removes_the_page_of_a_notebook_that_is_gone_and_no_other(site):
+    assert not (site / "99_gone.html").exists() and (site / "mine.html").exists()
+    assert OUR_MARK in (site / "03_uast.html").read_bytes()
+
+
+def test_the_front_page_links_the_glossary_and_each_papers_main_table(site):
+    article = (site / "index.html").read_text().partition("<article")[2].partition("toctree-wrapper")[0]
+    assert all(f'href="{page}.html"' in article for page in ("manual/glossary", "tables/uast_1", "tables/tempacl_3"))
+
+
+def test_a_link_to_no_page_of_the_manual_stops_the_build(tmp_path, refused):
+    (tmp_path / "notebooks").mkdir()
+    cell = nbformat.v4.new_markdown_cell("# Mine\nSee [this](../docs/nowhere.md).")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "notebooks/20_mine.ipynb")
+    assert "[this](../docs/nowhere.md) leads to no page" in refused("html", tmp_path)
+
+
+def test_a_phone_shows_our_gain_and_its_verdict_and_a_laptop_whole_tables_and_listings(site, browser):
+    for name in ("11_summary", "03_uast"):
+        page = browser(site / f"{name}.html", width=390)
+        verdict = page.locator("th", has_text="verdict").first.bounding_box()
+        assert verdict["x"] + verdict["width"] <= 390
+    page = browser(site / "03_uast.html", width=1280)
+    scrolling = """[...document.querySelectorAll("article :is(.table-wrapper, pre)")]
+        .filter(part => part.scrollWidth > part.clientWidth + 1).map(part => part.innerText.slice(0, 60))"""
+    assert page.evaluate(scrolling) == []
 
 
 def test_the_search_finds_a_term(site, browser):

@@ -14,7 +14,9 @@ from etre_core.errors import InputError
 from etre_core.experiments.reports.site.pages import PROJECT, Pages
 from etre_core.support.files import read_text
 from etre_core.support.overwriting import check_replaceable, everything_in
+from etre_core.support.progress import warn
 
+OUR_MARK = b"_static/site.css?v="  # every page of an earlier build has this
 CONFIGURATION = {
     "project": "etre",
     "extensions": ["myst_nb", "etre_core.experiments.reports.site.equations"],
@@ -50,7 +52,12 @@ def build_site(results: Path) -> Path:
     check_replaceable([site / "index.html"], is_own=lambda _: is_ours)  # the likely clash, before the long work
     with tempfile.TemporaryDirectory() as scratch, docutils_namespace():
         source, built = Path(scratch, "source"), Path(scratch, "built", "html")
-        Pages(results, source, notebooks).write_all()
+        pages = Pages(results, source, notebooks)
+        pages.write_all()
+        if unlinked := sorted(pages.unlinked):
+            warn(
+                f"the site lacks the targets of {len(unlinked)} links, which are plain text: {', '.join(unlinked):.200}"
+            )
         static = source / "static"
         static.mkdir()
         shutil.copyfile(Path(__file__).with_name("site.css"), static / "site.css")
@@ -62,6 +69,9 @@ def build_site(results: Path) -> Path:
         Sphinx(source, None, built, doctrees, "html", dict(CONFIGURATION), status=None, warning=io.StringIO()).build()
         check_replaceable([site / path.relative_to(built) for path in everything_in(built)], is_own=lambda _: is_ours)
         shutil.copytree(built, site, dirs_exist_ok=True)
+        for page in site.rglob("*.html"):
+            if not (built / page.relative_to(site)).exists() and OUR_MARK in page.read_bytes():
+                page.unlink()
     return site / "index.html"
 
 

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import nbformat
 from nbformat import NotebookNode
 
+from etre_core.errors import InputError
 from etre_core.support.files import read_text, write_text
 from etre_core.support.markdown import as_markdown
 
@@ -30,6 +31,7 @@ class Pages:
     results: Path
     folder: Path
     notebooks: Mapping[str, NotebookNode]
+    unlinked: set[str] = field(default_factory=set)  # targets that the site lacks, whose links became plain text
     _written: set[str] = field(default_factory=set)
 
     def write_all(self) -> None:
@@ -42,7 +44,7 @@ class Pages:
         self._write("manual/start", "# Getting started\n" + readme.partition("\n")[2])
         self._write("manual/changelog", read_text(PROJECT / "CHANGELOG.md"))
         tables = {read_text(path): path.stem for path in self.results.glob("tables/[!.]*.md")}
-        entries = []
+        entries, front = [], self._front()  # before the summary's links are turned, or they would be turned twice
         for name, notebook in self.notebooks.items():
             for cell in notebook.cells:
                 self._adapt_cell(cell, tables)
@@ -50,7 +52,7 @@ class Pages:
             question = notebook.cells[0].source.partition("\n")[0].lstrip("# ")
             entries.append(f"{name.partition('_')[0]} {question} <{name}>")
         manual_entries = [f"manual/{name}" for name in ("start", *manual, "changelog")]
-        self._write("index", self._front() + _toctree("Results", entries) + _toctree("Manual", manual_entries))
+        self._write("index", front + _toctree("Results", entries) + _toctree("Manual", manual_entries))
 
     def _front(self) -> str:
         """The front page. Its verdicts are the answer of the summary notebook."""
@@ -87,11 +89,14 @@ class Pages:
         write_text(self.folder / f"{page}.md", self._relink(markdown, posixpath.dirname(page)))
 
     def _relink(self, markdown: str, folder: str = "") -> str:
-        """Point the links of a page in `folder` to this site. A link whose target the site lacks becomes plain text."""
+        """Point the links of a page in `folder` to this site. A results folder may well lack some of the targets."""
 
         def replace(link: re.Match[str]) -> str:
             image, words, target, anchor = link.groups("")
             if (found := self._target(target, folder)) is None:
+                if re.search(r"(^|/)docs/", target) or (folder == "manual" and "/" not in target):
+                    raise InputError(f"the link [{words}]({target}) leads to no page of the manual")
+                self.unlinked.add(target)
                 return "" if image else words
             path = posixpath.relpath(found, folder or ".")
             if found.endswith((".md", ".ipynb")):
