@@ -1,21 +1,21 @@
 """A profile: the layers of settings in a params file, with a user's own layers over them."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from etre_core.data import CORPORA
 from etre_core.data.documents import checked
 from etre_core.errors import InputError
 from etre_core.experiments.batch.slurm import Slurm
+from etre_core.experiments.language_models import LanguageModel
 from etre_core.experiments.layouts import Layout
 from etre_core.experiments.runs import Custom, Run
 from etre_core.methods.registry import METHODS, method_named, named_by_user
-from etre_core.settings import Count, Group, Hardware, Positive, Settings, Share, Weight, Whole, validated
+from etre_core.settings import Count, Group, Hardware, Settings, Share, Weight, Whole, validated
 
 PAPERS = {"uast": "bilstm", "tempacl": "mean"}  # and the head of each one's base model
 SET_BY_GRIDS = {"method": "`cells` picks the runs", "pool": "`cells` picks the runs", "seed": "use `seeds`"}
@@ -62,38 +62,6 @@ class Grid(Group):
     blocks: Annotated[list[str], BeforeValidator(_as_list)] = []  # of the project's tables with repeats, to be trained
     layouts: list[LayoutChange] = []  # the later ones win
     block_settings: dict[str, Any] = {}  # what all the runs of tables with repeats change, over their own settings
-
-
-def _without_secrets(address: str) -> str:
-    """A rendered notebook shows its parameters."""
-    if not re.fullmatch(r"https?://[^@?#\s]+", address):
-        raise ValueError("should be like https://host/v1, with no password or query; a key goes in ETRE_API_KEY")
-    return address
-
-
-class Tuning(Group):
-    """How a decoder's low-rank adapters learn to answer the prompts."""
-
-    pairs: Count | None = None  # a random sample of the training pairs, or else all
-    epochs: Count = 1
-    lr: Positive = 2e-4
-    rank: Count = 16
-
-
-class LanguageModel(Group):
-    """A transformers model that runs on this machine, or with an `address` a model of an OpenAI-compatible server."""
-
-    name: str
-    address: Annotated[str, AfterValidator(_without_secrets)] | None = None
-    request: dict[str, Any] = {"temperature": 0}  # further fields of each request to the server
-    tuning: Tuning | None = None
-    batch_size: Count = 8  # prompts in a batch, or requests at once
-
-    @model_validator(mode="after")
-    def _tuned_here(self) -> Self:
-        if self.address and self.tuning:
-            raise ValueError("tuning needs a model on this machine, and so no address")
-        return self
 
 
 class Studies(Group):

@@ -10,6 +10,7 @@ from peft import LoraConfig, get_peft_model
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import (
+    MODEL_FOR_MASKED_LM_MAPPING,
     AutoConfig,
     AutoModelForCausalLM,
     AutoModelForSeq2SeqLM,
@@ -19,12 +20,14 @@ from transformers import (
 
 from etre_core.encoders.loading import quietly, refusing
 from etre_core.errors import InputError
-from etre_core.experiments.profiles import LanguageModel
+from etre_core.experiments.language_models import LanguageModel
 from etre_core.support.devices import choose_device, choose_precision
 from etre_core.support.files import with_home
 from etre_core.support.progress import bar, say
 
-ANSWER_TOKENS = 12  # enough for any label
+ANSWER_TOKENS = 12  # enough for any label. After a change to this or to GREEDY, raise `records.VERSION`.
+# These go over a model's own settings, whose penalty for repeating would fall on the labels in the prompt.
+GREEDY = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0, "no_repeat_ngram_size": 0, "min_length": 0}
 NO_TARGET = -100  # cross-entropy skips these places
 
 
@@ -32,6 +35,8 @@ def read_config(about: LanguageModel) -> Any:
     """It is quick, so it also serves to find a mistake before any long work."""
     with refusing(f"language_models: cannot load {about.name!r}"):
         config = AutoConfig.from_pretrained(str(with_home(about.name)), trust_remote_code=False)
+    if type(config) in MODEL_FOR_MASKED_LM_MAPPING and not config.is_encoder_decoder:
+        raise InputError(f"language_models: {about.name} is an encoder, and cannot write an answer")
     if about.tuning and config.is_encoder_decoder:
         raise InputError(f"language_models: {about.name}: tuning needs a decoder, such as GPT-2 or Llama")
     return config
@@ -55,7 +60,9 @@ class Local:
         """A chat model reads each prompt as a user's message."""
         if self.tokenizer.chat_template:
             chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
-            rows = self.tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
+            rows = self.tokenizer.apply_chat_template(chats, add_generation_prompt=True, enable_thinking=False)[
+                "input_ids"
+            ]
         else:
             rows = self.tokenizer(list(prompts), verbose=False)["input_ids"]
         needed = max(map(len, rows)) + ANSWER_TOKENS
@@ -78,12 +85,11 @@ class Local:
         """By greedy decoding. Prompts of like length share a batch."""
         rows, answers = self.encode(prompts), [""] * len(prompts)
         by_length = sorted(range(len(rows)), key=lambda number: len(rows[number]))
-        greedy = {"do_sample": False, "num_beams": 1, "max_new_tokens": ANSWER_TOKENS, "pad_token_id": self.pad}
         self.model.eval()
         for numbers in bar(in_batches(by_length, self.about.batch_size), self.about.name):
             batch = self.batch([rows[number] for number in numbers])
             with quietly():  # of the model's own settings for sampling, which are not used
-                tokens = self.model.generate(**batch, **greedy)
+                tokens = self.model.generate(**batch, **GREEDY, max_new_tokens=ANSWER_TOKENS, pad_token_id=self.pad)
             if not self.config.is_encoder_decoder:  # a decoder's output starts with its input
                 tokens = tokens[:, batch["input_ids"].shape[1] :]
             for number, own in zip(numbers, tokens, strict=True):

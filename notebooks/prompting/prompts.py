@@ -55,7 +55,7 @@ def read_label(answer: str, labels: Sequence[str]) -> str | None:
 
     A label inside a sentence does not count, since the sentence may deny it.
     """
-    by_spelling = {standard(in_words(label)): label for label in labels}
+    by_spelling = {standard(words): label for label in labels for words in (label, in_words(label))}
     found = set()
     for line in answer.splitlines():
         words = re.sub(r"^\W*answer\W*:", "", line, flags=re.IGNORECASE)

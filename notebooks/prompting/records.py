@@ -11,13 +11,13 @@ import pandas as pd
 from etre_core.data import Pair, pairs_of
 from etre_core.data.shares import corpus_for
 from etre_core.experiments import Experiment
-from etre_core.experiments.profiles import LanguageModel
+from etre_core.experiments.language_models import LanguageModel
 from etre_core.support.files import digest, encoder_identity, file_name, with_home, write_text
 from etre_core.support.measuring import describe
 from etre_core.support.progress import say
 from prompting.local import Local, read_config, tune
 from prompting.prompts import in_words, prompt, read_label
-from prompting.remote import remote_answers
+from prompting.remote import probe, remote_answers
 
 VERSION = 1  # raise it when answers are made or read in another way. A changed prompt changes the name by itself.
 
@@ -31,7 +31,7 @@ def check(experiment: Experiment, about: LanguageModel) -> None:
     if all(ask(experiment, about, name, seed, stored_only=True) for name in wanted):
         return
     if about.address:
-        remote_answers(about, ["Reply with one word."])
+        probe(about)
     else:
         read_config(about)
 

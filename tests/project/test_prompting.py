@@ -1,6 +1,7 @@
 """Notebook 14's prompts, its local models, and its client, against a server on this machine."""
 
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -14,10 +15,10 @@ from prompting.records import ask, check, predictions_file
 from prompting.remote import remote_answers
 from transformers import T5Config
 
-from etre_core.data import Document, Event, Pair, load_corpus, pairs_of
+from etre_core.data import Document, Event, Pair, load_corpus, pairs_of, write_documents
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment, compare
-from etre_core.experiments.profiles import LanguageModel
+from etre_core.experiments.language_models import LanguageModel
 from etre_core.relations import INTERVAL_LABELS, POINT_LABELS
 
 KEY = "sk-not-a-real-key"
@@ -48,6 +49,7 @@ def test_a_prompt_offers_the_corpus_own_labels_and_never_the_gold_one():
         ("The storm came before it.\n\nafter", "AFTER"),
         ("- equal", "SIMULTANEOUS"),
         ("ends on", "ENDS_ON"),
+        ("ENDS_ON", "ENDS_ON"),
         ("It is not before.", None),
         ("before\nafter", None),
         ("before (A ends first); after (A starts", None),
@@ -78,11 +80,12 @@ def server(monkeypatch, tmp_path):
             pass
 
     monkeypatch.setenv("ETRE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("ETRE_API_KEY", KEY)
+    monkeypatch.setenv("MOCK_KEY", KEY)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as mock:
         mock.asked, mock.reply = [], lambda _: (200, {"content": "before"})
-        mock.model = LanguageModel(name="mock", address=f"http://127.0.0.1:{mock.server_port}/v1", batch_size=2)
+        address = f"http://127.0.0.1:{mock.server_port}/v1"
+        mock.model = LanguageModel(name="mock", address=address, key_variable="MOCK_KEY", batch_size=2)
         threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
         yield mock
         mock.shutdown()
@@ -93,46 +96,79 @@ def test_a_rate_limit_is_waited_out_a_refusal_is_an_answer_and_a_second_run_asks
         "limited": [(200, {"content": "after"}), (429, {"message": "slow down"})],
         "refused": [(200, {"content": None, "refusal": "No."})],
         "filtered": [(400, {"code": "content_filter"})],
+        "withheld": [(200, None)],
+        "parts": [(200, {"content": [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "vague"}]})],
         "odd": [(200, {"content": "Who knows?"})],
     }
     server.reply = lambda question: replies[question].pop()
     for _ in range(2):
-        assert remote_answers(server.model, [*replies, "odd"]) == ["after", "", "", "Who knows?", "Who knows?"]
-        assert len(server.asked) == 5
+        assert remote_answers(server.model, [*replies, "odd"]) == [
+            "after",
+            "",
+            "",
+            "",
+            "vague",
+            "Who knows?",
+            "Who knows?",
+        ]
+        assert len(server.asked) == 7
 
 
-def test_a_failure_keeps_every_answer_that_arrived_and_does_not_show_the_key(server, monkeypatch):
+def test_a_failure_keeps_every_answer_that_arrived_and_does_not_quote_the_prompt(server, monkeypatch):
     monkeypatch.setattr(remote, "RETRIES", 1)
-    server.reply = lambda question: (
-        (429, {"message": f"{KEY} is spent"}) if question == "c" else (200, {"content": "x"})
-    )
-    with pytest.raises(InputError, match=r"mock at http.*\[key\] is spent.*kept") as raised:
-        remote_answers(server.model, list("abcde"))
-    assert KEY not in str(raised.value) and raised.value.__context__ is None
+    server.reply = lambda asked: (429, {"message": f"No {asked}"}) if asked == "Zoltan" else (200, {"content": "x"})
+    prompts = ["a", "b", "Zoltan", "d", "e"]
+    with pytest.raises(InputError, match=r"mock at http\S+ status 429, RateLimitError. The answers so far are kept$"):
+        remote_answers(server.model, prompts)
     server.asked, server.reply = [], lambda _: (200, {"content": "y"})
-    assert remote_answers(server.model, list("abcde")) == list("xxyxy") and len(server.asked) == 2
+    assert remote_answers(server.model, prompts) == list("xxyxy") and len(server.asked) == 2
 
 
 def test_the_key_of_another_service_is_not_sent(server, monkeypatch):
-    monkeypatch.delenv("ETRE_API_KEY")
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    remote_answers(server.model, ["a"])
-    assert server.asked == [("a", "Bearer no-key")]
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"Authorization: Bearer {KEY}")
+    remote_answers(server.model.model_copy(update={"key_variable": None}), ["a"])
+    assert server.asked == [("a", "Bearer no-key")] and os.environ["OPENAI_API_KEY"] == KEY
 
 
-def test_a_wrong_key_is_found_before_any_of_the_corpus_is_sent(server, project):
-    server.reply = lambda _: (401, {"message": f"Wrong key: {KEY[:8]}***"})
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ((401, {"message": f"Wrong key: {KEY[:8]}***"}), "it wants a valid key"),
+        ((404, {"message": f"No such model for {KEY}"}), r"No such model for \[key\]"),
+    ],
+)
+def test_a_wrong_key_or_name_is_found_before_any_of_the_corpus_is_sent(server, project, reply, cause):
+    server.reply = lambda _: reply
     check(Experiment(profile="tiny", train=False), server.model)
     assert server.asked == []
-    with pytest.raises(InputError, match="does not accept the key in ETRE_API_KEY. The") as raised:
+    with pytest.raises(InputError, match=cause) as raised:
         check(Experiment(profile="tiny"), server.model)
     assert KEY[:8] not in str(raised.value) and len(server.asked) == 1
 
 
-@pytest.mark.parametrize("address", [f"https://me:{KEY}@localhost/v1", f"https://localhost/v1?key={KEY}", "localhost"])
-def test_an_address_that_could_show_a_key_is_refused_without_showing_it(project, address):
-    with pytest.raises(InputError, match="address: should be like https") as raised:
-        Experiment(profile="tiny", settings={"language_models": [{"name": "mock", "address": address}]})
+def test_nothing_is_sent_without_the_key_or_without_room_for_the_answers(server, monkeypatch, tmp_path):
+    monkeypatch.delenv("MOCK_KEY")
+    with pytest.raises(InputError, match="MOCK_KEY is not set"):
+        remote_answers(server.model, ["a"])
+    (tmp_path / "cache/answers.sqlite").write_text("no database")
+    with pytest.raises(InputError, match="answers.sqlite: it cannot keep the answers"):
+        remote_answers(server.model, ["a"])
+    assert server.asked == []
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"address": f"https://me:{KEY}@localhost/v1"},
+        {"address": f"https://localhost/v1?key={KEY}"},
+        {"key_variable": KEY},
+        {"request": {"api_key": KEY}},
+    ],
+)
+def test_a_setting_that_would_show_a_key_is_refused_without_showing_it(project, given):
+    with pytest.raises(InputError, match="put a key in an environment variable") as raised:
+        Experiment(profile="tiny", settings={"language_models": [{"name": "mock", **given}]})
     assert KEY not in str(raised.value)
 
 
@@ -144,7 +180,9 @@ def test_a_servers_labels_are_scored_and_its_record_holds_neither_text_nor_key(s
     record = ask(experiment, server.model, "demo", 1)
     file = predictions_file(experiment, "mock", pairs, record["labels"])
     right = sum(gold[prompt(pair, INTERVAL_LABELS)] == pair.label != "AFTER" for pair in pairs)
-    assert compare({"Mock": file}, gold="demo", missing="wrong")["mean"][0] == pytest.approx(100 * right / len(pairs))
+    assert compare({"Mock": file}, gold=load_corpus("demo"), missing="wrong")["mean"][0] == pytest.approx(
+        100 * right / len(pairs)
+    )
     assert {key for _, key in server.asked} == {f"Bearer {KEY}"}
     stored = "".join(path.read_text() for path in project.glob("results/**/*.json*"))
     assert KEY not in stored and "Text:" not in stored
@@ -172,6 +210,13 @@ def test_padding_changes_neither_the_answers_nor_the_loss(decoder):
     assert answer_loss(local, rows, answers).item() == pytest.approx(total / 8, rel=1e-5)
 
 
+def test_a_models_own_penalty_for_repeating_is_not_applied(decoder):
+    local, prompts = Local(LanguageModel(name=decoder), "cpu", "fp32"), ["a b c d e f", "while"]
+    greedy = local.answers(prompts)
+    local.model.generation_config.repetition_penalty = 5.0
+    assert local.answers(prompts) == greedy
+
+
 def test_adapters_teach_a_tiny_decoder_to_answer_by_its_prompt(decoder):
     about = LanguageModel(name=decoder, tuning={"epochs": 150, "lr": 2e-2, "rank": 8})
     local, prompts, answers = Local(about, "cpu", "fp32"), ["will will", "had had had"], ["after", "before"]
@@ -180,7 +225,9 @@ def test_adapters_teach_a_tiny_decoder_to_answer_by_its_prompt(decoder):
     assert local.answers(prompts) == answers
 
 
-def test_a_model_that_cannot_do_the_work_is_refused(decoder, tmp_path):
+def test_a_model_that_cannot_do_the_work_is_refused(decoder, encoder, tmp_path):
+    with pytest.raises(InputError, match="is an encoder"):
+        read_config(LanguageModel(name=encoder))
     T5Config().save_pretrained(tmp_path)
     with pytest.raises(InputError, match="tuning needs a decoder"):
         read_config(LanguageModel(name=str(tmp_path), tuning={}))
@@ -190,3 +237,11 @@ def test_a_model_that_cannot_do_the_work_is_refused(decoder, tmp_path):
         Local(LanguageModel(name=decoder), "cpu", "fp32").answers(["a " * 1100])
     with pytest.raises(ValueError, match="tuning needs a model on this machine"):
         LanguageModel(name="mock", address="http://localhost/v1", tuning={})
+
+
+def test_files_are_scored_on_the_test_split_of_a_corpus_that_etre_split(project):
+    write_documents(load_corpus("demo").train[:30], project / "mine.jsonl")
+    corpus = load_corpus(str(project / "mine.jsonl"), split_seed=3)
+    pairs = pairs_of(corpus.test)
+    file = predictions_file(Experiment(profile="tiny"), "right", pairs, [pair.label for pair in pairs])
+    assert compare({"Right": file}, gold=corpus, missing="wrong")["mean"][0] == 100

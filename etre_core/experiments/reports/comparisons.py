@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from etre_core.awareness import awareness
-from etre_core.data import Document
+from etre_core.data import Corpus, Document
 from etre_core.data.corpora.catalog import CORPORA, documents_to_score
 from etre_core.data.formats.graphs import NO_ANSWER, Answered, broken_share
 from etre_core.data.formats.scoring import answers_to, rule_of
@@ -39,7 +39,7 @@ def compare(
     systems: Mapping[str, Source | Iterable[Source] | pd.DataFrame],
     split: str = "test",
     *,
-    gold: str | Path | None = None,
+    gold: Corpus | str | Path | None = None,
     rule: str | None = None,
     missing: str = "refuse",
     measure: str = "f1",
@@ -62,13 +62,16 @@ def compare(
         raise InputError("compare: files of predictions need gold, a corpus's name or path")
 
     settings = results[0].record["settings"] if results else {"matres_split": "tempacl"}
-    corpus = str(with_home(gold)) if gold else settings["corpus"]
-    rule = rule or (results[0].record["rule"] if results else rule_of(corpus))
+    corpus = settings.get("corpus", "")
     documents: Sequence[Document] = ()
-    if gold:  # a path without splits is scored whole
+    if isinstance(gold, Corpus):
+        corpus, documents, rule = gold.name, gold.splits[checked_split(split)], rule or gold.rule
+    elif gold:  # a path without splits is scored whole
+        corpus = str(with_home(gold))
         documents = documents_to_score(corpus, None if split == "test" else split, settings["matres_split"])
     elif len(results) < len(all_runs):  # only files need the corpus
         documents = corpus_of(results[0].record).splits[checked_split(split)]
+    rule = rule or (results[0].record["rule"] if results else rule_of(corpus))
 
     def read(run: Source) -> Any:
         """A record's counts suffice for the measures of pairs, which so need neither its corpus nor its predictions."""
