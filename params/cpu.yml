@@ -44,11 +44,14 @@ settings:
     tbdense: {queue: 3840}
     matres: {queue: 9600}
   layouts:  # how the experiments are repeated and scored, and the shortcuts and tuned values that they take
-    # UAST's tables on TB-Dense, at its tuned settings. Each teacher has a design: with 30% of the labels, and with all.
-    - cells: ["uast_[145]/tbdense/*/30%", uast_2, baselines/tbdense/PLM+BiLSTM]
+    # UAST's tables on TB-Dense, at its tuned settings. Each teacher has a design: with 30%, 40% and all of the labels.
+    - cells: ["uast_[1-6]/tbdense", baselines/tbdense/PLM+BiLSTM]
       settings: {lean: true, choose_on_dev: false, like_batches: true, student_rate: 0.3}
     - cells: ["uast_[145]/tbdense/*/30%"]
       design: uast_pairs
+      predictions: false
+    - cells: ["uast_[145]/tbdense/*/40%", uast_6/tbdense]
+      design: uast_40
       predictions: false
     - cells: [uast_2, baselines/tbdense/PLM+BiLSTM]
       design: uast_all

@@ -4,11 +4,6 @@ profile: cpu
 train: false
 settings:
   layouts:
-    # UAST on TB-Dense with 40% of the labels
-    - cells: ["uast_[145]/tbdense/*/40%", uast_6/tbdense]
-      design: uast_40
-      predictions: false
-      settings: {lean: true, choose_on_dev: false, like_batches: true, student_rate: 0.3}
     # UAST on MATRES
     - cells: ["uast_[1-6]/matres", baselines/matres/PLM+BiLSTM]
       settings: {lean: true, choose_on_dev: false, like_batches: true}

@@ -148,14 +148,14 @@ def test_the_readmes_scores_of_timelines_are_those_of_the_tables(table, corpora,
 
 
 def test_the_readmes_verdicts_are_those_of_the_claims():
-    claims = pd.read_csv(ROOT / "results/cpu/tables/claims.csv")
-    verdicts = [(claims["verdict"] == verdict).sum() for verdict in ("supported", "contradicted")]
-    stated = re.search(r"Of their \d+ claims.*?\. For \d+", README.replace("95%", ""), re.DOTALL).group()
+    verdicts = list(pd.read_csv(ROOT / "results/cpu/tables/claims.csv")["verdict"])
+    stated = re.search(r"\[\d+ claims\].*?\. For \d+", README).group()
     assert list(map(int, re.findall(r"\d+", stated))) == [
-        len(claims),
-        claims["low"].count(),
-        *verdicts,
-        (claims["paper's ruled out"] == "yes").sum(),
+        len(verdicts),
+        len(verdicts) - verdicts.count("too few seeds"),
+        verdicts.count("replicated") + verdicts.count("real but smaller"),
+        verdicts.count("harmful"),
+        verdicts.count("no gain of that size"),
     ]
 
 
