@@ -58,7 +58,8 @@ def ask(
 
     def measure() -> Record:
         say(f"{about.name} on {corpus_name}: {len(prompts)} prompts")
-        started, record = time.perf_counter(), {"model": about.model_dump(), "corpus": corpus_name}
+        started = time.perf_counter()
+        record: Record = {"model": about.model_dump(), "corpus": corpus_name}
         if about.address:
             answers = remote_answers(about, prompts)
         else:
@@ -74,6 +75,7 @@ def ask(
         labels = [read_label(answer, corpus.labels) for answer in answers]
         return record | {"labels": labels, "seconds": round(time.perf_counter() - started, 1)}
 
+    identity: list[object]
     if about.address:
         identity = [about.name, about.address, about.request]
     else:
