@@ -54,10 +54,6 @@ def build_site(results: Path) -> Path:
         source, built = Path(scratch, "source"), Path(scratch, "built", "html")
         pages = Pages(results, source, notebooks)
         pages.write_all()
-        if unlinked := sorted(pages.unlinked):
-            warn(
-                f"the site lacks the targets of {len(unlinked)} links, which are plain text: {', '.join(unlinked):.200}"
-            )
         static = source / "static"
         static.mkdir()
         shutil.copyfile(Path(__file__).with_name("site.css"), static / "site.css")
@@ -72,6 +68,8 @@ def build_site(results: Path) -> Path:
         for page in site.rglob("*.html"):
             if not (built / page.relative_to(site)).exists() and OUR_MARK in page.read_bytes():
                 page.unlink()
+    if unlinked := sorted(pages.unlinked):
+        warn(f"the site lacks the targets of {len(unlinked)} links, which are plain text: {', '.join(unlinked):.200}")
     return site / "index.html"
 
 
