@@ -65,13 +65,14 @@ def compare(
     corpus = settings.get("corpus", "")
     documents: Sequence[Document] = ()
     if isinstance(gold, Corpus):
-        corpus, documents, rule = gold.name, gold.splits[checked_split(split)], rule or gold.rule
+        corpus, documents = gold.name, gold.splits[checked_split(split)]
     elif gold:  # a path without splits is scored whole
         corpus = str(with_home(gold))
         documents = documents_to_score(corpus, None if split == "test" else split, settings["matres_split"])
     elif len(results) < len(all_runs):  # only files need the corpus
         documents = corpus_of(results[0].record).splits[checked_split(split)]
-    rule = rule or (results[0].record["rule"] if results else rule_of(corpus))
+    corpus_rule = gold.rule if isinstance(gold, Corpus) else rule_of(corpus)
+    rule = rule or (results[0].record["rule"] if results else corpus_rule)
 
     def read(run: Source) -> Any:
         """A record's counts suffice for the measures of pairs, which so need neither its corpus nor its predictions."""

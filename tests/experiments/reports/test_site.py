@@ -11,7 +11,6 @@ import pytest
 from conftest import ROOT
 
 from etre_core.cli import main
-from etre_core.experiments.reports.site.build import OUR_MARK
 from etre_core.experiments.reports.site.pages import LINK
 
 pytestmark = pytest.mark.slow
@@ -23,10 +22,10 @@ NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 def site(tmp_path_factory):
     results = tmp_path_factory.mktemp("site") / "cpu"
     shutil.copytree(ROOT / "results/cpu", results, ignore=shutil.ignore_patterns("runs", "html", "trials"))
-    (results / "html/_static").mkdir(parents=True)  # an earlier build, and a page that its user added
-    for name in ("_static/site.css", "_static/math.ttf", "mine.html"):
-        (results / "html" / name).write_text("")
-    (results / "html/99_gone.html").write_text('<link href="_static/site.css?v=1" />')
+    (results / "html/_static").mkdir(parents=True)  # an earlier build, and a copy that its user made of a page
+    for name in ("_static/site.css", "_static/math.ttf", "99_gone.html", "99_gone copy.html"):
+        (results / "html" / name).write_text('<link href="_static/site.css?v=1" />')
+    (results / "html/searchindex.js").write_text('Search.setIndex({"docnames":["03_uast","99_gone"]})')
     with contextlib.redirect_stderr(io.StringIO()) as warnings:
         assert main(["html", str(results)]) == 0
     assert "the site lacks" not in warnings.getvalue()
@@ -92,8 +91,8 @@ def test_a_notebook_opens_with_its_answer_and_links_its_tables_and_figures(site,
 
 
 def test_a_build_removes_the_page_of_a_notebook_that_is_gone_and_no_other(site):
-    assert not (site / "99_gone.html").exists() and (site / "mine.html").exists()
-    assert OUR_MARK in (site / "03_uast.html").read_bytes()
+    assert not (site / "99_gone.html").exists() and (site / "99_gone copy.html").exists()
+    assert (site / "03_uast.html").exists()
 
 
 def test_the_front_page_links_the_glossary_and_each_papers_main_table(site):

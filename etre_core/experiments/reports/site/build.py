@@ -8,6 +8,7 @@ from pathlib import Path
 
 import nbformat
 from sphinx.application import Sphinx
+from sphinx.search import js_index
 from sphinx.util.docutils import docutils_namespace
 
 from etre_core.errors import InputError
@@ -16,7 +17,6 @@ from etre_core.support.files import read_text
 from etre_core.support.overwriting import check_replaceable, everything_in
 from etre_core.support.progress import warn
 
-OUR_MARK = b"_static/site.css?v="  # every page of an earlier build has this
 CONFIGURATION = {
     "project": "etre",
     "extensions": ["myst_nb", "etre_core.experiments.reports.site.equations"],
@@ -64,13 +64,19 @@ def build_site(results: Path) -> Path:
         doctrees = Path(scratch, "doctrees")
         Sphinx(source, None, built, doctrees, "html", dict(CONFIGURATION), status=None, warning=io.StringIO()).build()
         check_replaceable([site / path.relative_to(built) for path in everything_in(built)], is_own=lambda _: is_ours)
+        gone = _page_names(site) - _page_names(built) if is_ours else set()
         shutil.copytree(built, site, dirs_exist_ok=True)
-        for page in site.rglob("*.html"):
-            if not (built / page.relative_to(site)).exists() and OUR_MARK in page.read_bytes():
-                page.unlink()
+        for name in gone:
+            (site / f"{name}.html").unlink(missing_ok=True)
     if unlinked := sorted(pages.unlinked):
         warn(f"the site lacks the targets of {len(unlinked)} links, which are plain text: {', '.join(unlinked):.200}")
     return site / "index.html"
+
+
+def _page_names(site: Path) -> set[str]:
+    """The pages that a build made, by its search index. A user's copy of one is not among them."""
+    index = site / "searchindex.js"
+    return set(js_index.loads(read_text(index))["docnames"]) if index.is_file() else set()
 
 
 def _read(path: Path) -> nbformat.NotebookNode:
