@@ -10,7 +10,7 @@ from IPython.display import Markdown
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-__all__ = ["LABEL_COLOURS", "VERDICT_COLOURS", "flow", "source", "style"]
+__all__ = ["LABEL_COLOURS", "VERDICT_COLOURS", "flow", "say", "source", "style"]
 
 # A notebook prints this before the name of its trial. The runner reads it, to put the rendering there too.
 OWN_TEXTS = "These texts are your own, so the results go where git ignores them: trials/"
@@ -95,6 +95,11 @@ def flow(ax: Axes, boxes: Mapping[str, tuple[float, float, str]], arrows: Sequen
     xs, ys, _ = zip(*boxes.values(), strict=True)
     ax.set(xlim=(min(xs) - 0.5, max(xs) + 0.5), ylim=(min(ys) - 0.5, max(ys) + 0.5))
     ax.set_axis_off()
+
+
+def say(*paragraphs: str) -> Markdown:
+    """A section's finding in words. A section without results has no paragraph."""
+    return Markdown("\n\n".join(paragraphs) or "Not run.")
 
 
 def source(*functions: Callable[..., Any]) -> Markdown:

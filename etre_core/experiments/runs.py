@@ -129,7 +129,7 @@ def with_parents(runs: Iterable[Run]) -> list[Run]:
 def other_reading(name: str, corpus: str) -> str:
     return (
         f"{name} was made from another reading of {corpus} "
-        "(its files changed, or this release reads it differently: see docs/your-corpus.md)"
+        "(its files changed, or this release reads it differently: see docs/data.md)"
     )
 
 

@@ -18,7 +18,7 @@ from etre_core.errors import InputError
 from etre_core.support.hardware import is_amd
 from etre_core.support.progress import warn
 
-OTHER_BUILD = "docs/batch.md names the build of torch to install"
+OTHER_BUILD = "docs/running.md names the build of torch to install"
 _warn_once = cache(warn)
 
 

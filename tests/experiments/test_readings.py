@@ -49,7 +49,7 @@ def test_the_command_names_the_earlier_record_once_and_keeps_it(experiment, caps
     assert main([*COMMAND, *flags]) == 0
     log = capsys.readouterr().out
     assert log.startswith(f"The record {path.stem} was made from another reading") and log.count("another reading") == 1
-    assert "It is kept" in log and outcome in log and "docs/your-corpus.md" in log
+    assert "It is kept" in log and outcome in log and "docs/data.md" in log
     assert path.read_text() == stored and len(pd.read_csv("results/tiny/runs.csv")) == records
 
 

@@ -29,7 +29,9 @@ def test_its_page_has_the_scores_of_its_card():
     scores = [card[key][split]["f1"] for key in ("scores", "event_scores") for split in splits]
     scores += [card["plain"][split]["all"] for split in splits]
     scores += [min(card["plain"][split]["forms"].values()) for split in splits]
-    assert re.findall(r"(?<=\| )\d\d\.\d", (ROOT / "docs/news.md").read_text()) == [f"{score:.1f}" for score in scores]
+    assert re.findall(r"(?<=\| )\d\d\.\d", (ROOT / "docs/timelines.md").read_text()) == [
+        f"{score:.1f}" for score in scores
+    ]
 
 
 def test_a_folder_called_news_wins_only_if_it_holds_a_model(tmp_path, monkeypatch):

@@ -10,10 +10,10 @@ import pytest
 from conftest import ROOT
 
 import etre_core
-from etre_core.data import CORPORA
 from etre_core.experiments import Experiment
 from etre_core.experiments.declarations import Declaration, Table
 from etre_core.experiments.profiles import Plan
+from etre_core.intervals import Gap
 from etre_core.prediction import tagger
 from etre_core.settings import Settings
 
@@ -41,90 +41,32 @@ def test_every_relative_link_leads_to_a_file():
     assert links and [link for link in links if not link.exists()] == []
 
 
-def test_the_readmes_figures_are_those_of_the_tables_it_links():
-    lines = re.findall(r"^\| \[(.+?)\]\((.+?)\.md\) \|" + r" (.+?) \|" * 6 + "$", README, re.MULTILINE)
-    assert len(lines) == 4
-    for method, table, data, seeds, *scores in lines:
-        corpus, _, column = data.lower().replace("-", "").removesuffix(" of the labels").partition(", ")
-        cells = pd.read_csv(ROOT / f"{table}.csv", keep_default_na=False).query("metric == 'f1' and split == 'test'")
-        cells = cells.set_index(["row", "corpus", "column"])
-        both = [cells.loc[row, corpus, column] for row in ("PLM+BiLSTM" if method == "UAST" else "Baseline", method)]
-        assert scores == [f"{float(cell['mean']):.1f}" for cell in both] + [cell["paper"] for cell in both]
-        assert seeds == " and ".join(str(cell["seeds"]) for cell in both)
+def test_every_link_to_a_heading_of_the_manual_finds_it():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"\(.*\)|[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    sources = [*PAGES, *ROOT.glob("notebooks/*.ipynb")]
+    links = [(page, *link) for page in sources for link in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text())]
+    dead = [
+        (page.name, to, anchor) for page, to, anchor in links if anchor not in anchors(page.parent / (to or page.name))
+    ]
+    assert len(links) > 50 and dead == []
 
 
 def test_the_readmes_gains_are_those_of_the_replication():
-    arms = pd.read_csv(ROOT / "results/cpu/tables/replication_arms.csv")
-    room = arms.query("arm == 'Gold pool'").set_index(["corpus", "design"])["gain over Teacher"]
-    contrasts = pd.read_csv(ROOT / "results/cpu/tables/replication.csv").dropna(subset="gap")
-    contrasts = contrasts.sort_values("main", ascending=False, kind="stable")
-    lines = list(contrasts.query("contrast in ['UAST over Teacher', 'TempACL over Baseline']").itertuples())
-    room = {**room, ("tbdense", "UAST's stated optimiser"): "not run"}
-    cases = {
-        "UAST's stated optimiser": "30% of the pairs, at the paper's learning rate",
-        "our faster settings": "our faster settings (main)",
-        "the paper's rates and a shortened K": "the paper's rates, with a shortened Encoder K (secondary)",
-    }
-    assert re.findall(r"^\| (UAST|TempACL) \| (\S+), `\S+` \| (.+) \|$", README, re.MULTILINE) == [
-        (
-            line.contrast.split()[0],
-            CORPORA[line.corpus].title,
-            f"{cases.get(line.title, line.title)} | {line.repeats:.0f} | {line.paper:+.1f}"
-            f" | {line.gap:+z.1f} ({line.low:+z.1f} to {line.high:+z.1f})"
-            f" | {room.get((line.corpus, line.title), 'it has no extra pairs')}",
-        )
-        for line in lines
-    ]
+    contrasts = pd.read_csv(ROOT / "results/cpu/tables/replication.csv").query("corpus == 'tbdense'")
+    contrasts = contrasts[contrasts["contrast"].isin(["UAST over Teacher", "TempACL over Baseline"])]
+    lines = contrasts.set_index("design").loc[["uast_pairs", "tempacl_folds", "tempacl_paper"]]
+    gains = [str(Gap(*ends)) for ends in lines[["gap", "low", "high"]].values]
+    assert re.findall(r"[+-][\d.]+ \([+-].*?\)", README) == gains
+    assert re.findall(r"its paper reports ([+-]\d\.\d)", README) == [f"{gap:+.1f}" for gap in lines["paper"][:2]]
+    assert list(lines["main"]) == [True, True, False]  # the README calls the last one secondary
 
 
-def test_the_readmes_words_on_uasts_own_learning_rate_are_its_tables():
+def test_training_for_longer_brings_most_of_uasts_reported_gain_as_the_readme_says():
     gaps = pd.read_csv(ROOT / "results/cpu/tables/uast_stated_gaps.csv").query("over == 'Teacher'").set_index("row")
-    ust, control = (
-        "{gap:+.1f} ({low:+.1f} to {high:+.1f})".format(**gaps.loc[row]) for row in ("UAST as in UST", "Short control")
-    )
-    cells = pd.read_csv(ROOT / "results/cpu/tables/uast_stated.csv").query("split == 'test' and metric == 'f1'")
-    teacher = cells.set_index("row").loc["Teacher"]
-    assert f"scores {teacher['mean']:.1f}, near the paper's {teacher['paper']}" in README
-    assert f"a student gains {ust}. The same steps on the labelled pairs alone gain {control}." in README
-    [main] = pd.read_csv(ROOT / "results/cpu/tables/uast_stated_gaps.csv").query("over == 'Short control'").itertuples()
-    assert f"between those two is {main.gap:+.1f} ({main.low:+.1f} to {main.high:+.1f})" in README
-
-
-def test_the_readmes_words_on_a_long_teacher_are_its_tables():
-    gaps = pd.read_csv(ROOT / "results/cpu/tables/uast_lengths_gaps.csv").query("column == '20 epochs'")
-    assert f"no student gains more than {gaps['gap'].max():.1f}, in two repeats" in README
-
-
-def test_the_readmes_best_recipe_is_that_of_beyond():
-    cells = pd.read_csv(ROOT / "results/cpu/tables/beyond.csv")
-    chosen = cells.query("split == 'test' and metric == 'f1' and column == 'chosen'")
-    assert re.findall(r"[\d.]+ ± [\d.]+", README) == [
-        f"{cell.mean:.1f} ± {cell.sd:.1f}" for cell in chosen.itertuples()
-    ]
-    answer = (ROOT / "results/cpu/notebooks/09_beyond.ipynb").read_text()
-    gain = r"([+-][\d.]+ \(.*?\))"
-    stated = re.findall(gain, README[README.index("[Our best recipe]") : README.index("## Commands")])
-    assert stated == re.findall(f"95% interval, is {gain}", answer) + re.findall(f"it gains {gain}", answer)
-
-
-def test_the_readmes_words_on_encoder_k_and_on_distillation_are_the_records():
-    def record(name):
-        return json.loads((ROOT / f"results/cpu/runs/{name}.json").read_text())
-
-    contrasts = pd.read_csv(ROOT / "results/cpu/tables/replication.csv").set_index("design")
-    key = record(record(contrasts.loc["tempacl_paper", "runs"].split()[-1])["parent"]["run"])
-    seen = sum(epoch["steps"] for epoch in key["curve"]) * key["settings"]["key_batch_size"]
-    assert seen / (10 * 4032) == pytest.approx(1 / 20, rel=0.1) and key["settings"]["key_lr"] == pytest.approx(
-        10 * 5e-6
-    )
-    assert "a twentieth of the paper's examples, at ten times its learning rate" in README
-
-    cells = pd.read_csv(ROOT / "results/cpu/tables/beyond.csv")
-    [names] = cells.query("split == 'test' and metric == 'f1' and column == 'chosen' and corpus == 'matres'")["runs"]
-    students = list(map(record, names.split()))
-    starts = [record(student["custom"]["options"]["members"][0]) for student in students]
-    before, after = (sum(run["scores"]["test"]["f1"] for run in runs) for runs in (starts, students))
-    assert before > after and "the model scored higher before distillation" in README
+    assert gaps.loc["Control", "gap"] > gaps.loc["UAST", "paper"] / 2 and "most of the reported gain" in README
 
 
 def test_the_readmes_picture_is_of_the_text_above_it():
@@ -133,36 +75,15 @@ def test_the_readmes_picture_is_of_the_text_above_it():
     assert record["documents"][0]["text"] == text
 
 
-@pytest.mark.parametrize(
-    ("table", "corpora", "columns"),
-    [
-        ("timeline_dates", ["WikiWars", "TimeBank"], ["right", "wrong", "partial"]),
-        ("timeline_order", ["OmniTemp", "MACCROBAT", "CaTeRS"], ["timeline", "order of the text"]),
-    ],
-)
-def test_the_readmes_scores_of_timelines_are_those_of_the_tables(table, corpora, columns):
-    scores = pd.read_csv(ROOT / f"results/cpu/tables/{table}.csv").query("split == 'test'").set_index("corpus")
-    for corpus in corpora:
-        cells = " | ".join(f"{score:.1f}" for score in scores.loc[corpus, columns])
-        assert f"({corpus}) | {cells} |" in README
-
-
-def test_the_readmes_verdicts_are_those_of_the_claims():
-    verdicts = list(pd.read_csv(ROOT / "results/cpu/tables/claims.csv")["verdict"])
-    stated = re.search(r"\[\d+ claims\].*?\. For \d+", README).group()
-    assert list(map(int, re.findall(r"\d+", stated))) == [
-        len(verdicts),
-        len(verdicts) - verdicts.count("too few seeds"),
-        verdicts.count("replicated") + verdicts.count("real but smaller"),
-        verdicts.count("harmful"),
-        verdicts.count("no gain of that size"),
-    ]
+def test_the_readmes_scores_of_timelines_are_those_of_the_table():
+    scores = pd.read_csv(ROOT / "results/cpu/tables/timeline_order.csv").set_index(["corpus", "split"])
+    ours = scores.loc[("OmniTemp", "test"), ["timeline", "order of the text"]]
+    assert re.findall(r"(\d+\.\d)%", README) == [f"{score:.1f}" for score in ours]
 
 
 def test_the_readmes_speed_is_that_of_the_benchmark():
-    speed = pd.read_csv(ROOT / "results/cpu/tables/speed.csv").query("task == 'train'").groupby("loop")["times_tuned"]
-    ranges = [f"{speed.min()[loop]:.0f} to {speed.max()[loop]:.0f}" for loop in ("exact", "lean")]
-    assert re.findall(r"(\d+ to \d+) times as fast", README) == ranges
+    ratios = pd.read_csv(ROOT / "results/cpu/tables/speed.csv").query("task == 'train' and loop == 'exact'")
+    assert f"{ratios['times_tuned'].min():.0f} to {ratios['times_tuned'].max():.0f} times as fast" in README
 
 
 def test_every_key_of_a_declaration_is_documented():

@@ -135,7 +135,7 @@ def test_the_settings_are_accepted(page, project):
 
 
 def test_the_csv_corpus_means_what_its_page_says(tmp_path):
-    (path := tmp_path / "mine.csv").write_text(examples(ROOT / "docs/your-corpus.md", "csv")[0])
+    (path := tmp_path / "mine.csv").write_text(examples(ROOT / "docs/data.md", "csv")[0])
     [pair] = pairs_of(corpora.read_source(str(path), "tempacl")["documents"])
     assert (*pair.mentions, pair.label) == ("left", "rained", "AFTER")
 

@@ -16,7 +16,10 @@ from etre_core.experiments.runs import described
 from etre_core.experiments.tables import TableRun, Tables
 
 TITLE = "How our runs differ from the papers'"
-NOTE = "The last column is the profile 'paper': each paper's own value, or our choice where it states none."
+NOTE = (
+    "The last column is each paper's own value, or our choice where it states none. The profile 'paper' has these "
+    "values, but it too keeps dev and test documents out of the pool."
+)
 PAPERS = {"uast": "UAST", "tempacl": "TempACL"}
 # What the papers' own tables vary, and so is no departure.
 VARIED = ["method", "seed", "split_seed", "folds", "fold", "labelled", "unlabelled", "pool", "encoder"]
@@ -112,7 +115,7 @@ def _differences(item: TableRun, paper: Profile) -> Iterator[tuple[str, str, str
     """Each setting in which a run differs from that profile: what it is, our value, and the profile's."""
     run, corpus = item.run, CORPORA[item.corpus].like
     theirs = paper.run("params/paper.yml", run.paper, corpus=corpus).settings.model_dump(mode="json")
-    theirs["keep_leak"] = run.settings.pool == "other"  # which no profile follows
+    theirs["keep_leak"] = run.settings.pool == "other"  # as in the paper, which no profile follows in this
     for key, value in described(run.settings).items():
         if key not in VARIED and value != theirs[key]:
             yield WORDS.get(key, key), _said(key, value), _said(key, theirs[key])

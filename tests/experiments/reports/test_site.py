@@ -100,11 +100,25 @@ def test_the_front_page_links_the_glossary_and_each_papers_main_table(site):
     assert all(f'href="{page}.html"' in article for page in ("manual/glossary", "tables/uast_1", "tables/tempacl_3"))
 
 
-def test_a_link_to_no_page_of_the_manual_stops_the_build(tmp_path, refused):
+@pytest.fixture
+def earlier_results(tmp_path):
     (tmp_path / "notebooks").mkdir()
-    cell = nbformat.v4.new_markdown_cell("# Mine\nSee [this](../docs/nowhere.md).")
+    cell = nbformat.v4.new_markdown_cell("# Mine\nSee [this](../docs/replication.md).")
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "notebooks/20_mine.ipynb")
-    assert "[this](../docs/nowhere.md) leads to no page" in refused("html", tmp_path)
+    return tmp_path
+
+
+def test_a_dead_link_in_the_manual_stops_the_build(earlier_results, refused, monkeypatch):
+    (earlier_results / "project/docs").mkdir(parents=True)
+    (earlier_results / "project/README.md").write_text("# etre\nSee [this](docs/nowhere.md).")
+    monkeypatch.setattr("etre_core.experiments.reports.site.pages.PROJECT", earlier_results / "project")
+    assert "[this](docs/nowhere.md) leads to no page" in refused("html", earlier_results)
+
+
+def test_notebooks_that_link_an_earlier_releases_manual_still_make_a_site(earlier_results, capsys):
+    assert main(["html", str(earlier_results)]) == 0
+    assert "../docs/replication.md" in capsys.readouterr().err
+    assert "See this." in (earlier_results / "html/20_mine.html").read_text()
 
 
 def test_a_phone_shows_our_gain_and_its_verdict_and_a_laptop_whole_tables_and_listings(site, browser):
@@ -120,7 +134,7 @@ def test_a_phone_shows_our_gain_and_its_verdict_and_a_laptop_whole_tables_and_li
 
 def test_the_search_finds_a_term(site, browser):
     page = browser(site / "index.html")
-    page.locator(".sidebar-search").fill("silhouette")
+    page.locator(".sidebar-search").fill("BALD")
     page.keyboard.press("Enter")
     page.locator("#search-results a", has_text="Glossary").first.wait_for()
     assert page.fetched == []

@@ -94,7 +94,8 @@ class Pages:
         def replace(link: re.Match[str]) -> str:
             image, words, target, anchor = link.groups("")
             if (found := self._target(target, folder)) is None:
-                if re.search(r"(^|/)docs/", target) or (folder == "manual" and "/" not in target):
+                # A notebook may be of another release, whose manual had other pages.
+                if folder == "manual" and re.fullmatch(r"(docs/)?[^/]+", target):
                     raise InputError(f"the link [{words}]({target}) leads to no page of the manual")
                 self.unlinked.add(target)
                 return "" if image else words
