@@ -14,7 +14,8 @@ settings:
   beta: [0.005, 0.001, 0.01]
   matres: {epochs: 1, student_epochs: 1}
   fast_settings: {sentences: 4, frozen_layers: 8, reuse_frozen: true, lr: 1.0e-4}
-  benchmark_repeats: 2
+  benchmark_steps: 3
+  benchmark_repeats: 6
   beyond_repeats: 3
   plateau_settings: {max_layers: 10, frozen_layers: 7}
   unlike_settings: {encoder: google-bert/bert-base-uncased}
@@ -64,6 +65,19 @@ settings:
         - uast_1/tbdense/UAST/30%
         - uast_1/tbdense/Control/30%
         - uast_1/tbdense/Gold pool/30%
+      folds: 3
+    # UAST on MATRES with all of the labels. MATRES has no folds, so its gaps take in dev too.
+    - cells: [uast_3, baselines/matres/PLM+BiLSTM]
+      design: uast_all
+      settings: {lean: true, choose_on_dev: false, like_batches: true}
+    - cells: uast_3
+      scored: [dev, test]
+    # TempACL's tables on TB-Dense, at its tuned settings. They share one design, with folds for the main contrast.
+    - cells: ["tempacl_[345]/tbdense", baselines/tbdense/Baseline, encoder_k/tbdense]
+      settings: {lean: true, choose_on_dev: false, lr: 3.0e-5, key_epochs: 10, key_tolerance: 0.02}
+    - cells: ["tempacl_[345]/tbdense", baselines/tbdense/Baseline]
+      design: tempacl_folds
+    - cells: ["tempacl_[35]/tbdense/Baseline", tempacl_3/tbdense/TempACL, tempacl_5/tbdense/LACL]
       folds: 3
     # The tables of notebook 13.
     - cells: [uast_pairs, uast_documents, tune_pairs, tune_first, tune_documents]

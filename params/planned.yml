@@ -4,8 +4,8 @@ profile: cpu
 train: false
 settings:
   layouts:
-    # UAST on MATRES
-    - cells: ["uast_[1-6]/matres", baselines/matres/PLM+BiLSTM]
+    # UAST on MATRES, with a share of the labels
+    - cells: ["uast_[1456]/matres"]
       settings: {lean: true, choose_on_dev: false, like_batches: true}
     - cells: ["uast_[145]/matres/*/30%"]
       design: uast_pairs
@@ -13,20 +13,14 @@ settings:
     - cells: ["uast_[145]/matres/*/40%", uast_6/matres]
       design: uast_40
       predictions: false
-    - cells: [uast_3, baselines/matres/PLM+BiLSTM]
-      design: uast_all
     - cells: uast_1/matres/*/30%
       repeats: 4
-    # TempACL's tuned settings
-    - cells: ["tempacl_[345]", baselines/*/Baseline, encoder_k]
+    # TempACL on MATRES
+    - cells: ["tempacl_[345]/matres", baselines/matres/Baseline, encoder_k/matres]
       settings: {lean: true, choose_on_dev: false, lr: 3.0e-5, key_epochs: 10, key_tolerance: 0.02}
     - cells: ["tempacl_[345]/matres", baselines/matres/Baseline]
-      settings: {epochs: 2}
-    # One design for all its tables, with folds for its main contrast on TB-Dense
-    - cells: ["tempacl_[345]", baselines/*/Baseline]
       design: tempacl_folds
-    - cells: [tempacl_3/tbdense/Baseline, tempacl_3/tbdense/TempACL]
-      folds: 3
+      settings: {epochs: 2}
     # MATRES has no folds, so its gaps take in dev too
-    - cells: ["uast_[1-6]/matres", "tempacl_[345]/matres", baselines/matres]
+    - cells: ["uast_[1456]/matres", "tempacl_[345]/matres", baselines/matres]
       scored: [dev, test]

@@ -292,7 +292,7 @@ class Experiment:
     def _about(self) -> str:
         data = ", ".join(CORPORA[corpus].title for corpus in self.corpora)
         trial = f" (a trial, rendered into trials/{self.folder.name})" if self.folder != self.store.folder else ""
-        return f"Profile {self.name}{trial}: {data}; up to {len(self.profile.plan.seeds)} seed(s) in a table"
+        return f"Profile {self.name}{trial}: {data}"
 
     def _output(self, kind: str, name: str) -> Path:
         """Where a table or a figure goes, without its extension."""

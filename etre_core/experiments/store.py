@@ -39,7 +39,7 @@ RUN_KEYS = {
 }
 STUDY_KEYS: dict[str, dict[str, Any]] = {  # by a pattern for the name; the first that fits counts
     "speed-scaling-*": {"settings": dict, "measurements": list},
-    "speed-*": {"settings": dict, "measurements": list, "effort": dict, "profile": dict, "hardware": dict},
+    "speed-*": {"settings": dict, "measurements": list, "effort": dict, "hardware": dict},
     "timelines-*-scores*": {"orders": list, "times": list, "settings": dict},
     "timelines-*-lengths*": {"lengths": list},
     "timelines-*": {"documents": list},

@@ -17,6 +17,7 @@ from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment, blocks, contrast, execution, scored_counts
 from etre_core.experiments.batch.jobs import Scheduler, has_one_kind_of_device, train_here
+from etre_core.experiments.reports.score_tables import ScoreTable
 from etre_core.intervals import Gap, gap, paired_gap
 from etre_core.support import cache
 
@@ -252,11 +253,20 @@ def test_one_seeds_interval_says_what_it_leaves_out_and_decides_no_verdict(proje
     quotes = {"Narrow": "uast_1/PLM+BiLSTM/30%", "Wide": "uast_1/UAST/30%"}
     experiment, _ = trained(WIDTHS | {"main": [("Wide", "Narrow")], "quotes": quotes})
     table = experiment.table("mine")
-    assert list(table.gaps["interval"]) == ["documents alone"] and "leaves out its luck" in repr(table)
+    assert list(table.gaps["interval"]) == ["documents alone"] and "ignores the variation" in repr(table)
     [line] = experiment.contrasts().query("design == 'mine'").to_dict("records")
     assert pd.isna(line["low"]) and line["verdict"] == "too few seeds"
     expected = f": {line['gap']:+z.1f}, where the paper has +4.9: *too few seeds*."
     assert table.verdicts("Wide", "Narrow").endswith(expected)
+
+
+@pytest.mark.parametrize(
+    ("lows", "seeds", "expected"),
+    [([0.1, -0.1], [3, 3], "helps in 1 of the 2"), ([0.1, -0.1], [1, 3], "no clear gain"), ([0.1], [1], "too few")],
+)
+def test_the_outcome_counts_the_intervals_above_zero_that_rest_on_several_seeds(lows, seeds, expected):
+    gaps = pd.DataFrame({"row": "Wide", "over": "Narrow", "low": lows, "fewest_seeds": seeds})
+    assert expected in ScoreTable(pd.DataFrame(), "", gaps, "").outcome("Wide", "Narrow")
 
 
 def test_a_table_gives_its_named_contrasts_and_each_row_against_its_baseline(project):

@@ -59,7 +59,7 @@ def test_a_record_that_lacks_a_key_is_left_out_of_the_index_and_refused_when_rea
     [
         ("timelines-*-scores.json", "orders"),
         ("timelines-*[0-9a-f].json", "documents"),
-        ("speed-matres-*", "profile"),
+        ("speed-matres-*", "hardware"),
         ("*", "study"),
     ],
 )

@@ -59,14 +59,15 @@ def test_the_readmes_gains_are_those_of_the_replication():
     contrasts = contrasts[contrasts["contrast"].isin(["UAST over Teacher", "TempACL over Baseline"])]
     lines = contrasts.set_index("design").loc[["uast_pairs", "tempacl_folds", "tempacl_paper"]]
     gains = [str(Gap(*ends)) for ends in lines[["gap", "low", "high"]].values]
-    assert re.findall(r"[+-][\d.]+ \([+-].*?\)", README) == gains
+    assert re.findall(r"(?<!it gave )[+-][\d.]+ \([+-].*?\)", README) == gains
     assert re.findall(r"its paper reports ([+-]\d\.\d)", README) == [f"{gap:+.1f}" for gap in lines["paper"][:2]]
     assert list(lines["main"]) == [True, True, False]  # the README calls the last one secondary
 
 
 def test_training_for_longer_brings_most_of_uasts_reported_gain_as_the_readme_says():
     gaps = pd.read_csv(ROOT / "results/cpu/tables/uast_stated_gaps.csv").query("over == 'Teacher'").set_index("row")
-    assert gaps.loc["Control", "gap"] > gaps.loc["UAST", "paper"] / 2 and "most of the reported gain" in README
+    assert gaps.loc["Control", "gap"] > gaps.loc["UAST", "paper"] / 2
+    assert f"most of the reported gain: it gave {Gap(*gaps.loc['Control', ['gap', 'low', 'high']])}" in README
 
 
 def test_the_readmes_picture_is_of_the_text_above_it():

@@ -10,9 +10,9 @@ from etre_core.experiments.store import Record, Store
 from etre_core.experiments.tables import USUAL, TableRun, Tables
 
 INTERVALS = {
-    "paired": "'paired' means that each seed's two runs shared a machine, a precision and any teacher or K",
-    "unpaired": "'unpaired' means that the two rows differ in their seeds, machine, precision, teacher or K",
-    "documents alone": "'documents alone' has one seed and leaves out its luck, so it is too narrow",
+    "paired": "'paired' means that each seed's two runs shared a machine, a precision and any model they learnt from",
+    "unpaired": "'unpaired' means that the two rows differ in seeds, machine, precision or the model they learnt from",
+    "documents alone": "'documents alone' has one seed and ignores the variation between seeds, so it is too narrow",
 }
 
 
@@ -60,6 +60,8 @@ def table_note(table: Table, items: Sequence[TableRun], tables: Tables, shown: S
     warnings, model = [], []
     if any(corpus.synthetic for corpus in corpora):
         warnings.append("SYNTHETIC DATA: these scores say nothing about the papers")
+    if not records:
+        warnings.append("None of these runs has been trained, so what follows is the plan")
     if any(own.frozen_encoder for own in settings):
         model.append("No encoder layer trains, so the model is far smaller than the paper's")
     if any(item.row == "PLM+BiLSTM" and item.run.settings.head == "mean" for item in items):

@@ -28,11 +28,12 @@ from etre_core.support.devices import choose_device
 from etre_core.support.files import digest, file_name
 from etre_core.support.progress import say
 
-VERSION = 2  # part of the records' names
+VERSION = 3  # part of the records' names
 TRAINER_LOOPS = ("conventional", "tuned")  # those that run under the transformers `Trainer`
 TRAINER_BATCH_SIZE = 8  # its default, which `conventional` keeps
 TRAINING_ONLY = ("frozen", "long", "adapters")  # these predict as another loop does
-PROFILED = ("wide", "lean wide", "ours", "lean")
+PROFILED = ("wide", "ours", "lean", "recipe")
+MORE_STEPS = 2  # our loops' steps are short, so each times this many for one of the `Trainer`'s
 
 
 def loop_changes(plan: Studies) -> dict[str, dict[str, Any]]:
@@ -40,7 +41,7 @@ def loop_changes(plan: Studies) -> dict[str, dict[str, Any]]:
     plain = {"frozen_words": False, "frozen_layers": 0, "reuse_frozen": False, "sentences": 2, "lean": False}
     plain |= plan.benchmark_settings
     wide = plain | {"contexts": "wide", "frozen_words": True}
-    ours = wide | plan.fast_settings
+    ours: dict[str, Any] = wide | plan.fast_settings
     return {
         "conventional": plain | {"contexts": "pair", "precision": "fp32"},
         "tuned": plain | {"contexts": "pair"},
@@ -52,7 +53,13 @@ def loop_changes(plan: Studies) -> dict[str, dict[str, Any]]:
         "ours": ours,
         "lean": ours | {"lean": True},
         "adapters": ours | {"lean": True, "adapters": 16},
+        "recipe": ours | {"lean": True} | fewer_layers(ours["frozen_layers"]),
     }
+
+
+def fewer_layers(frozen: int) -> dict[str, int | None]:
+    """Where eight layers of twelve were frozen, `etre train` keeps ten and freezes seven. Other depths scale."""
+    return {"max_layers": frozen * 5 // 4 or None, "frozen_layers": frozen * 7 // 8}
 
 
 def benchmarks(tables: Tables) -> dict[str, Record]:
@@ -87,7 +94,8 @@ def _compare_loops(loops: dict[str, Settings], tables: Tables, effort: dict[str,
     for loop, settings in loops.items():
         rows = encode(data.train, tokenizer, settings.contexts, max_tokens, sentences=settings.sentences)
         epochs[loop] = epoch_batches(loop, rows, settings.batch_size, choose_device(settings.device))
-        samples[loop] = {task: sample_batches(epoch, effort["steps"]) for task, epoch in epochs[loop].items()}
+        steps = effort["steps"] * (1 if loop in TRAINER_LOOPS else MORE_STEPS)
+        samples[loop] = {task: sample_batches(epoch, steps) for task, epoch in epochs[loop].items()}
 
     measurements, whole_epochs = [], []
     for repeat in range(1, effort["repeats"] + 1):  # in turns, so that a slow spell falls on all loops alike
@@ -129,7 +137,6 @@ def _compare_loops(loops: dict[str, Settings], tables: Tables, effort: dict[str,
         "effort": effort,
         "measurements": measurements,
         "whole_epochs": whole_epochs,
-        "profile": profiles["ours"],
         "profiles": profiles,
         **time_commands(ExampleModel(tables), ours.corpus, hardware),
         "hardware": hardware,

@@ -16,6 +16,8 @@ from etre_core.experiments.studies.trainer import trainer_seconds
 from etre_core.methods.baseline import baseline
 from etre_core.methods.uast import mc_dropout
 from etre_core.models import RelationModel
+from etre_core.prediction import recipe
+from etre_core.settings import Settings
 
 
 def count_rows(layer):
@@ -83,6 +85,15 @@ def test_the_benchmark_refuses_a_gpu_that_the_trainer_would_move_the_model_off(t
     model.device = torch.device("cuda:1")
     with pytest.raises(InputError, match="CUDA_VISIBLE_DEVICES"):
         trainer_seconds(model, [], model.targets(task.train), "train")
+
+
+def test_the_loop_called_recipe_has_the_settings_of_etre_train(project, monkeypatch):
+    monkeypatch.setattr(recipe, "encoder_depth", lambda _: 12)
+    profile = Experiment(profile="cpu", train=False).tables.profile
+    changes = benchmark.loop_changes(profile.plan)["recipe"]
+    timed = profile.run("fast_settings", "tempacl", corpus="tbdense", seed=1, **changes).settings
+    default = recipe._recipe(Settings(), pairs=4032)
+    assert {key: getattr(timed, key) for key in default} == default
 
 
 def test_the_timed_batches_come_from_across_the_sizes():
