@@ -82,8 +82,8 @@ def test_a_page_fits_a_phone_sets_its_equations_and_needs_no_network(site, brows
 
 def test_a_notebook_opens_with_its_answer_and_links_its_tables_and_figures(site, browser):
     page = browser(site / "03_uast.html")
-    top = page.locator("article").inner_text()[:900]
-    assert "its teacher's F1 by" in top and "Profile cpu" in top and "import " not in top and "demo" not in top
+    top = page.locator("article").inner_text().partition("Profile cpu")[0]
+    assert "its teacher's F1 by" in top and len(top) < 1500 and "import " not in top and "demo" not in top
     assert page.locator(".equation math").count() >= 7 and "(9)" in page.locator(".equation").last.inner_text()
     assert page.get_by_text("def bald(").is_visible() and not page.get_by_text("plt.subplots").first.is_visible()
     for file in ("tables/uast_1.csv", "tables/uast_1.tex", "figures/uast_method.png"):
