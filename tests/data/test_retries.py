@@ -63,6 +63,11 @@ def test_a_passing_fault_is_retried_with_longer_waits_or_as_the_server_asks(serv
     assert ("waiting 17 s" in capsys.readouterr().out) == (answers == ["wait"])
 
 
+def test_a_fetch_says_so_without_naming_the_mirror_or_the_cache(server, capsys):
+    download.fetch(NAMES)
+    assert capsys.readouterr().out == "Fetching 2 corpus files from ETRE_MIRROR\n"
+
+
 def test_the_files_share_one_connection(server):
     download.fetch(NAMES)
     assert len({port for _, port in server.asked}) == 1

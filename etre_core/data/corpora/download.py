@@ -57,7 +57,8 @@ def fetch(names: Sequence[str]) -> list[Path]:
         source = url2pathname(urlparse(source).path)
     missing = [name for name in names if not has_checksum(folder / name, checksums()[name])]
     if missing:
-        say(f"Fetching {len(missing)} corpus files from {source} to {folder}")
+        # No path is named, since this line may end up in a rendered notebook that is shared.
+        say(f"Fetching {len(missing)} corpus files from {'GitHub' if source == ORIGIN else 'ETRE_MIRROR'}")
     with requests.Session() as session:
         for scheme in ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(max_retries=RETRY))
