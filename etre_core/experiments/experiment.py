@@ -34,7 +34,8 @@ from etre_core.experiments.results import Result, ensemble
 from etre_core.experiments.runs import Run, described
 from etre_core.experiments.store import Store, differing
 from etre_core.experiments.sweeps import sweep
-from etre_core.experiments.tables import USUAL, TableRun, Tables
+from etre_core.experiments.table_runs import USUAL, TableRun
+from etre_core.experiments.tables import Tables
 from etre_core.methods.registry import named_by_user
 from etre_core.settings import Settings
 from etre_core.support.files import digest, file_name, find_root, with_home, write_text

@@ -13,7 +13,8 @@ from etre_core.experiments.profiles import Profile
 from etre_core.experiments.reports.output import save_table
 from etre_core.experiments.reports.published import read_published
 from etre_core.experiments.runs import described
-from etre_core.experiments.tables import TableRun, Tables
+from etre_core.experiments.table_runs import TableRun
+from etre_core.experiments.tables import Tables
 
 TITLE = "How our runs differ from the papers'"
 NOTE = (

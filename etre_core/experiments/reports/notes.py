@@ -7,7 +7,8 @@ from etre_core.data import CORPORA
 from etre_core.experiments.declarations import Table
 from etre_core.experiments.reports import departures
 from etre_core.experiments.store import Record, Store
-from etre_core.experiments.tables import USUAL, TableRun, Tables
+from etre_core.experiments.table_runs import USUAL, TableRun
+from etre_core.experiments.tables import Tables
 
 INTERVALS = {
     "paired": "'paired' means that each seed's two runs shared a machine, a precision and any model they learnt from",

@@ -16,7 +16,8 @@ from etre_core.experiments.reports.notes import about_gaps, about_scores, table_
 from etre_core.experiments.reports.output import save_table
 from etre_core.experiments.reports.published import quotes_for, read_published
 from etre_core.experiments.results import Result
-from etre_core.experiments.tables import USUAL, Tables
+from etre_core.experiments.table_runs import USUAL
+from etre_core.experiments.tables import Tables
 from etre_core.intervals import Gap
 
 __all__ = ["ScoreTable", "score_cells"]
