@@ -17,6 +17,7 @@ from etre_core.data.shares import corpus_for, labelled_pairs, pool_candidates
 from etre_core.errors import InputError
 from etre_core.experiments import Experiment, blocks, contrast, execution, scored_counts
 from etre_core.experiments.batch.jobs import Scheduler, has_one_kind_of_device, train_here
+from etre_core.experiments.reports.notes import about_gaps, about_scores
 from etre_core.experiments.reports.score_tables import ScoreTable
 from etre_core.intervals import Gap, gap, paired_gap
 from etre_core.support import cache
@@ -258,6 +259,30 @@ def test_one_seeds_interval_says_what_it_leaves_out_and_decides_no_verdict(proje
     assert pd.isna(line["low"]) and line["verdict"] == "too few seeds"
     expected = f": {line['gap']:+z.1f}, where the paper has +4.9: *too few seeds*."
     assert table.verdicts("Wide", "Narrow").endswith(expected)
+
+
+def test_a_note_says_for_each_column_what_is_scored_and_which_epoch_is_kept(project):
+    layouts = [
+        {"cells": "uast_4/*/*/30%", "repeats": 2, "scored": ["dev", "test"], "settings": {"choose_on_dev": False}},
+        {"cells": "uast_4/tbdense/*/30%", "scored": ["test"]},
+        {"cells": "uast_4/tbdense/Easy/30%", "folds": 2},
+    ]
+    items = Experiment(profile="cpu", train=False, settings={"layouts": layouts}).tables.runs(["uast_4"])
+    assert (
+        "on test and any folds that both rows have (TB-Dense 30%) or test (TB-Dense 40%, MATRES 40%) "
+        "or dev and test (MATRES 30%), with"
+    ) in about_gaps(items, [])[0]
+    assert (
+        "at the last epoch (TB-Dense 30%, MATRES 30%) or the best epoch on dev (TB-Dense 40%, MATRES 40%), as"
+    ) in about_scores(items, "test", has_single_runs=False)[0]
+
+
+def test_a_row_that_borrows_a_figure_is_held_to_it_but_shows_no_score_of_the_papers(project):
+    experiment = Experiment(profile="cpu", train=False)
+    paper = experiment.table("uast_stated").cells.query("metric == 'f1'").set_index("row")["paper"].dropna()
+    assert paper.to_dict() == {"Teacher": 53.3, "Self-Training": 54.3, "UAST": 58.2}
+    claimed = experiment.contrasts().query("design == 'uast_stated'").set_index("contrast")["paper"]
+    assert claimed["UAST as in UST over Short control"] == pytest.approx(58.2 - 53.3)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The note under a score table: how its runs were trained and scored."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from etre_core.data import CORPORA
 from etre_core.experiments.declarations import Table
@@ -19,35 +19,50 @@ INTERVALS = {
 
 def about_gaps(items: Sequence[TableRun], intervals: Collection[str]) -> list[str]:
     seeds = ", ".join(dict.fromkeys(str(item.seed) for item in items))
-    scored = dict.fromkeys(" and ".join(item.scored) if item.fold == USUAL else "the folds" for item in items)
-    gaps = f"Gaps in F1 points on {' and '.join(scored)}, with seed(s) {seeds}; no interval is corrected for the others"
+    gaps = f"Gaps in F1 points on {_by_column(items, _scored)}, with seed(s) {seeds}"
+    gaps += "; no interval is corrected for the others"
     return [gaps, *(meaning for kind, meaning in INTERVALS.items() if kind in intervals)]
 
 
-def about_scores(items: Sequence[TableRun], split: str) -> list[str]:
+def about_scores(items: Sequence[TableRun], split: str, *, has_single_runs: bool) -> list[str]:
     if split == "cv":
         return ["F1 in percent, as mean ± sd over the folds and repeats"]
-    score = "Dev F1 in percent" if split == "dev" else f"Test F1 in percent at {_kept_epoch(items)}"
+    score = "Dev F1 in percent" if split == "dev" else f"Test F1 in percent at {_by_column(items, _kept_epoch)}"
     seeds = list(dict.fromkeys(str(item.seed) for item in items))
     if len(seeds) == 1:
         return [f"{score}, with seed {seeds[0]}"]
     counts = Counter(item.entry for item in items if item.fold == USUAL).values()
     some = "" if len(set(counts)) == 1 else "some or all of the "
-    return [f"{score}, as mean ± sd over {some}seeds {', '.join(seeds)} (a score without ± has one seed)"]
+    single = " (a score without ± has one seed)" if has_single_runs else ""
+    return [f"{score}, as mean ± sd over {some}seeds {', '.join(seeds)}{single}"]
+
+
+def _by_column(items: Sequence[TableRun], describe: Callable[[Sequence[TableRun]], str]) -> str:
+    """What `describe` says of each column's runs. If the columns differ, each is named."""
+    columns, places = defaultdict(list), defaultdict(list)
+    for item in items:
+        columns[f"{CORPORA[item.corpus].title} {item.column}".rstrip()].append(item)
+    for place, own in columns.items():
+        places[describe(own)].append(place)
+    if len(places) == 1:
+        return next(iter(places))
+    return " or ".join(f"{words} ({', '.join(own)})" for words, own in places.items())
+
+
+def _scored(items: Sequence[TableRun]) -> str:
+    splits = list(dict.fromkeys(" and ".join(item.scored) for item in items if item.fold == USUAL))
+    with_folds = {item.row for item in items if item.fold != USUAL}
+    parts = [" or ".join(splits)] if splits else []
+    if with_folds:
+        parts.append("the folds" if with_folds == {item.row for item in items} else "any folds that both rows have")
+    return " and ".join(parts)
 
 
 def _kept_epoch(items: Sequence[TableRun]) -> str:
-    """With the corpora that it holds for, if they differ."""
-    places = defaultdict(list)
-    for item in items:
-        epoch = "the best epoch on dev" if item.run.settings.choose_on_dev else "the last epoch"
-        places[epoch].append(item)
-    if len(places) == 1:
-        return next(iter(places))
-    corpora = [dict.fromkeys(CORPORA[item.corpus].title for item in own) for own in places.values()]
-    if corpora[0].keys().isdisjoint(corpora[1]):
-        return " and ".join(f"{epoch} ({', '.join(own)})" for epoch, own in zip(places, corpora, strict=True))
-    return f"{' or '.join(places)}, as each run's setting choose_on_dev says"
+    chosen = {item.run.settings.choose_on_dev for item in items}
+    if len(chosen) > 1:
+        return "the last epoch or the best on dev, as each run's setting choose_on_dev says"
+    return "the best epoch on dev" if True in chosen else "the last epoch"
 
 
 def table_note(table: Table, items: Sequence[TableRun], tables: Tables, shown: Sequence[str]) -> str:

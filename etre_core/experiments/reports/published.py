@@ -25,3 +25,9 @@ def quotes_for(name: str, table: Table, published: pd.DataFrame) -> pd.DataFrame
                 raise InputError(f"table {name}, quotes, {row}: params/published.csv has no {address}")
             found.append(own[addresses == address].assign(row=row, column=""))
     return pd.concat(found)[["row", "corpus", "column", "metric", "paper"]]
+
+
+def borrowing_rows(table: Table) -> list[str]:
+    """The rows that quote an earlier row's figure. Their gaps are held to it, but the paper has no score for them."""
+    addresses = pd.Series(table.quotes if isinstance(table.quotes, dict) else {})
+    return list(addresses.index[addresses.duplicated()])

@@ -14,7 +14,7 @@ from etre_core.experiments.declarations import Table
 from etre_core.experiments.reports.contrasts import gap_table
 from etre_core.experiments.reports.notes import about_gaps, about_scores, table_note
 from etre_core.experiments.reports.output import save_table
-from etre_core.experiments.reports.published import quotes_for, read_published
+from etre_core.experiments.reports.published import borrowing_rows, quotes_for, read_published
 from etre_core.experiments.results import Result
 from etre_core.experiments.table_runs import USUAL
 from etre_core.experiments.tables import Tables
@@ -23,7 +23,7 @@ from etre_core.intervals import Gap
 __all__ = ["ScoreTable", "score_cells"]
 
 COLUMNS = ["row", "corpus", "column", "split", "metric", "mean", "sd", "best", "seeds", "paper", "source", "runs"]
-HEADINGS = {"precision": "our P", "recall": "our R", "f1": "ours"}
+HEADINGS = {"precision": "our P", "recall": "our R"}
 WIDEST = 7  # columns in Markdown, above which each corpus gets a table of its own
 
 
@@ -117,7 +117,8 @@ def score_table(name: str, tables: Tables, runs: pd.DataFrame, stem: Path) -> Sc
     entries = shown_runs.groupby(["arm", "corpus", "column"], sort=False)["result"]
     ours = score_cells({entry: list(results.dropna()) for entry, results in entries}, split)
     quoted = quotes_for(name, table, published)
-    ours = ours.drop(columns="paper").merge(quoted.assign(split="test"), how="left")
+    beside = quoted[~quoted["row"].isin(borrowing_rows(table))]
+    ours = ours.drop(columns="paper").merge(beside.assign(split="test"), how="left")
 
     cited = published[(published["table"] == name) & (published["kind"] == "cited")]  # other people's systems
     rows = [f"{line.row}, {line.encoder}" if line.encoder else line.row for line in cited.itertuples()]
@@ -130,7 +131,7 @@ def score_table(name: str, tables: Tables, runs: pd.DataFrame, stem: Path) -> Sc
     rules = {corpus: CORPORA[corpus].rule for corpus in cells["corpus"].unique()}
     rules |= {item.corpus: item.run.settings.rule for item in items if item.run.settings.rule}
     shown, groups = _paper_shape(table, cells[cells["split"] == split], seeds, rules)
-    about = about_scores(items, split)
+    about = about_scores(items, split, has_single_runs=(ours["seeds"] == 1).any())
     if cells["paper"].notna().any() and not tables.profile.synthetic:
         about.append("the paper's scores are quoted")
     note = table_note(table, items, tables, about)
@@ -186,18 +187,21 @@ def _paper_shape(
         heading = f"(beta {column})" if table.columns == "beta" else column
         group = f"{CORPORA[corpus].title} {heading}".strip()
         groups.append(group)
-        apart = table.show if rules[corpus] != "all" else []  # under that rule all three are equal
-        for metric, short in HEADINGS.items():
-            if metric == "f1" or metric in apart:
-                lines = part[part["metric"] == metric].to_dict("records")
-                columns[f"{group} {short}"] = {line["row"]: _entry(line, seeds) for line in lines}
+        columns[f"{group} ours"] = _entries(part, "f1", seeds)
         f1 = part[part["metric"] == "f1"].set_index("row")
         if "best" in table.show and (f1["seeds"] > 1).any():
             columns[f"{group} our best"] = {row: f"{best:.1f}" for row, best in f1["best"].dropna().items()}
         if f1["paper"].notna().any():
             columns[f"{group} paper"] = {row: f"{f:.{table.digits}f}" for row, f in f1["paper"].dropna().items()}
+        for metric, short in HEADINGS.items():
+            if metric in table.show and rules[corpus] != "all":  # under that rule both equal F1
+                columns[f"{group} {short}"] = _entries(part, metric, seeds)
     corner = table.rows.partition("_")[0] if isinstance(table.rows, str) else ""
     return pd.DataFrame(columns, index=cells["row"].unique()).rename_axis(corner).reset_index(), groups
+
+
+def _entries(cells: pd.DataFrame, metric: str, seeds: int) -> dict[str, str]:
+    return {line["row"]: _entry(line, seeds) for line in cells[cells["metric"] == metric].to_dict("records")}
 
 
 def _entry(line: dict[Any, Any], seeds: int) -> str:
