@@ -4,17 +4,11 @@ profile: cpu
 train: false
 settings:
   layouts:
-    # UAST on MATRES, with a share of the labels
-    - cells: ["uast_[1456]/matres"]
-      settings: {lean: true, choose_on_dev: false, like_batches: true}
-    - cells: ["uast_[145]/matres/*/30%"]
-      design: uast_pairs
-      predictions: false
+    # UAST on MATRES, with 40% of the labels
     - cells: ["uast_[145]/matres/*/40%", uast_6/matres]
       design: uast_40
       predictions: false
-    - cells: uast_1/matres/*/30%
-      repeats: 4
+      settings: {lean: true, choose_on_dev: false, like_batches: true}
     # TempACL on MATRES
     - cells: ["tempacl_[345]/matres", baselines/matres/Baseline, encoder_k/matres]
       settings: {lean: true, choose_on_dev: false, lr: 3.0e-5, key_epochs: 10, key_tolerance: 0.02}
@@ -22,5 +16,5 @@ settings:
       design: tempacl_folds
       settings: {epochs: 2}
     # MATRES has no folds, so its gaps take in dev too
-    - cells: ["uast_[1456]/matres", "tempacl_[345]/matres", baselines/matres]
+    - cells: ["uast_[145]/matres/*/40%", uast_6/matres, "tempacl_[345]/matres", baselines/matres]
       scored: [dev, test]
