@@ -94,7 +94,7 @@ def test_folds_score_every_document_once_and_tuning_documents_can_be_left_out(pr
     assert set(experiment.blocks("tune")["seed"]) == {101}
     table = experiment.table("folded")
     assert table.gaps[["gap", "paper", "verdict"]].to_numpy().tolist() == [[line["gap"], 4.9, line["verdict"]]]
-    assert "on the folds and test" in repr(table) and line["verdict"] in repr(table)
+    assert "on test and the folds" in repr(table) and line["verdict"] in repr(table)
 
 
 def test_folds_without_dev_hold_training_documents_alone(settings):
