@@ -85,21 +85,16 @@ settings:
       design: tempacl_folds
     - cells: ["tempacl_[35]/tbdense/Baseline", tempacl_3/tbdense/TempACL, tempacl_5/tbdense/LACL]
       folds: 3
-    # The tables of notebook 13.
-    - cells: [uast_pairs, uast_documents, tune_pairs, tune_first, tune_documents]
+    # UAST with other documents as the pool, and the tuning of notebook 13.
+    - cells: [uast_documents, tune_pairs, tune_first, tune_documents]
       settings: {lean: true, choose_on_dev: false, like_batches: true}
-    - cells: [uast_pairs/tbdense, uast_documents/tbdense]
-      folds: 3
-      settings: {student_rate: 0.3}
     - cells: uast_documents/tbdense
-      settings: {epochs: 8}
-    - cells: [uast_pairs/matres, uast_documents/matres]
-      scored: [dev, test]
-    - cells: [tempacl_folds, tune_tempacl]
-      settings: {lean: true, choose_on_dev: false, key_epochs: 10, key_tolerance: 0.02}
-    - cells: tempacl_folds
       folds: 3
-      settings: {lr: 3.0e-5}
+      settings: {student_rate: 0.3, epochs: 8}
+    - cells: uast_documents/matres
+      scored: [dev, test]
+    - cells: tune_tempacl
+      settings: {lean: true, choose_on_dev: false, key_epochs: 10, key_tolerance: 0.02}
     # These tables start from the profile `paper`.
     - cells: [uast_stated, uast_lengths]
       settings: {contexts: exact, lean: true, frozen_words: true, passes: 10, rounds: 1}

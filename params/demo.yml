@@ -24,11 +24,10 @@ settings:
   beyond_repeats: 1
   unlike_settings: {frozen_layers: 0}
   language_models: [{name: google/flan-t5-small}]
-  blocks: ["uast_documents/demo/0/[12]", "tempacl_folds/demo/usual/[12]"]
+  blocks: ["uast_documents/demo/0/[12]"]
   block_settings: {epochs: 1}
   layouts:
     - {cells: uast_documents, folds: 3, settings: {choose_on_dev: false, like_batches: true}}
-    - {cells: tempacl_folds, settings: {key_seed: 1}}
   uast:
     max_layers: 2
     frozen_layers: 1

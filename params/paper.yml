@@ -12,7 +12,7 @@ settings:
   batch_size: 24  # ours for UAST
   beta: [0.005, 0.001, 0.002, 0.01]
   beta_search: each
-  blocks: [uast_pairs, uast_documents, uast_stated, uast_lengths, tempacl_stated]  # the others serve `cpu` alone
+  blocks: [uast_documents, uast_stated, uast_lengths, tempacl_stated]  # the others serve `cpu` alone
   fast_settings: {sentences: 4, frozen_layers: 8, reuse_frozen: true}
   beyond_settings: {epochs: 4, batch_size: 48, lr: 1.0e-4}
   unlike_settings: {encoder: google-bert/bert-base-uncased}

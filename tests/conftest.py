@@ -138,7 +138,7 @@ def tiny_profile(tiny):
     values |= {"fast_settings": fast, "benchmark_steps": 1, "benchmark_repeats": 1, "model_settings": tiny}
     values |= {"beyond_folds": 2, "beyond_settings": {"max_layers": 2}}
     values |= {"beyond_repeats": 2, "unlike_settings": {"head": "bilstm", "hidden": 8}}
-    values["blocks"] = ["uast_documents/demo/0/[12]", "tempacl_folds/demo/usual/[12]", "frozen_30/demo/usual/[12]"]
+    values["blocks"] = ["uast_documents/demo/0/[12]", "tempacl_stated/demo/usual/[12]", "frozen_30/demo/usual/[12]"]
     values |= {
         "blocks": [*values["blocks"], "tune_pairs/demo/usual/101"],
         "block_settings": {"epochs": 1, "key_epochs": 2},
@@ -148,7 +148,7 @@ def tiny_profile(tiny):
                 "folds": 3,
                 "settings": {"choose_on_dev": False, "like_batches": True, "lean": True},
             },
-            {"cells": "tempacl_folds", "settings": {"key_seed": 1, "lean": True}},
+            {"cells": "tempacl_stated", "settings": {"key_seed": 1, "lean": True}},
         ],
     }
     return {"profile": "tiny", "settings": values}

@@ -53,6 +53,7 @@ class Table(Layout):
 
     baseline: str | None = None
     main: list[tuple[str, str]] = []
+    main_column: str | None = None
     contrasts: list[tuple[str, str]] = []
 
     corpora: dict[str, OnCorpus] = {}
@@ -68,6 +69,9 @@ class Table(Layout):
     def shown_split(self) -> str:
         return "dev" if self.tuning else self.split
 
+    def is_main(self, row: str, over: str, column: str) -> bool:
+        return (row, over) in self.main and self.main_column in (None, column)
+
     def layout(self, corpus: str) -> Layout:
         """A corpus's own keys win over the table's."""
         return Layout().changed_by(self).changed_by(self.corpora.get(corpus, Layout()))
@@ -76,6 +80,9 @@ class Table(Layout):
     def _names_exist(self) -> Self:
         for corpus in filter(None, (self.corpus, self.trained_with, *self.corpora)):
             CORPORA[corpus]  # refuses what is neither a corpus's name nor its path
+        if self.main_column and isinstance(self.columns, dict) and self.main_column not in self.columns:
+            advice = did_you_mean(self.main_column, self.columns)
+            raise ValueError(f"main_column: there is no column {self.main_column!r}{advice}")
         if isinstance(self.rows, str):
             return self
         for pattern in self.headline:

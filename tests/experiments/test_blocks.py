@@ -210,7 +210,7 @@ def test_the_projects_tables_with_repeats_train_only_what_the_profile_asks_for(p
 
     assert blocks_to_do("quick") == []
     assert blocks_to_do("tiny", "cells=uast_*") == ["uast_documents/demo/0/1", "uast_documents/demo/0/2"]
-    assert blocks_to_do("cpu", "cells=uast_pairs/tbdense/0") == [f"uast_pairs/tbdense/0/{n}" for n in (1, 2, 3, 4)]
+    assert blocks_to_do("cpu", "cells=uast_1/tbdense/0") == [f"uast_pairs/tbdense/0/{n}" for n in (1, 2, 3, 4)]
 
 
 WIDTHS = {"title": "Widths", "all": {"labelled": 0.1}, "rows": {"Narrow": {"hidden": 4}, "Wide": {"hidden": 12}}}
@@ -285,6 +285,13 @@ def test_a_row_that_borrows_a_figure_is_held_to_it_but_shows_no_score_of_the_pap
     assert claimed["UAST as in UST over Short control"] == pytest.approx(58.2 - 53.3)
 
 
+def test_a_contrast_is_held_to_each_columns_figure_and_is_main_in_one_column(project):
+    contrasts = Experiment(profile="cpu", train=False).contrasts().query("design == 'uast_1' and corpus == 'tbdense'")
+    lines = contrasts.set_index("contrast").loc[["UAST over Control 30%", "UAST over Control 40%"]]
+    assert list(lines["paper"]) == pytest.approx([58.2 - 53.3, 60.8 - 55.2])
+    assert list(lines["main"]) == [True, False]
+
+
 @pytest.mark.parametrize(
     ("lows", "seeds", "expected"),
     [([0.1, -0.1], [3, 3], "helps in 1 of the 2"), ([0.1, -0.1], [1, 3], "no clear gain"), ([0.1], [1], "too few")],
@@ -330,6 +337,7 @@ def test_designs_are_refused_with_the_step_and_stop_no_other_notebook(project, r
     ("changes", "message"),
     [
         ({"main": [("UAST", "Teachr")]}, "no row 'Teachr'.*'Teacher'"),
+        ({"columns": {"Narrow": {}}, "main_column": "Narow"}, "no column 'Narow'.*'Narrow'"),
         ({"baseline": "Contrl"}, "no row 'Contrl'.*'Control'"),
         ({"corpora": {}, "folds": 2}, "repeats: give them"),
         ({"corpora": {}, "predictions": False}, "repeats: give them"),

@@ -56,8 +56,8 @@ def test_every_link_to_a_heading_of_the_manual_finds_it():
 
 def test_the_readmes_gains_are_those_of_the_replication():
     contrasts = pd.read_csv(ROOT / "results/cpu/tables/replication.csv").query("corpus == 'tbdense'")
-    contrasts = contrasts[contrasts["contrast"].isin(["UAST over Teacher", "TempACL over Baseline"])]
-    lines = contrasts.set_index("design").loc[["uast_pairs", "tempacl_folds", "tempacl_paper"]]
+    contrasts = contrasts[contrasts["contrast"].isin(["UAST over PLM+BiLSTM 30%", "TempACL over Baseline"])]
+    lines = contrasts.set_index("design").loc[["uast_1", "tempacl_3", "tempacl_paper"]]
     gains = [str(Gap(*ends)) for ends in lines[["gap", "low", "high"]].values]
     assert re.findall(r"(?<!it gave )[+-][\d.]+ \([+-].*?\)", README) == gains
     assert re.findall(r"its paper reports ([+-]\d\.\d)", README) == [f"{gap:+.1f}" for gap in lines["paper"][:2]]

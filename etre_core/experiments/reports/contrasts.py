@@ -118,7 +118,7 @@ def contrast_table(tables: Mapping[str, Table], runs: pd.DataFrame, published: p
         quoted = quotes_for(name, table, published)
         for row, over in (*table.main, *table.contrasts):
             claimed = _claimed(quoted, corpus, column, row, over)
-            line = {"design": name, "title": table.title, "corpus": corpus, "main": (row, over) in table.main}
+            line = {"design": name, "title": table.title, "corpus": corpus, "main": table.is_main(row, over, column)}
             line |= {"contrast": f"{row} over {over} {column}".rstrip(), "paper": claimed}
             lines.append(line | _judged(own, row, over, claimed, tuned_on))
     return pd.DataFrame(lines, columns=COLUMNS).astype({"main": bool, "documents": "Int64", "repeats": "Int64"})

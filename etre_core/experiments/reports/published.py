@@ -18,12 +18,16 @@ def quotes_for(name: str, table: Table, published: pd.DataFrame) -> pd.DataFrame
     if isinstance(table.quotes, list):
         found = [own[own["table"].isin(table.quotes or [name])]]
     else:
-        addresses = (own["table"] + "/" + own["row"] + "/" + own["column"]).str.rstrip("/")
+        rows = own["table"] + "/" + own["row"]
+        entries = rows + "/" + own["column"]
         found = [own[:0]]
         for row, address in table.quotes.items():
-            if address not in set(addresses):
+            if address in set(rows):
+                found.append(own[rows == address].assign(row=row))
+            elif address in set(entries):
+                found.append(own[entries == address].assign(row=row, column=""))
+            else:
                 raise InputError(f"table {name}, quotes, {row}: params/published.csv has no {address}")
-            found.append(own[addresses == address].assign(row=row, column=""))
     return pd.concat(found)[["row", "corpus", "column", "metric", "paper"]]
 
 
