@@ -256,7 +256,7 @@ def test_one_seeds_interval_says_what_it_leaves_out_and_decides_no_verdict(proje
     table = experiment.table("mine")
     assert list(table.gaps["interval"]) == ["documents alone"] and "ignores the variation" in repr(table)
     [line] = experiment.contrasts().query("design == 'mine'").to_dict("records")
-    assert pd.isna(line["low"]) and line["verdict"] == "too few seeds"
+    assert pd.isna(line["low"]) and line["verdict"] == "too few seeds" and line["interval"] == "documents alone"
     expected = f": {line['gap']:+z.1f}, where the paper has +4.9: *too few seeds*."
     assert table.verdicts("Wide", "Narrow").endswith(expected)
 

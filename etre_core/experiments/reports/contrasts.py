@@ -22,7 +22,7 @@ TOO_FEW = "too few seeds"
 ENDS = ["gap", "low", "high"]
 UNTUNED = [f"{end}_untuned" for end in ENDS]  # without the documents that settings were chosen on
 COLUMNS = ["contrast", "corpus", "design", "main", "paper", *ENDS, "verdict", *UNTUNED]
-COLUMNS += ["documents", "repeats", "title", "runs"]
+COLUMNS += ["documents", "repeats", "title", "runs", "interval"]
 
 
 class Measured(NamedTuple):
