@@ -294,10 +294,15 @@ def test_a_contrast_is_held_to_each_columns_figure_and_is_main_in_one_column(pro
 
 @pytest.mark.parametrize(
     ("lows", "seeds", "expected"),
-    [([0.1, -0.1], [3, 3], "helps in 1 of the 2"), ([0.1, -0.1], [1, 3], "no clear gain"), ([0.1], [1], "too few")],
+    [
+        ([0.1, -0.1], [3, 3], "helps in 1 of 2 cases."),
+        ([0.1, -0.1], [1, 3], "no clear gain."),
+        ([-1.1, -0.9], [3, 3], "no clear gain, and clearly does harm in 1 of 2 cases."),
+        ([0.1], [1], "too few"),
+    ],
 )
-def test_the_outcome_counts_the_intervals_above_zero_that_rest_on_several_seeds(lows, seeds, expected):
-    gaps = pd.DataFrame({"row": "Wide", "over": "Narrow", "low": lows, "fewest_seeds": seeds})
+def test_the_outcome_counts_the_intervals_that_leave_out_zero_and_rest_on_several_seeds(lows, seeds, expected):
+    gaps = pd.DataFrame({"row": "Wide", "over": "Narrow", "low": lows, "fewest_seeds": seeds}).eval("high = low + 1")
     assert expected in ScoreTable(pd.DataFrame(), "", gaps, "").outcome("Wide", "Narrow")
 
 

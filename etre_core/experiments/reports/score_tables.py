@@ -57,13 +57,14 @@ class ScoreTable:
         return "\n".join(lines) or "- Not run."
 
     def outcome(self, row: str, over: str) -> str:
-        """One sentence that counts the cases in which a contrast's interval lies above zero."""
+        """One sentence that counts the cases in which a contrast's interval lies above zero, or below it."""
         gaps = self.gaps[(self.gaps["row"] == row) & (self.gaps["over"] == over) & (self.gaps["fewest_seeds"] > 1)]
         if gaps.empty:
             return "**Our runs have too few seeds to tell whether it helps.**"
-        if gains := (gaps["low"] > 0).sum():
-            return f"**In our runs it clearly helps in {gains} of the {len(gaps)} case(s) with several seeds.**"
-        return "**In our runs it gives no clear gain.**"
+        gains, losses = (gaps["low"] > 0).sum(), (gaps["high"] < 0).sum()
+        gain = f"clearly helps in {gains} of {len(gaps)} cases" if gains else "gives no clear gain"
+        loss = f", and clearly does harm in {losses} of {len(gaps)} cases" if losses else ""
+        return f"**In our runs it {gain}{loss}.**"
 
     def gap_range(self, row: str, other: str) -> str:
         """One sentence on the gaps in test F1 between two rows, over all the corpora and columns that have run."""
