@@ -4,9 +4,12 @@ profile: cpu
 train: false
 settings:
   layouts:
-    # UAST on MATRES, with 40% of the labels
-    - cells: ["uast_[145]/matres/*/40%", uast_6/matres]
+    # UAST on MATRES, with 40% of the labels: Table 1's third repeat, and Table 6, whose rows restart the first two blocks
+    - cells: uast_1/matres/*/40%
+      repeats: 3
+    - cells: uast_6/matres
       design: uast_40
+      repeats: 2
       predictions: false
       settings: {lean: true, choose_on_dev: false, like_batches: true}
     # TempACL on MATRES
@@ -16,5 +19,5 @@ settings:
       design: tempacl_folds
       settings: {epochs: 2}
     # MATRES has no folds, so its gaps take in dev too
-    - cells: ["uast_[145]/matres/*/40%", uast_6/matres, "tempacl_[345]/matres", baselines/matres]
+    - cells: [uast_6/matres, "tempacl_[345]/matres", baselines/matres]
       scored: [dev, test]
