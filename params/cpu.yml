@@ -66,22 +66,21 @@ settings:
         - uast_1/tbdense/Control/30%
         - uast_1/tbdense/Gold pool/30%
       folds: 3
-    # UAST on MATRES, apart from Table 6. MATRES has no folds, so its gaps take in dev too.
+    # UAST's tables on MATRES. It has no folds, so its gaps take in dev too.
     - cells: ["uast_[145]/matres/*/30%"]
       design: uast_pairs
       predictions: false
       settings: {lean: true, choose_on_dev: false, like_batches: true}
     - cells: uast_1/matres/*/30%
       repeats: 4
-    - cells: ["uast_[145]/matres/*/40%"]
+    - cells: ["uast_[145]/matres/*/40%", uast_6/matres]
       design: uast_40
-      repeats: 2
       predictions: false
       settings: {lean: true, choose_on_dev: false, like_batches: true}
     - cells: [uast_3, baselines/matres/PLM+BiLSTM]
       design: uast_all
       settings: {lean: true, choose_on_dev: false, like_batches: true}
-    - cells: ["uast_[145]/matres", uast_3]
+    - cells: ["uast_[1456]/matres", uast_3]
       scored: [dev, test]
     # TempACL's tables on TB-Dense, at its tuned settings. They share one design, with folds for the main contrast.
     - cells: ["tempacl_[345]/tbdense", baselines/tbdense/Baseline, encoder_k/tbdense]

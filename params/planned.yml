@@ -1,23 +1,14 @@
-# The layouts that 13_replication plans for the rest of the papers' tables. This file only shows them, as a trial of `cpu`.
+# The layouts that 13_replication plans for TempACL's tables on MATRES. This file only shows them, as a trial of `cpu`.
 # To train them, append them to the layouts of cpu.yml: a trial would not train a stored block again with its new rows.
 profile: cpu
 train: false
 settings:
   layouts:
-    # UAST on MATRES, with 40% of the labels: Table 1's third repeat, and Table 6, whose rows restart the first two blocks
-    - cells: uast_1/matres/*/40%
-      repeats: 3
-    - cells: uast_6/matres
-      design: uast_40
-      repeats: 2
-      predictions: false
-      settings: {lean: true, choose_on_dev: false, like_batches: true}
-    # TempACL on MATRES
     - cells: ["tempacl_[345]/matres", baselines/matres/Baseline, encoder_k/matres]
       settings: {lean: true, choose_on_dev: false, lr: 3.0e-5, key_epochs: 10, key_tolerance: 0.02}
     - cells: ["tempacl_[345]/matres", baselines/matres/Baseline]
       design: tempacl_folds
       settings: {epochs: 2}
     # MATRES has no folds, so its gaps take in dev too
-    - cells: [uast_6/matres, "tempacl_[345]/matres", baselines/matres]
+    - cells: ["tempacl_[345]/matres", baselines/matres]
       scored: [dev, test]
