@@ -1,4 +1,4 @@
-# The layouts that 13_replication plans for TempACL's tables on MATRES. This file only shows them, as a trial of `cpu`.
+# The layouts that 13_replication plans for TempACL's tables on MATRES. This file only shows them, in place of the layouts of `cpu`.
 # To train them, append them to the layouts of cpu.yml: a trial would not train a stored block again with its new rows.
 profile: cpu
 train: false
@@ -9,6 +9,10 @@ settings:
     - cells: ["tempacl_[345]/matres", baselines/matres/Baseline]
       design: tempacl_folds
       settings: {epochs: 2}
+    # As in cpu.yml, whose layouts these replace. The next one needs this row's repeats.
+    - cells: baselines/matres/PLM+BiLSTM
+      design: uast_all
+      settings: {lean: true, choose_on_dev: false, like_batches: true}
     # MATRES has no folds, so its gaps take in dev too
     - cells: ["tempacl_[345]/matres", baselines/matres]
       scored: [dev, test]
