@@ -82,13 +82,18 @@ settings:
       settings: {lean: true, choose_on_dev: false, like_batches: true}
     - cells: ["uast_[1456]/matres", uast_3]
       scored: [dev, test]
-    # TempACL's tables on TB-Dense, at its tuned settings. They share one design, with folds for the main contrast.
-    - cells: ["tempacl_[345]/tbdense", baselines/tbdense/Baseline, encoder_k/tbdense]
+    # TempACL's tables, at its tuned settings. They share one design. On TB-Dense the main contrast has folds.
+    - cells: ["tempacl_[345]", baselines/*/Baseline, encoder_k]
       settings: {lean: true, choose_on_dev: false, lr: 3.0e-5, key_epochs: 10, key_tolerance: 0.02}
-    - cells: ["tempacl_[345]/tbdense", baselines/tbdense/Baseline]
+    - cells: ["tempacl_[345]", baselines/*/Baseline]
       design: tempacl_folds
     - cells: ["tempacl_[35]/tbdense/Baseline", tempacl_3/tbdense/TempACL, tempacl_5/tbdense/LACL]
       folds: 3
+    - cells: ["tempacl_[345]/matres", baselines/matres/Baseline]
+      repeats: 2  # the plan asks for a third of Table 3's rows
+      settings: {epochs: 2}
+    - cells: ["tempacl_[345]/matres", baselines/matres]
+      scored: [dev, test]
     # UAST with other documents as the pool, and the tuning of notebook 13.
     - cells: [uast_documents, tune_pairs, tune_first, tune_documents]
       settings: {lean: true, choose_on_dev: false, like_batches: true}
