@@ -93,7 +93,8 @@ def departures_table(tables: Tables, stem: Path) -> str:
         if remark := run.method.note(run.settings):
             remarks.append((PAPERS[run.paper], "", remark, "", ""))
     lines = [(whose, ", ".join(dict.fromkeys(titles)), *rest) for (whose, *rest), titles in corpora.items()]
-    frame = pd.DataFrame([*lines, *dict.fromkeys(remarks)], columns=["paper", "corpora", "what", "ours", "the paper's"])
+    columns = ["paper", "corpora", "what", "ours", "the paper's, or our choice"]
+    frame = pd.DataFrame([*lines, *dict.fromkeys(remarks)], columns=columns)
     frame = frame.sort_values("paper", ascending=False, kind="stable")
     return save_table(frame, frame, TITLE, NOTE, stem)
 
