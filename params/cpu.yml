@@ -90,7 +90,6 @@ settings:
     - cells: ["tempacl_[35]/tbdense/Baseline", tempacl_3/tbdense/TempACL, tempacl_5/tbdense/LACL]
       folds: 3
     - cells: ["tempacl_[345]/matres", baselines/matres/Baseline]
-      repeats: 2  # the plan asks for a third of Table 3's rows
       settings: {epochs: 2}
     - cells: ["tempacl_[345]/matres", baselines/matres]
       scored: [dev, test]
