@@ -277,6 +277,13 @@ def test_a_cell_that_was_not_run_says_so_beside_the_papers_figure(project):
     assert f1["mean"].isna().all() and "not run" in table.markdown
 
 
+def test_a_tables_note_names_only_the_seeds_that_were_trained(project):
+    experiment = Experiment(profile="tiny", settings={"seeds": [1, 2, 3]})
+    assert "over seeds 1, 2, 3" in experiment.table("baselines").markdown
+    experiment.run(head="mean", seed=2)
+    assert "with seed 2" in experiment.table("baselines").markdown
+
+
 def test_a_tables_note_tells_when_its_runs_differ_in_precision(project):
     experiment = Experiment(profile="tiny", settings={"precision": "fp32"})
     assert "fp32" not in experiment.table("baselines").markdown

@@ -132,7 +132,9 @@ def score_table(name: str, tables: Tables, runs: pd.DataFrame, stem: Path) -> Sc
     rules = {corpus: CORPORA[corpus].rule for corpus in cells["corpus"].unique()}
     rules |= {item.corpus: item.run.settings.rule for item in items if item.run.settings.rule}
     shown, groups = _paper_shape(table, cells[cells["split"] == split], seeds, rules)
-    about = about_scores(items, split, has_single_runs=(ours["seeds"] == 1).any())
+    finished = {result.name for result in runs["result"].dropna()}
+    scored = [item for item in items if item.run.name in finished] or items  # with no scores, the note gives the plan
+    about = about_scores(scored, split, has_single_runs=(ours["seeds"] == 1).any())
     if cells["paper"].notna().any() and not tables.profile.synthetic:
         about.append("the paper's scores are quoted")
     note = table_note(table, items, tables, about)
@@ -142,7 +144,7 @@ def score_table(name: str, tables: Tables, runs: pd.DataFrame, stem: Path) -> Sc
 
     gaps, gaps_markdown = gap_table(table, runs, quoted, repeated=repeated), ""
     if len(gaps):
-        note = table_note(table, items, tables, about_gaps(items, set(gaps["interval"])))
+        note = table_note(table, items, tables, about_gaps(scored, set(gaps["interval"])))
         title, gaps_stem = f"{table.title} (gaps between rows)", stem.with_name(f"{stem.name}_gaps")
         gaps_markdown = save_table(gaps, _gaps_as_text(gaps), title, note, gaps_stem)
     return ScoreTable(cells, markdown, gaps, gaps_markdown)
