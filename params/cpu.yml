@@ -108,9 +108,5 @@ settings:
       settings: {contexts: exact, lean: true, frozen_words: true, passes: 10, rounds: 1}
     - cells: uast_lengths/*/*/20 epochs
       design: uast_long  # blocks of its own, so that one takes under an hour
-    - cells: [tempacl_stated, tempacl_paper]
-      settings: {contexts: exact, lean: true, key_seed: 1}
     - cells: tempacl_stated
-      settings: {key_stop: 4}
-    - cells: tempacl_paper
-      settings: {key_steps: 40, key_batch_size: 12, key_lr: 5.0e-5, key_tolerance: 0.02}
+      settings: {contexts: exact, lean: true, key_seed: 1, key_stop: 4}

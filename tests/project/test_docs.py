@@ -57,7 +57,7 @@ def test_every_link_to_a_heading_of_the_manual_finds_it():
 def test_the_readmes_gains_are_those_of_the_replication():
     contrasts = pd.read_csv(ROOT / "results/cpu/tables/replication.csv")
     contrasts = contrasts[contrasts["contrast"].isin(["UAST over PLM+BiLSTM 30%", "TempACL over Baseline"])]
-    shown = [("uast_1", "tbdense"), ("tempacl_3", "tbdense"), ("tempacl_3", "matres"), ("tempacl_paper", "tbdense")]
+    shown = [("uast_1", "tbdense"), ("tempacl_3", "tbdense"), ("tempacl_3", "matres"), ("tempacl_stated", "tbdense")]
     lines = contrasts.set_index(["design", "corpus"]).loc[shown]
     gains = [str(Gap(*ends)) for ends in lines[["gap", "low", "high"]].values]
     assert re.findall(r"(?<!it gave )[+-][\d.]+ \([+-].*?\)", README) == gains
@@ -66,7 +66,7 @@ def test_the_readmes_gains_are_those_of_the_replication():
         f"{uast:+.1f}",
         f"{on_tbdense:+.1f} and {on_matres:+.1f}",
     ]
-    assert list(lines["main"]) == [True, True, True, False]  # the README calls the last one secondary
+    assert lines["main"].all()
 
 
 def test_training_for_longer_brings_most_of_uasts_reported_gain_as_the_readme_says():
